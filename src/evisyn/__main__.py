@@ -1,0 +1,3 @@
+from evisyn.cli import main
+
+main()

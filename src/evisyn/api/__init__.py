@@ -1,0 +1,1 @@
+"""The public verbs: read the inputs, ask a question, return a result."""

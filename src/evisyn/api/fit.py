@@ -1,0 +1,136 @@
+"""`evisyn.fit`, and the steps that every verb on a sampled model starts and ends with."""
+
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from evisyn.arrays import Ints
+from evisyn.errors import UnreliableWarning
+from evisyn.formats.analysis import Analysis, ModelInput, load
+from evisyn.formats.data import DataInput
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.sampler import sample
+from evisyn.inference.summary import summarise
+from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.report.fit import FitResult
+from evisyn.report.result import Provenance, Result
+from evisyn.report.words import listed
+
+Fittable: TypeAlias = ModelInput | FitResult
+Names: TypeAlias = str | Sequence[str]
+R = TypeVar("R", bound=Result)
+
+
+def fit(
+    model: Fittable,
+    *data: DataInput,
+    targets: Names = (),
+    dialect: str | None = None,
+    seed: int = DEFAULT_SEED,
+    draws: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> FitResult:
+    """Fit a BUGS model and tabulate its posterior.
+
+    No initial values or tuning are needed. If the sampler cannot be made to pass its diagnostics,
+    the result has ``reliable=False``, the affected rows are marked, and `UnreliableWarning` is given.
+
+    Parameters
+    ----------
+    model
+        BUGS text, the path of a model or an analysis file, ``"example:NAME"``, or a loaded model.
+    data
+        Data files, or mappings of names to numbers and arrays.
+    targets
+        The arrays or elements to tabulate. By default, every unknown node.
+    draws
+        Kept draws of all chains together. By default 4,000, or more if the chains need it.
+    seed
+        The same seed gives the same result, whatever the number of `workers`.
+
+    Examples
+    --------
+    >>> result = fit("model { p ~ dbeta(1, 1); y ~ dbin(p, 10) }", {"y": 3})
+    >>> round(float(result.posterior["mean"][0]), 1)
+    0.3
+    """
+    settings = Settings(
+        seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
+    )
+    analysis = analysis_of(model, data, dialect)
+    chosen = analysis.model.all_nodes(as_names(targets) or analysis.targets)
+    posterior = posterior_of(model, analysis, settings)
+    return announced(fit_result(analysis, posterior, chosen, settings, everything=not targets))
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def analysis_of(model: Fittable, data: Sequence[DataInput], dialect: str | None) -> Analysis:
+    return load(model.analysis if isinstance(model, FitResult) else model, *data, dialect=dialect)
+
+
+def posterior_of(model: Fittable, analysis: Analysis, settings: Settings) -> Posterior:
+    """The draws of an earlier fit, if that is what was passed and it is of the size asked for."""
+    if isinstance(model, FitResult) and settings.draws in (None, model.sample.draws.count):
+        return model.sample
+    return sample(analysis.model, settings).completed()
+
+
+def fit_result(
+    analysis: Analysis,
+    posterior: Posterior,
+    targets: Ints,
+    settings: Settings,
+    *,
+    everything: bool = False,
+) -> FitResult:
+    """The table of the targets and, with `everything`, of all other unknown nodes after them."""
+    model, nodes = analysis.model, targets
+    if everything:
+        others = model.unknown & ~model.mask(targets)
+        kinds = (others & model.stochastic, others & ~model.stochastic)
+        nodes = np.concatenate([targets, *map(np.flatnonzero, kinds)])
+    rows = summarise(posterior, nodes)
+    diagnostics = posterior.diagnostics
+    messages = [*diagnostics.problems, *diagnostics.notes, *model.notes]
+    undefined = [row["name"] for row in rows if np.isnan(row["median"])]
+    if undefined:
+        messages.append(
+            f"Some draws of {listed(undefined)} are undefined: a prior is improper, or a function or "
+            "distribution gets an argument outside its range."
+        )
+    slow = [row["name"] for row in rows if not row["reliable"] and not np.isnan(row["median"])]
+    if slow and diagnostics.reliable:
+        messages.append(f"The draws of {listed(slow)} mix poorly. Ask for more draws.")
+    options = {
+        "Seed": settings.seed,
+        "Draws": settings.draws or f"default ({posterior.draws.count} kept)",
+    }
+    if len(targets):
+        options["Targets"] = listed(model.names(targets), 30)
+    return FitResult(
+        title=analysis.title,
+        provenance=Provenance(analysis.hashes, options),
+        warnings=messages,
+        reliable=diagnostics.reliable,
+        analysis=analysis,
+        sample=posterior,
+        nodes=nodes,
+        rows=rows,
+        headline=len(targets),
+    )
+
+
+def announced(result: R) -> R:
+    """The result without repeated warnings. An unreliable one also warns through Python."""
+    if not result.reliable:
+        warnings.warn(" ".join(result.warnings[:2]), UnreliableWarning, stacklevel=3)
+    return replace(result, warnings=list(dict.fromkeys(result.warnings)))

@@ -1,0 +1,43 @@
+"""The command line: parse, call the library, print. Commands import the library only when run."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+app = typer.Typer(
+    help="Bayesian evidence synthesis: what drives the answer, what conflicts, what to collect next.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS = "audit fit explain conflict voi nma trial diagnose example serve"
+for _name in _COMMANDS.split():
+    if find_spec(f"evisyn.cli.{_name}"):
+        app.command()(getattr(import_module(f"evisyn.cli.{_name}"), _name))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"evisyn {version('evisyn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The work is spread over chains and refits; threads inside each product only compete with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    app(prog_name="evisyn")

@@ -1,0 +1,38 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[str],
+    Argument(
+        metavar="INPUT...",
+        help="A BUGS model and its data files, an analysis file, or example:NAME.",
+    ),
+]
+Targets = Annotated[
+    list[str] | None,
+    Option("--target", metavar="X", help="An array (d) or element (d[2]) of interest. Repeatable."),
+]
+Findings = Annotated[
+    list[str] | None,
+    Option("--finding", metavar="NODE=VALUE", help="Evidence for a network. Repeatable."),
+]
+Dialect = Annotated[
+    str | None,
+    Option("--dialect", metavar="bugs|jags", help="How to read a model that could be either."),
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same output.")]
+Draws = Annotated[
+    int | None,
+    Option("--draws", metavar="N", help="Kept draws, all chains together. Default: 4,000 or more."),
+]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="Cores to use. Default: all.")
+]
+Json = Annotated[bool, Option("--json", help="Print the tables as one JSON object.")]
+Out = Annotated[
+    Path | None, Option("--out", metavar="FILE.html", help="Also write an HTML report.")
+]

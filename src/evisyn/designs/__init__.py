@@ -1,0 +1,1 @@
+"""Study designs: a user's table or patient flow becomes a model."""

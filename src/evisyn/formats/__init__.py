@@ -1,0 +1,1 @@
+"""Files in. Readers return plain model objects and arrays."""

@@ -1,0 +1,1 @@
+"""The BUGS language: text to syntax tree to graph."""

@@ -1,0 +1,75 @@
+"""Reading and writing users' files, and reporting where their text goes wrong."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+from charset_normalizer import from_bytes
+
+from evisyn.errors import InputError, Place
+
+if TYPE_CHECKING:
+    from lark import UnexpectedInput
+
+MAX_BYTES = 200_000_000
+
+
+def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(
+                f"the file is over the limit of {limit // 10**6} MB.", Place(str(path))
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}).", Place(str(path))) from None
+
+
+def decode(content: bytes, file: str) -> str:
+    """Text as editors and spreadsheets save it, with its lines ending in a line feed."""
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if text is None:
+        raise InputError("this is not a text file. Save it as UTF-8.", Place(file))
+    return StringIO(str(text), newline=None).read()
+
+
+def read_text(path: Path, *, limit: int = MAX_BYTES) -> str:
+    return decode(read_bytes(path, limit=limit), str(path))
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A temporary path that replaces `path` only if the block finishes."""
+    draft = path.with_name(f".{path.stem}.{uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        os.replace(draft, path)
+    except OSError as error:
+        reason = error.strerror or str(error)
+        raise InputError(f"cannot be written ({reason}).", Place(str(path))) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def syntax_error(error: UnexpectedInput, text: str, file: str) -> InputError:
+    lines = text.split("\n")
+    token = getattr(error, "token", None)
+    if token is not None and token.type == "$END":
+        message = "the text ends too early. Is a closing bracket or brace missing?"
+        return InputError(message, Place(file, len(text.rstrip().split("\n"))))
+    found = str(getattr(error, "char", "") if token is None else token)[:30]
+    start = max(error.column - 60, 0)
+    context = lines[error.line - 1][start : start + 100].strip()
+    message = f"syntax error at {found!r} (column {error.column}) in: {context}"
+    return InputError(message, Place(file, error.line))

@@ -1,0 +1,1 @@
+"""Posteriors: sampling, exact elimination, reweighting and the refit pool."""

@@ -1,0 +1,154 @@
+"""The posterior under altered evidence: by reweighting a fit where that is safe, else by refitting."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from scipy.special import logsumexp
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import SamplingError
+from evisyn.inference.nuts import MAX_DIVERGENT_SHARE
+from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.inference.psis import smoothed_weights
+from evisyn.inference.sampler import BUDGET_SECONDS, sample
+from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.model.evaluator import Draws, log_densities
+from evisyn.model.graph import Model
+from evisyn.model.sources import Source
+
+T = TypeVar("T")
+
+# Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.
+MAX_PARETO_K = 0.4
+MIN_WEIGHT_EFFICIENCY = 0.25
+_PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM = 7, 12, 8
+
+
+def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
+    """The posterior of an alteration of `fitted.model`. Raises `SamplingError` if unreliable."""
+    reweighted, k = _reweighted(fitted, model, settings)
+    if reweighted is not None:
+        return reweighted
+    start = fitted.draws if fitted.weights is None else None
+    refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)
+    if not refit.diagnostics.reliable:
+        raise SamplingError(" ".join(refit.diagnostics.problems))
+    return replace(refit, method="refit", diagnostics=replace(refit.diagnostics, pareto_k=k))
+
+
+def for_each_omission(
+    fitted: Posterior,
+    sources: Sequence[Source],
+    questions: Mapping[str, Callable[[Posterior, Source, Settings], T]],
+    settings: Settings,
+) -> dict[str, dict[str, T | SamplingError]]:
+    """Put each question to the posterior without each source. Answers are by question, then source.
+
+    The questions run inside the tasks, so that only a few posteriors are held at a time.
+    """
+    tasks = {source.name: partial(_omit, fitted, source, questions) for source in sources}
+    results = run_tasks("Leaving out each source", tasks, settings)
+    return {
+        question: {
+            name: found if isinstance(found, SamplingError) else found[question]
+            for name, found in results.items()
+        }
+        for question in questions
+    }
+
+
+def _omit(
+    fitted: Posterior,
+    source: Source,
+    questions: Mapping[str, Callable[[Posterior, Source, Settings], T]],
+    settings: Settings,
+) -> dict[str, T]:
+    without = altered_posterior(fitted, fitted.model.drop(source.name), settings)
+    return {name: ask(without, source, settings.for_task(name)) for name, ask in questions.items()}
+
+
+def _reweighted(
+    fitted: Posterior, model: Model, settings: Settings
+) -> tuple[Posterior | None, float | None]:
+    old, diagnostics = fitted.model, fitted.diagnostics
+    same_graph = model.relations is old.relations and np.array_equal(model.constant, old.constant)
+    # If the sampler meets a hard edge, a source may be what sets it, and no weight sees beyond.
+    has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
+    if (
+        not same_graph
+        or has_edge
+        or not diagnostics.reliable
+        or (model.parameters & ~old.parameters).any()
+    ):
+        return None, None
+    if not model.parameters.any():
+        return None, None
+    changed = (model.weights != old.weights) | (
+        model.constant & (model.data != old.data) & ~np.isnan(old.data)
+    )
+    if not np.array_equal(model.data, old.data, equal_nan=True):
+        changed |= old.descendants(changed, stop=old.stochastic) | _through_constants(old, model)
+    terms = np.flatnonzero(changed & (old.observed | model.observed | model.parameters))
+    freed = np.flatnonzero(old.parameters & ~model.parameters)
+    ratios = _log_likelihood(model, fitted.draws, terms) - _integrated(
+        fitted, terms, freed, settings
+    )
+    if fitted.weights is not None:
+        ratios += np.log(fitted.weights)
+    weights, k = smoothed_weights(ratios)
+    efficiency = 1 / float(weights @ weights) / len(weights)
+    if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY):
+        return None, k
+    kept = Diagnostics(min_ess=efficiency * (diagnostics.min_ess or len(weights)), pareto_k=k)
+    draws, seed = fitted.draws.only(model.parameters), settings.for_task("predictions").seed
+    return Posterior(model, draws, fitted.chains, seed, "reweighted", kept, weights), k
+
+
+def _through_constants(old: Model, model: Model) -> np.ndarray:
+    """Stochastic nodes that read a constant which new data have changed."""
+    moved = old.constant & (old.constant_values != model.constant_values)
+    return old.descendants(moved, stop=old.stochastic)
+
+
+def _log_likelihood(model: Model, draws: Draws, nodes: Ints) -> Floats:
+    nodes = nodes[(model.observed | model.parameters)[nodes]]
+    total: Floats = model.weights[nodes] @ log_densities(model, draws, nodes)
+    return total
+
+
+def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings) -> Floats:
+    """The log likelihood of `terms`, with the parameters that only they inform integrated out.
+
+    Without this, leaving out a trial with its own baseline would always need a refit. The
+    integral is an importance average that includes the posterior's own draw, which makes its
+    reciprocal unbiased however few the proposals.
+    """
+    model, draws = fitted.model, fitted.draws
+    relations = list(model.relations_of(freed))
+    plain = any(
+        r.target.ndim > 1 or r.family.discrete for r in model.stochastic_rows(model.mask(freed))
+    )
+    if not relations or plain or len(freed) > _MAX_INTEGRATED:
+        return _log_likelihood(model, draws, terms)
+    nodes = np.union1d(terms, freed)
+    read = np.concatenate([r.parents.ravel() for r in model.relations_of(nodes)])
+    given = model.ancestors(model.mask(read), stop=model.stochastic) & ~model.mask(freed)
+    others, own = draws.only(given), fitted.values(freed)
+    centre = own.mean(axis=1, keepdims=True)
+    try:
+        root = np.linalg.cholesky(np.atleast_2d(np.cov(own)))
+    except np.linalg.LinAlgError:
+        return _log_likelihood(model, draws, terms)
+    rng, freedom = settings.rng("integration"), _PROPOSAL_FREEDOM
+    shape = (_PROPOSALS, draws.count)
+    fresh = rng.standard_normal((len(freed), *shape)) / np.sqrt(
+        rng.chisquare(freedom, shape) / freedom
+    )
+    standard = np.hstack([np.linalg.solve(root, own - centre), fresh.reshape(len(freed), -1)])
+    log_proposal = -(freedom + len(freed)) / 2 * np.log1p((standard**2).sum(axis=0) / freedom)
+    trial = Draws(others.nodes, np.tile(others.values, _PROPOSALS + 1))
+    joint = _log_likelihood(model, trial.joined(Draws(freed, centre + root @ standard)), nodes)
+    return np.asarray(logsumexp((joint - log_proposal).reshape(-1, draws.count), axis=0))

@@ -1,0 +1,194 @@
+"""The coordinates that the sampler moves in.
+
+A model is rewritten so that each parameter is a scalar with constant bounds. Simplexes, positive
+definite matrices, nodes with unknown bounds and random effects become functions of new nodes.
+Original nodes keep their numbers, so draws of them carry over from one form to any other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError
+from evisyn.inference.centring import Centring
+from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
+from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
+from evisyn.model.expressions import Const, Expr, Ref, number
+from evisyn.model.functions import call
+from evisyn.model.graph import Model
+from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Sampled nodes, of shape (rows, *shape), with their value in terms of the original nodes.
+
+    A bound is None, or has one value per row.
+    """
+
+    nodes: Ints
+    inverse: Expr
+    lower: Floats | None = None
+    upper: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SamplingForm:
+    original: Model
+    model: Model
+    blocks: tuple[Block, ...]
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """The sampled nodes, in the order of Stan's parameter vector."""
+        return np.concatenate([block.nodes.ravel() for block in self.blocks])
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        def side(ends: list[Floats | None], far: float) -> Floats:
+            pairs = zip(self.blocks, ends, strict=True)
+            full = [np.full(b.nodes.size, far) if end is None else end for b, end in pairs]
+            return np.concatenate(full)[:, None]
+
+        lower = side([block.lower for block in self.blocks], -np.inf)
+        return lower, side([block.upper for block in self.blocks], np.inf)
+
+    def unconstrain(self, draws: Draws) -> Floats:
+        """Stan's unconstrained vectors, of shape (size, draws), for draws of the original nodes."""
+        parts = [
+            evaluate_expression(self.original, draws, block.inverse, len(block.nodes))
+            for block in self.blocks
+        ]
+        return self.to_free(
+            np.vstack([np.moveaxis(x, 1, -1).reshape(-1, draws.count) for x in parts])
+        )
+
+    def to_free(self, values: Floats) -> Floats:
+        lower, upper = self._bounds
+        above = np.log(np.where(np.isfinite(lower), np.maximum(values - lower, 1e-300), 1))
+        below = np.log(np.where(np.isfinite(upper), np.maximum(upper - values, 1e-300), 1))
+        return np.where(np.isfinite(lower) | np.isfinite(upper), above - below, values)
+
+    def from_free(self, free: Floats) -> Floats:
+        lower, upper = self._bounds
+        with np.errstate(all="ignore"):
+            one_sided = np.where(np.isfinite(lower), lower + np.exp(free), upper - np.exp(-free))
+            bounded = np.where(
+                np.isfinite(upper - lower), lower + (upper - lower) * expit(free), one_sided
+            )
+        return np.where(np.isfinite(lower) | np.isfinite(upper), bounded, free)
+
+    def original_draws(self, values: Floats) -> Draws:
+        """The original parameters, given values of the sampled nodes of shape (size, draws)."""
+        wanted = np.flatnonzero(self.original.parameters)
+        return Draws(wanted, evaluate(self.model, Draws(self.nodes, values), wanted))
+
+
+def sampling_form(model: Model, centring: Centring | None = None) -> SamplingForm:
+    builder = _Builder(model)
+    for relation in model.stochastic_rows(model.parameters):
+        if relation.family.discrete:
+            name = model.name(first_nodes(relation)[0])
+            raise InputError(
+                f"{name} is a discrete unknown, which is not supported.", relation.place
+            )
+        builder.add(relation, centring)
+    rewritten = builder.model.redefine(*builder.relations) if builder.relations else model
+    rewritten = replace(rewritten, factors=(*model.factors, *builder.factors))
+    return SamplingForm(model, rewritten, tuple(builder.blocks))
+
+
+class _Builder:
+    def __init__(self, model: Model) -> None:
+        self.original = self.model = model
+        self.relations: list[Relation] = []
+        self.factors: list[Factor] = []
+        self.blocks: list[Block] = []
+
+    def add(self, relation: Stochastic, centring: Centring | None) -> None:
+        own, support = Ref(relation.target), relation.family.support
+        if support is SIMPLEX:
+            raw = self._raw(relation, call("simplex_to", own))
+            self._define(relation, call("simplex_from", raw), call("sum", call("log", own)))
+        elif support is POSITIVE_DEFINITE:
+            raw = self._raw(relation, call("positive_definite_to", own))
+            row, column = np.tril_indices(own.shape[0])
+            powers = number(np.where(row == column, own.shape[0] + 1 - row, 0))
+            self._define(relation, call("positive_definite_from", raw), call("inprod", powers, raw))
+        elif centring is not None and centring.covers(relation):
+            self._partly_centred(relation, *centring.of(relation))
+        else:
+            lower, upper = (end and self.original.fold(end) for end in relation.bounds())
+            if all(end is None or isinstance(end, Const) for end in (lower, upper)):
+                self.blocks += _constant_blocks(relation.target, lower, upper)
+            else:
+                self._between(relation, lower, upper)
+
+    def _new(self, relation: Stochastic, suffix: str, shape: tuple[int, ...]) -> Ints:
+        name = self.original.variable_of(first_nodes(relation)[0]).name
+        self.model, variable = self.model.with_variable(
+            f"{name}_{suffix}", (len(relation.target), *shape)
+        )
+        return variable.nodes
+
+    def _raw(
+        self,
+        relation: Stochastic,
+        inverse: Expr,
+        lower: float | None = None,
+        upper: float | None = None,
+    ) -> Ref:
+        nodes = self._new(relation, "raw", inverse.shape)
+        self.relations += (Stochastic(nodes.ravel(), "dflat", (), relation.place),)
+        ends = (None if end is None else np.full(len(nodes), end) for end in (lower, upper))
+        self.blocks.append(Block(nodes, inverse, *ends))
+        return Ref(nodes)
+
+    def _define(self, relation: Stochastic, value: Expr, *log_jacobian: Expr) -> None:
+        self.relations.append(Logical(relation.target, value, relation.place))
+        for term in (*relation.log_terms(), *log_jacobian):
+            self.factors.append(Factor(term, len(relation.target), relation.place))
+
+    def _between(self, relation: Stochastic, lower: Expr | None, upper: Expr | None) -> None:
+        own = Ref(relation.target)
+        if lower is not None and upper is not None:
+            width = call("-", upper, lower)
+            raw = self._raw(relation, call("/", call("-", own, lower), width), 0.0, 1.0)
+            self._define(relation, call("+", lower, call("*", width, raw)), call("log", width))
+        elif lower is not None:
+            self._define(
+                relation, call("+", lower, self._raw(relation, call("-", own, lower), 0.0))
+            )
+        elif upper is not None:
+            self._define(
+                relation, call("-", upper, self._raw(relation, call("-", upper, own), 0.0))
+            )
+
+    def _partly_centred(self, relation: Stochastic, information: Floats, pull: Floats) -> None:
+        """x = mean + sd * raw, with the mean and SD that x roughly has given its parents and data."""
+        assert relation.family.location_precision is not None
+        location, precision = relation.family.location_precision(*relation.args)
+        spread = call("inv_sqrt", call("+", precision, Const(information, "information")))
+        weighted = call("+", call("*", precision, location), Const(pull, "pull"))
+        inverse = call("-", call("/", Ref(relation.target), spread), call("*", weighted, spread))
+        raw, sd = self._raw(relation, inverse), Ref(self._new(relation, "sd", ()))
+        self.relations.append(Logical(sd.nodes, spread, relation.place))
+        self._define(
+            relation, call("*", sd, call("+", call("*", weighted, sd), raw)), call("log", sd)
+        )
+
+
+def _constant_blocks(nodes: Ints, *ends: Expr | None) -> Iterator[Block]:
+    """One block for each pattern of finite bounds."""
+    lower, upper = (
+        np.broadcast_to(end.value if isinstance(end, Const) else np.inf, len(nodes)) for end in ends
+    )
+    pattern = np.isfinite(lower) + 2 * np.isfinite(upper)
+    for kind in np.unique(pattern):
+        rows = pattern == kind
+        bounds = lower[rows] if kind & 1 else None, upper[rows] if kind & 2 else None
+        yield Block(nodes[rows], Ref(nodes[rows]), *bounds)

@@ -1,0 +1,183 @@
+"""NUTS without an expert: it retries or runs longer within a budget, or says why it failed."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats
+from evisyn.inference.diagnostics import by_chain, convergence
+from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.inference.tasks import Settings
+from evisyn.inference.walls import find_wall
+from evisyn.inference.warmup import CHAINS, Runner, Tuning
+from evisyn.model.evaluator import Draws
+from evisyn.model.graph import Model
+
+DEFAULT_DRAWS = 4000
+MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
+_ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
+_MIN_JUDGED, _MAX_GROWTH = 2000, 32
+
+
+def sample_continuous(
+    model: Model, settings: Settings, start: Draws | None, budget: float
+) -> Posterior:
+    """The posterior of a model that has parameters, all of them continuous."""
+    wanted = settings.draws or DEFAULT_DRAWS
+    seed = settings.for_task("predictions").seed
+    runner = Runner(model, settings)
+    if start is not None:
+        covered = model.mask(start.nodes[start.nodes < model.size])[model.parameters].all()
+        start = start.only(model.parameters) if covered else None
+    recent = runner.burn_in(start)
+    stages: tuple[int, ...] = (24, 40, 60)
+    for attempt, acceptance in enumerate(_ACCEPTANCES, 1):
+        tuning = runner.tune(recent, stages, acceptance, dense=attempt < 3)
+        run = _Run(runner, tuning, ceil(max(wanted, _MIN_JUDGED) / CHAINS))
+        last = attempt == len(_ACCEPTANCES)
+        run.sample(budget, may_give_up=not last)
+        diagnostics = run.diagnostics(attempt)
+        if run.complete and (diagnostics.reliable or last or runner.spent > budget):
+            break
+        recent, stages = run.draws, (40, 80)
+    draws = run.draws
+    if settings.draws is not None:
+        draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
+    method = "sampled" if start is None else "refit"
+    return Posterior(model, draws, CHAINS, seed, method, diagnostics, None, tuning.engine.program)
+
+
+@dataclass
+class _Run:
+    """One attempt with fixed tuning. It keeps up to four times `length` draws a chain, then thins."""
+
+    runner: Runner
+    tuning: Tuning
+    length: int
+
+    def __post_init__(self) -> None:
+        self.kept: list[Floats] = []
+        self.before_divergences: list[Floats] = []
+        self.iterations = self.divergences = 0
+        self.thin, self.leapfrogs = 1, 0.0
+        self.wall: list[int] | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.iterations >= self.length
+
+    def sample(self, budget: float, *, may_give_up: bool) -> None:
+        spent = self.runner.spent
+        self._extend(self.length, may_give_up and spent < budget / 2)
+        self._measure()
+        while self.complete and not self._diverging() and self._unmixed().any():
+            more = self.iterations
+            cost = self.runner.spent - spent
+            hopeless = may_give_up and self.iterations >= 4 * self.length and self.ess.min() < 100
+            if (
+                hopeless
+                or more >= _MAX_GROWTH * self.length
+                or self.runner.spent + cost / 2 > budget
+            ):
+                break
+            if self.iterations >= 4 * self.length * self.thin:
+                self.kept, self.thin = (
+                    [np.concatenate(self.kept, axis=2)[:, :, 1::2]],
+                    2 * self.thin,
+                )
+            self._extend(self.iterations + more, give_up=False)
+            self._measure()
+
+    def _extend(self, total: int, give_up: bool) -> None:
+        """Run in pieces of about half a second, so that progress shows and a stop is heard."""
+        while self.iterations < total:
+            self.runner.settings.progress("Sampling", self.iterations / total)
+            each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
+            count = min(total - self.iterations, max(int(0.5 / each), 8), max(total // 3, 8))
+            count = ceil(count / self.thin) * self.thin
+            self.tuning, chains = self.runner.run(self.tuning, count)
+            self.kept.append(chains.values[:, :, self.thin - 1 :: self.thin])
+            self.iterations += count
+            self.leapfrogs += chains.leapfrogs.sum()
+            self.divergences += int(chains.divergent.sum())
+            if len(self.before_divergences) < 50:
+                self.before_divergences.append(chains.values[:, chains.divergent][:, :50])
+            if (
+                give_up
+                and self.divergences > MAX_DIVERGENT_SHARE * CHAINS * total
+                and self._diverging()
+            ):
+                return
+        self.runner.settings.progress("Sampling", 1)
+
+    def _measure(self) -> None:
+        values = np.concatenate(self.kept, axis=2)
+        self.kept = [values]
+        self.draws = self.tuning.form.original_draws(values.reshape(len(values), -1))
+        ess, rhat = convergence(by_chain(self.draws.values, CHAINS))
+        # A parameter that never moved has no diagnostics, and is as bad as can be.
+        self.ess, self.rhat = (
+            np.nan_to_num(ess, nan=0),
+            np.nan_to_num(rhat, nan=np.inf, posinf=np.inf),
+        )
+
+    def _unmixed(self) -> Bools:
+        # Among many parameters, some R-hats pass 1.01 by chance at any affordable length.
+        limit = 1 + (MAX_RHAT - 1) * max(np.log10(len(self.rhat)) / 2, 1)
+        return (self.ess < MIN_ESS) | (self.rhat > limit)
+
+    def _diverging(self) -> bool:
+        if self.divergences <= MAX_DIVERGENT_SHARE * CHAINS * self.iterations:
+            return False
+        if self.wall is None:
+            points = self.tuning.form.to_free(np.hstack(self.before_divergences))
+            self.wall = find_wall(self.tuning, points, self.runner.rng)
+        return self.wall is None
+
+    def diagnostics(self, attempts: int) -> Diagnostics:
+        model, nodes, unmixed = self.runner.model, self.draws.nodes, self._unmixed()
+        total = CHAINS * self.iterations
+        found = Diagnostics(
+            float(self.ess.min()),
+            float(self.rhat.max()),
+            self.divergences,
+            total,
+            attempts,
+            self.leapfrogs / total,
+        )
+        problems, notes = [], []
+        diverging = self._diverging()
+        if diverging:
+            problems.append(
+                f"{self.divergences} of {total:,} iterations diverged, so part of the posterior was "
+                "not explored. The usual causes are a very vague prior on a scale that the data say "
+                "little about, and parameters that the data cannot tell apart."
+            )
+        elif self.wall is not None:
+            edge = f" of {_listed(model.names(self.wall))}" if self.wall else ""
+            notes.append(
+                f"The posterior reaches a hard limit, set by the valid range{edge}. "
+                f"{self.divergences} of {total:,} iterations stopped there, which leaves the draws valid."
+            )
+        elif self.divergences:
+            notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
+        if unmixed.any():
+            worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
+            cause = (
+                "The chains disagree: the posterior may have several modes, or be improper"
+                if self.rhat.max() > 1.1
+                else "The chains move too slowly: the data may not identify these parameters"
+            )
+            problems.append(
+                f"The sampler did not converge for {_listed(model.names(nodes[worst[:50]]), len(worst))} "
+                f"(R-hat up to {self.rhat.max():.3f}, effective size down to {self.ess.min():.0f}, "
+                f"after {total:,} iterations). {cause}."
+            )
+        suspects = nodes if diverging or self.rhat.max() > 1.1 else nodes[unmixed]
+        return replace(found, problems=tuple(problems), notes=tuple(notes), suspects=suspects)
+
+
+def _listed(names: list[str], total: int | None = None) -> str:
+    more = (total or len(names)) - 4
+    return ", ".join(names[:4]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,91 @@
+"""Draws from a model's posterior, with how they were made and whether they can be trusted."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.stan.program import StanProgram
+from evisyn.model.evaluator import Draws, evaluate, simulating
+from evisyn.model.graph import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """`problems` name what makes the draws unreliable, and `suspects` the parameters affected."""
+
+    min_ess: float | None = None
+    max_rhat: float | None = None
+    divergences: int = 0
+    iterations: int = 0
+    attempts: int = 0
+    leapfrogs: float | None = None
+    pareto_k: float | None = None
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    suspects: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+
+    @property
+    def reliable(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The draws are laid out chain after chain, and hold at least the model's parameters.
+
+    `weights`, which sum to 1, are set when the draws come from a neighbouring model. `method` is
+    "sampled", "simulated" (nothing is observed), "reweighted" or "refit".
+    """
+
+    model: Model
+    draws: Draws
+    chains: int
+    seed: int
+    method: str
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    weights: Floats | None = None
+    program: StanProgram | None = None
+
+    def values(self, nodes: Ints) -> Floats:
+        """Draws of any nodes, of shape (nodes, draws).
+
+        Unless the posterior is `completed`, predictions agree only within one call.
+        """
+        return evaluate(self.model, self.draws, nodes, simulating(np.random.default_rng(self.seed)))
+
+    def completed(self) -> "Posterior":
+        """With draws of every unknown stochastic node, so that all later values are joint draws."""
+        model = self.model
+        missing = np.flatnonzero(model.unknown & model.stochastic & ~model.mask(self.draws.nodes))
+        if not len(missing):
+            return self
+        return replace(self, draws=self.draws.joined(Draws(missing, self.values(missing))))
+
+    def mean(self, values: Floats) -> Floats:
+        """The posterior mean of each row of `values`."""
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                values.mean(axis=-1) if self.weights is None else values @ self.weights
+            )
+
+    def variance(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.mean((values - self.mean(values)[..., None]) ** 2)
+
+    def influence(self, values: Floats) -> Floats:
+        """Each draw's share in the error of `mean(values)`, which is the mean of these terms."""
+        with np.errstate(all="ignore"):
+            centred = values - self.mean(values)[..., None]
+            return centred if self.weights is None else centred * (self.weights * self.draws.count)
+
+    def mcse(self, values: Floats) -> Floats:
+        """The Monte Carlo error of `mean(values)`, allowing for autocorrelation and weights."""
+        return mcse_of_mean(self.influence(values), self.chains)
+
+    def suspect(self) -> Bools:
+        """The nodes whose draws rest on parameters that failed their diagnostics."""
+        failed = self.model.mask(self.diagnostics.suspects)
+        below = self.model.descendants(failed, stop=self.model.parameters & ~failed)
+        return failed | (below & ~self.model.parameters & ~self.model.constant)

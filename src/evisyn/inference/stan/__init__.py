@@ -1,0 +1,1 @@
+"""Lowering a model to a Stan program, and running that program."""

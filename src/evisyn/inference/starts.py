@@ -1,0 +1,98 @@
+"""Starting points, found without the user's help."""
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError, SamplingError
+from evisyn.inference.coordinates import SamplingForm
+from evisyn.inference.stan.engine import Engine
+from evisyn.model.checks import row_name, show
+from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
+from evisyn.model.graph import Model
+from evisyn.model.relations import Stochastic
+from evisyn.model.values import Reader, truncated_quantile, value_of
+
+_SPREADS = (1.0, 0.3, 0.03, 3.0, 0.001, 10.0)
+_REPAIRS = 400
+
+
+def _typical(relation: Stochastic, read: Reader, draws: int) -> Floats:
+    if relation.truncated:
+        return truncated_quantile(relation, read, np.full((1, draws), 0.5))
+    value = np.asarray(relation.family.typical(*(value_of(arg, read) for arg in relation.args)))
+    return value if value.ndim else np.full((1, 1), value)
+
+
+def starting_points(
+    form: SamplingForm, engine: Engine, chains: int, rng: np.random.Generator
+) -> Floats:
+    """Dispersed unconstrained points of positive density, of shape (size, chains)."""
+    model, nodes = form.original, np.flatnonzero(form.original.parameters)
+    nothing = Draws(np.empty(0, dtype=int), np.empty((0, 1)))
+    centre = form.unconstrain(Draws(nodes, evaluate(model, nothing, nodes, _typical)))[:, 0]
+    centre = np.where(np.isfinite(centre), centre, 0)
+    points: list[Floats] = []
+    for _ in range(chains):
+        # Where valid points are hard to find, the later chains start around the first.
+        points.append(_one_point(form, engine, [centre, *points[:1]], rng))
+    return np.column_stack(points)
+
+
+def _one_point(
+    form: SamplingForm, engine: Engine, centres: list[Floats], rng: np.random.Generator
+) -> Floats:
+    size = len(centres[0])
+    for centre in centres:
+        for spread in _SPREADS:
+            point = centre + spread * rng.uniform(-1, 1, size)
+            if engine.log_density(point)[0] > -np.inf:
+                return point
+    # Redraw only what lies above the impossible nodes, and keep any change that is no worse.
+    point = centres[0] + 0.1 * rng.uniform(-1, 1, size)
+    impossible = impossible_nodes(form, point)
+    for _ in range(_REPAIRS):
+        suspects = _coordinates_above(form, impossible) if len(impossible) else np.ones(size, bool)
+        suspects &= rng.random(size) < rng.choice([1.0, 0.3])
+        spread = 10 ** rng.uniform(-1, 2)
+        trial = np.where(suspects, point + spread * rng.uniform(-1, 1, size), point)
+        if engine.log_density(trial)[0] > -np.inf:
+            return trial
+        now = impossible_nodes(form, trial)
+        if 0 < len(now) < len(impossible):
+            point, impossible = trial, now
+    if not len(impossible):
+        raise SamplingError("No starting point has a finite log density and gradient.")
+    raise _explained(form, point, impossible[0])
+
+
+def _draws_at(form: SamplingForm, point: Floats) -> Draws:
+    return form.original_draws(form.from_free(point[:, None]))
+
+
+def impossible_nodes(form: SamplingForm, point: Floats) -> Ints:
+    """The stochastic nodes whose density is 0, or undefined, at an unconstrained point."""
+    model = form.original
+    nodes = np.flatnonzero(model.parameters | model.observed)
+    return nodes[log_densities(model, _draws_at(form, point), nodes)[:, 0] == -np.inf]
+
+
+def _coordinates_above(form: SamplingForm, nodes: Ints) -> np.ndarray:
+    read = [relation.parents.ravel() for relation in form.original.relations_of(nodes)]
+    return form.model.ancestors(form.model.mask(np.concatenate([nodes, *read])))[form.nodes]
+
+
+def _explained(form: SamplingForm, point: Floats, node: int) -> InputError:
+    model: Model = form.original
+    (relation,) = model.stochastic_rows(model.mask(np.array([node])))
+    draws = _draws_at(form, point)
+    args = ", ".join(
+        f"{word} {show(evaluate_expression(model, draws, arg, 1)[0, 0])}"
+        for word, arg in zip(relation.family.parameters, relation.args, strict=True)
+    )
+    value = show(evaluate(model, draws, relation.target.ravel()).reshape(relation.target.shape[1:]))
+    return InputError(
+        f"no parameter values were found under which {row_name(model, relation, 0)} = {value} is "
+        f"possible. In the best attempt it follows {relation.distribution} with {args}. Check this "
+        "value, and that the priors allow the distribution's parameters to be valid.",
+        relation.place,
+    )

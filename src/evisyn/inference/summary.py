@@ -1,0 +1,57 @@
+"""The posterior table."""
+
+from typing import Any
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
+from evisyn.inference.posterior import Posterior
+
+# A derived quantity can mix worse than the parameters that it is computed from.
+_MIN_ROW_ESS, _MAX_ROW_RHAT = 100, 1.05
+_NUMBERS_AT_ONCE = 8_000_000
+
+
+def describe(values: Floats, chains: int) -> list[dict[str, Any]]:
+    """For each row of draws: mean, sd, median, lower, upper, mcse, ess and rhat."""
+    with np.errstate(all="ignore"):
+        ordered = np.sort(values, axis=1)
+        position = np.array([0.025, 0.5, 0.975]) * (values.shape[1] - 1)
+        below, above = (
+            ordered[:, np.floor(position).astype(int)],
+            ordered[:, np.ceil(position).astype(int)],
+        )
+        quantiles = np.where(below == above, below, below + (above - below) * (position % 1))
+        fixed = ordered[:, 0] == ordered[:, -1]
+        ess, rhat = convergence(by_chain(values, chains))
+        columns = {
+            "mean": np.where(fixed, ordered[:, 0], values.mean(axis=1)),
+            "sd": np.where(fixed, 0, values.std(axis=1, ddof=1)),
+            "median": quantiles[:, 1],
+            "lower": quantiles[:, 0],
+            "upper": quantiles[:, 2],
+            "mcse": np.where(fixed, 0, mcse_of_mean(values, chains)),
+            "ess": ess,
+            "rhat": rhat,
+        }
+    table = np.column_stack(list(columns.values()))
+    table[np.isnan(ordered[:, -1])] = np.nan
+    return [dict(zip(columns, row, strict=True)) for row in table.tolist()]
+
+
+def summarise(posterior: Posterior, nodes: Ints) -> list[dict[str, Any]]:
+    """One row for each node of an unweighted posterior, with its name and whether it is reliable."""
+    rows: list[dict[str, Any]] = []
+    suspect, count = posterior.suspect(), posterior.draws.count
+    block = max(_NUMBERS_AT_ONCE // count, 1)
+    for start in range(0, len(nodes), block):
+        part = nodes[start : start + block]
+        for node, row in zip(part, describe(posterior.values(part), posterior.chains), strict=True):
+            unmixed = (
+                row["ess"] < min(_MIN_ROW_ESS, count / 10)
+                or row["rhat"] > _MAX_ROW_RHAT + 20 / count
+            )
+            reliable = not (suspect[node] or unmixed or np.isnan(row["median"]))
+            rows.append({"name": posterior.model.name(node), **row, "reliable": reliable})
+    return rows

@@ -1,0 +1,75 @@
+"""Telling a hard edge of the posterior from geometry that the sampler cannot follow.
+
+Stan counts both as divergences. A trajectory that hits an edge, such as a sum of probabilities
+reaching 1, is rejected and the draws stay valid. One that blows up in a narrow region leaves that
+region unexplored. Stan does not say where a trajectory failed, so we replay some.
+"""
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.inference.starts import impossible_nodes
+from evisyn.inference.warmup import Tuning
+
+_TRAJECTORIES, _MAX_STEPS, _ENOUGH = 600, 40_000, 30
+
+
+def find_wall(tuning: Tuning, points: Floats, rng: np.random.Generator) -> list[int] | None:
+    """The nodes whose range makes an edge, if edges explain the failures from these points."""
+    matrix = tuning.inverse_metric
+    root = np.linalg.cholesky(matrix) if matrix.ndim == 2 else np.sqrt(matrix)
+    length = int(min(tuning.leapfrogs, 200)) + 2
+    edges: list[Floats] = []
+    blow_ups = 0
+    for _ in range(min(_TRAJECTORIES, _MAX_STEPS // length)):
+        failure = _replay(tuning, root, points[:, rng.integers(points.shape[1])], length, rng)
+        if failure is None:
+            continue
+        edge = _edge_between(tuning, *failure)
+        if edge is None:
+            blow_ups += 1
+        else:
+            edges.append(edge)
+        if len(edges) + blow_ups >= _ENOUGH:
+            break
+    if len(edges) < 3 or blow_ups > len(edges) // 20:
+        return None
+    return sorted({int(node) for edge in edges for node in impossible_nodes(tuning.form, edge)})
+
+
+def _replay(
+    tuning: Tuning, root: Floats, point: Floats, length: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, float] | None:
+    """The last good point, the bad one after it, and the energy error before that step."""
+
+    def times(matrix: Floats, vector: Floats) -> Floats:
+        return matrix @ vector if matrix.ndim == 2 else matrix * vector
+
+    momentum, step = rng.standard_normal(len(point)), tuning.step_size
+    density, gradient = tuning.engine.log_density(point)
+    energy, error = momentum @ momentum / 2 - density, 0.0
+    with np.errstate(all="ignore"):
+        for _ in range(length):
+            momentum = momentum + step / 2 * times(root.T, gradient)
+            ahead = point + step * times(root, momentum)
+            density, gradient = tuning.engine.log_density(ahead)
+            momentum = momentum + step / 2 * times(root.T, gradient)
+            now = momentum @ momentum / 2 - density - energy
+            if not now < 1000:
+                return point, ahead, error
+            point, error = ahead, now
+    return None
+
+
+def _edge_between(tuning: Tuning, good: Floats, bad: Floats, error: float) -> Floats | None:
+    """A point just past a cliff in the density between two points; None if it falls smoothly."""
+    level = tuning.engine.log_density(good)[0]
+    if error > 10 or tuning.engine.log_density(bad)[0] > level - 500:
+        return None
+    for _ in range(10):
+        middle = (good + bad) / 2
+        if tuning.engine.log_density(middle)[0] > level - 500:
+            good = middle
+        else:
+            bad = middle
+    return bad if tuning.engine.log_density(good)[0] > level - 100 else None

@@ -1,0 +1,1 @@
+"""The model: an immutable graph of scalar nodes, its distributions and its evaluator."""

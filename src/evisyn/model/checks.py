@@ -1,0 +1,139 @@
+"""Checks on the numbers that are known before sampling."""
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats
+from evisyn.errors import InputError
+from evisyn.model.expressions import Const, Expr, Ref, parents, refs, take
+from evisyn.model.graph import Model
+from evisyn.model.relations import Stochastic, by_row
+from evisyn.model.values import reader_of, value_of
+
+
+def check_values(model: Model) -> None:
+    """Refuse data and constant parameters that lie outside their distribution's range."""
+    with np.errstate(all="ignore"):
+        for relation in model.relations:
+            if isinstance(relation, Stochastic):
+                _check_parameters(model, relation)
+                _check_observations(model, relation)
+
+
+def show(value: Floats) -> str:
+    numbers = [f"{x:.10g}" if np.isfinite(x) else str(x) for x in np.ravel(value)[:9]]
+    if np.ndim(value) == 0:
+        return numbers[0]
+    return f"({', '.join(numbers)}{', ...' if np.size(value) > 9 else ''})"
+
+
+def row_name(model: Model, relation: Stochastic, row: int) -> str:
+    nodes = by_row(relation.target)[row]
+    first = model.name(nodes[0])
+    return first if len(nodes) == 1 else f"{first} to {model.name(nodes[-1])}"
+
+
+def _known(model: Model, expr: Expr, rows: int) -> tuple[Bools, Floats]:
+    """The rows for which `expr` is constant, and its values, of shape (rows, *shape)."""
+    known = model.constant[parents((expr,), rows)].all(axis=1)
+    if not known.any():
+        return known, np.full((rows, *expr.shape), np.nan)
+    value = value_of(expr, reader_of(model.constant_values))[:, 0]
+    return known, np.broadcast_to(value, (rows, *expr.shape))
+
+
+def _data_behind(model: Model, expr: Expr, row: int) -> str:
+    """The data elements that a constant expression is computed from."""
+    nodes = [node for ref in refs(take(expr, np.array([row]))) for node in ref.nodes.flat]
+    found = []
+    while nodes and len(found) < 4:
+        node = nodes.pop(0)
+        if not np.isnan(model.data[node]):
+            place = model.data_places.get(model.variable_of(node).name)
+            origin = f" in {place}" if place else ""
+            found.append(f"{model.name(node)} = {show(model.data[node])}{origin}")
+        else:
+            nodes += (p for r in model.relations_of(np.array([node])) for p in r.parents.flat)
+    return f" ({'; '.join(dict.fromkeys(found))})" if found else ""
+
+
+def _check_parameters(model: Model, relation: Stochastic) -> None:
+    rows = len(relation.target)
+    for (word, domain), arg in zip(relation.family.parameters.items(), relation.args, strict=True):
+        known, value = _known(model, arg, rows)
+        if not known.any():
+            continue
+        for row in np.flatnonzero(known & ~domain.contains(value))[:1]:
+            raise InputError(
+                f"the {word} of {row_name(model, relation, row)} ~ {relation.distribution} is "
+                f"{show(value[row])}{_data_behind(model, arg, row)}, but must be {domain.words}.",
+                relation.place,
+            )
+        if word == "precision" and not arg.shape:
+            _check_standard_deviation(model, relation, arg)
+    lower, upper = relation.bounds()
+    if lower is not None and upper is not None:
+        low, high = _known(model, lower, rows)[1], _known(model, upper, rows)[1]
+        empty = low > high if relation.family.discrete else low >= high
+        for row in np.flatnonzero(empty)[:1]:
+            raise InputError(
+                f"{row_name(model, relation, row)} has no possible value: its lower limit is "
+                f"{show(low[row])} and its upper limit is {show(high[row])}.",
+                relation.place,
+            )
+
+
+def _check_standard_deviation(model: Model, relation: Stochastic, precision: Expr) -> None:
+    """Squaring hides the sign of a negative standard error, which is always a slip in the data."""
+    pending = [precision]
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, Ref):
+            for node in expr.nodes[model.data[expr.nodes] < 0][:1]:
+                raise InputError(
+                    f"a precision of {relation.distribution} is computed from a negative standard "
+                    f"deviation{_data_behind(model, Ref(np.array([node])), 0)}. "
+                    "It must be greater than 0.",
+                    relation.place,
+                )
+            nodes = expr.nodes[model.constant[expr.nodes]]
+            pending += (r.value for r in model.relations_of(nodes) if not isinstance(r, Stochastic))
+        elif not isinstance(expr, Const) and getattr(expr, "function", "") in ("*", "/", "pow"):
+            pending += expr.args[:1] if getattr(expr, "function", "") == "pow" else expr.args
+
+
+def _check_observations(model: Model, relation: Stochastic) -> None:
+    rows, own = len(relation.target), Ref(relation.target)
+    given = model.constant[by_row(relation.target)]
+    for row in np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))[:1]:
+        raise InputError(
+            f"{row_name(model, relation, row)} is only partly observed, which "
+            f"{relation.distribution} does not allow.",
+            relation.place,
+        )
+    observed, value = _known(model, own, rows)
+    if not observed.any():
+        return
+
+    def refuse(wrong: Bools, requirement: str, limit: Expr | None = None) -> None:
+        for row in np.flatnonzero(observed & wrong)[:1]:
+            place = model.data_places.get(model.variable_of(relation.target[row].flat[0]).name)
+            words = requirement
+            if limit is not None:
+                words += f" {show(_known(model, limit, rows)[1][row])}"
+                words += _data_behind(model, limit, row)
+            raise InputError(
+                f"{row_name(model, relation, row)} = {show(value[row])}"
+                f"{f' (in {place})' if place else ''} is impossible under "
+                f"{relation.distribution}: it must {words}.",
+                relation.place,
+            )
+
+    refuse(~relation.family.support.contains(value), f"be {relation.family.support.words}")
+    lower, upper = relation.bounds()
+    if lower is not None:
+        refuse(value < _known(model, lower, rows)[1], "be at least", lower)
+    if upper is not None:
+        refuse(value > _known(model, upper, rows)[1], "be at most", upper)
+    if relation.distribution == "dmulti":
+        known, total = _known(model, relation.args[1], rows)
+        refuse(known & (value.sum(axis=1) != total), "sum to", relation.args[1])

@@ -1,0 +1,10 @@
+"""Each distribution, declared once with its BUGS parameters, NumPy form and Stan form."""
+
+from evisyn.model.distributions.base import Distribution
+from evisyn.model.distributions.continuous import CONTINUOUS
+from evisyn.model.distributions.discrete import DISCRETE
+from evisyn.model.distributions.multivariate import MULTIVARIATE
+
+DISTRIBUTIONS: dict[str, Distribution] = CONTINUOUS | DISCRETE | MULTIVARIATE
+
+ALIASES = {"ddirich": "ddirch", "dbinom": "dbin", "dnbinom": "dnegbin"}

@@ -1,0 +1,110 @@
+"""What a distribution declares.
+
+NumPy forms take arrays of shape (rows, draws, *shape), where rows and draws may be 1, with the
+parameters in BUGS order and parameterisation. They need not guard against invalid arguments:
+`Distribution` does that from the declared domains.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Shape
+from evisyn.model.expressions import Expr
+from evisyn.model.functions import cholesky
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A set of values, with the words for it. `contains` reduces over the value's own axes."""
+
+    words: str
+    contains: Callable[[Floats], Any]
+    rank: int = 0
+
+
+def _whole(x: Floats) -> Bools:
+    whole: Bools = (x >= 0) & (x == np.floor(x)) & np.isfinite(x)
+    return whole
+
+
+def _positive_definite(x: Floats) -> Any:
+    scale = np.abs(x).max(axis=(-1, -2), keepdims=True)
+    symmetric = np.abs(x - np.swapaxes(x, -1, -2)) <= 1e-7 * scale
+    return (symmetric & np.isfinite(cholesky(x))).all(axis=(-1, -2))
+
+
+REAL = Domain("a finite number", np.isfinite)
+POSITIVE = Domain("greater than 0", lambda x: (x > 0) & np.isfinite(x))
+NON_NEGATIVE = Domain("0 or more", lambda x: (x >= 0) & np.isfinite(x))
+PROBABILITY = Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+COUNT = Domain("a whole number, 0 or more", _whole)
+VECTOR = Domain("finite numbers", lambda x: np.isfinite(x).all(-1), 1)
+POSITIVES = Domain("numbers greater than 0", lambda x: POSITIVE.contains(x).all(-1), 1)
+COUNTS = Domain("whole numbers, 0 or more", lambda x: _whole(x).all(-1), 1)
+WEIGHTS = Domain(
+    "numbers that are 0 or more, and not all 0",
+    lambda x: NON_NEGATIVE.contains(x).all(-1) & (x.sum(-1) > 0),
+    1,
+)
+SIMPLEX = Domain(
+    "positive numbers that sum to 1", lambda x: (x > 0).all(-1) & (np.abs(x.sum(-1) - 1) < 1e-6), 1
+)
+POSITIVE_DEFINITE = Domain("a symmetric positive definite matrix", _positive_definite, 2)
+
+Bound = Expr | float | None
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A distribution's BUGS parameters, NumPy form and Stan form.
+
+    `stan` is Stan's name for it, and `stan_args` turns the BUGS parameters into Stan's.
+    `stan_integers` are the positions in (value, *Stan's parameters) that Stan types as integers.
+    `fused` maps an inverse link on the first parameter to the Stan distribution that includes it.
+    `bounds` gives the ends of a scalar's support. `typical` is a central value to start from.
+    `location_precision` is set for a location-scale family, which may be sampled non-centred.
+    """
+
+    parameters: Mapping[str, Domain]
+    support: Domain
+    log_pdf: Callable[..., Any]
+    draw: Callable[..., Any]
+    typical: Callable[..., Any]
+    stan: str
+    stan_args: Callable[..., Sequence[Expr]] = lambda *args: args
+    stan_integers: tuple[int, ...] = ()
+    fused: Mapping[str, str] = field(default_factory=dict)
+    bounds: Callable[..., tuple[Bound, Bound]] = lambda *args: (None, None)
+    cdf: Callable[..., Any] | None = None
+    ccdf: Callable[..., Any] | None = None
+    quantile: Callable[..., Any] | None = None
+    location_precision: Callable[..., tuple[Expr, Expr]] | None = None
+    shape: Callable[..., Shape] = lambda *shapes: ()
+    discrete: bool = False
+
+    def accepts(self, args: Sequence[Floats]) -> Bools:
+        """Whether the parameters are valid, by row and draw."""
+        valid = np.ones((1, 1), dtype=bool)
+        for domain, arg in zip(self.parameters.values(), args, strict=True):
+            valid = valid & domain.contains(arg)
+        return valid
+
+    def log_density(self, value: Floats, *args: Floats) -> Floats:
+        """Minus infinity outside the support, and for invalid parameters."""
+        density = self.log_pdf(value, *args)
+        valid = self.accepts(args) & self.support.contains(value) & ~np.isnan(density)
+        return np.where(valid, density, -np.inf)
+
+    def sample(self, rng: np.random.Generator, size: Shape, *args: Floats) -> Floats:
+        """One value for each row and draw; NaN where the parameters are invalid."""
+        valid = np.broadcast_to(self.accepts(args), size)
+        full = [np.broadcast_to(arg, size + arg.shape[2:]) for arg in args]
+        values = np.full(size + self.shape(*(arg.shape[2:] for arg in args)), np.nan)
+        if valid.all():
+            values[...] = self.draw(rng, *full)
+        elif valid.any():
+            values[valid] = self.draw(rng, *(arg[valid] for arg in full))
+        return values

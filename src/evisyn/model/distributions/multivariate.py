@@ -1,0 +1,116 @@
+"""Distributions of vectors and matrices, in BUGS's parameterisations."""
+
+import numpy as np
+from scipy import special
+
+from evisyn.arrays import Floats, Shape
+from evisyn.model.distributions.base import (
+    COUNT,
+    COUNTS,
+    POSITIVE,
+    POSITIVE_DEFINITE,
+    POSITIVES,
+    SIMPLEX,
+    VECTOR,
+    WEIGHTS,
+    Distribution,
+)
+from evisyn.model.functions import ShapeError, call, cholesky, describe, inverse
+
+
+def _log_det(matrix: Floats) -> Floats:
+    total: Floats = 2 * np.log(np.diagonal(cholesky(matrix), axis1=-2, axis2=-1)).sum(-1)
+    return total
+
+
+def _normal_shape(mean: Shape, precision: Shape) -> Shape:
+    if precision != mean * 2:
+        raise ShapeError(f"has {describe(mean)} as mean but {describe(precision)} as precision")
+    return mean
+
+
+def _normal_log_pdf(x: Floats, mean: Floats, precision: Floats) -> Floats:
+    gap = x - mean
+    distance = np.vecdot(gap, (precision @ gap[..., None])[..., 0])
+    density: Floats = 0.5 * (_log_det(precision) - x.shape[-1] * np.log(2 * np.pi) - distance)
+    return density
+
+
+def _normal_draw(rng: np.random.Generator, mean: Floats, precision: Floats) -> Floats:
+    root = np.swapaxes(cholesky(precision), -1, -2)
+    return mean + np.linalg.solve(root, rng.standard_normal((*mean.shape, 1)))[..., 0]
+
+
+def _dirichlet_draw(rng: np.random.Generator, alpha: Floats) -> Floats:
+    # On the log scale, because gamma draws with small shapes underflow.
+    logs = np.log(rng.standard_gamma(alpha + 1)) + np.log(rng.random(alpha.shape)) / alpha
+    return np.maximum(special.softmax(logs, axis=-1), 1e-300)
+
+
+def _multinomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
+    cells = special.xlogy(y, p / p.sum(-1, keepdims=True)) - special.gammaln(y + 1)
+    return np.where(y.sum(-1) == n, special.gammaln(n + 1) + cells.sum(-1), -np.inf)
+
+
+def _wishart_log_pdf(x: Floats, r: Floats, k: Floats) -> Floats:
+    side = x.shape[-1]
+    gammas = special.gammaln((k[..., None] - np.arange(side)) / 2).sum(-1)
+    scale = k * side / 2 * np.log(2) + side * (side - 1) / 4 * np.log(np.pi) + gammas
+    kernel = k * _log_det(r) + (k - side - 1) * _log_det(x) - (r * x).sum(axis=(-1, -2))
+    return np.where(k > side - 1, kernel / 2 - scale, -np.inf)
+
+
+def _wishart_draw(rng: np.random.Generator, r: Floats, k: Floats) -> Floats:
+    side = np.arange(r.shape[-1])
+    freedom = k[..., None] - side
+    bartlett = np.tril(rng.standard_normal(r.shape), -1)
+    bartlett[..., side, side] = np.sqrt(rng.chisquare(np.where(freedom > 0, freedom, np.nan)))
+    root = cholesky(inverse(r)) @ bartlett
+    return root @ np.swapaxes(root, -1, -2)
+
+
+MULTIVARIATE = {
+    "dmnorm": Distribution(
+        {"mean": VECTOR, "precision": POSITIVE_DEFINITE},
+        VECTOR,
+        log_pdf=_normal_log_pdf,
+        draw=_normal_draw,
+        typical=lambda mean, precision: mean,
+        shape=_normal_shape,
+        stan="multi_normal_prec",
+    ),
+    "ddirch": Distribution(
+        {"shapes": POSITIVES},
+        SIMPLEX,
+        log_pdf=lambda x, alpha: (
+            special.gammaln(alpha.sum(-1))
+            + (special.xlogy(alpha - 1, x) - special.gammaln(alpha)).sum(-1)
+        ),
+        draw=_dirichlet_draw,
+        typical=lambda alpha: alpha / alpha.sum(-1, keepdims=True),
+        shape=lambda alpha: alpha,
+        stan="dirichlet",
+    ),
+    "dmulti": Distribution(
+        {"probabilities": WEIGHTS, "size": COUNT},
+        COUNTS,
+        log_pdf=_multinomial_log_pdf,
+        draw=lambda rng, p, n: rng.multinomial(n.astype(np.int64), p / p.sum(-1, keepdims=True)),
+        typical=lambda p, n: np.round(n[..., None] * p / p.sum(-1, keepdims=True)),
+        shape=lambda p, n: p,
+        stan="multinomial",
+        stan_args=lambda p, n: (call("/", p, call("sum", p)),),
+        stan_integers=(0,),
+        discrete=True,
+    ),
+    "dwish": Distribution(
+        {"inverse scale": POSITIVE_DEFINITE, "degrees of freedom": POSITIVE},
+        POSITIVE_DEFINITE,
+        log_pdf=_wishart_log_pdf,
+        draw=_wishart_draw,
+        typical=lambda r, k: k[..., None, None] * inverse(r),
+        shape=lambda r, k: r,
+        stan="wishart",
+        stan_args=lambda r, k: (k, call("inverse", r)),
+    ),
+}

@@ -1,0 +1,165 @@
+"""Evaluating a model across many draws at once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.model import values
+from evisyn.model.expressions import Expr, refs
+from evisyn.model.graph import Model
+from evisyn.model.relations import Logical, Relation, Stochastic, first_nodes
+from evisyn.model.values import Reader
+
+# Numbers held at once while evaluating, which bounds memory whatever the number of draws.
+_CHUNK = 2_000_000
+
+Filler: TypeAlias = Callable[[Stochastic, Reader, int], Floats]
+"""Gives values for a stochastic relation that has no draws, from its parents and a draw count."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Values of some nodes, of shape (nodes, draws)."""
+
+    nodes: Ints
+    values: Floats
+
+    @property
+    def count(self) -> int:
+        return int(self.values.shape[1])
+
+    def take(self, draws: Ints | slice) -> "Draws":
+        return Draws(self.nodes, self.values[:, draws])
+
+    def only(self, chosen: np.ndarray) -> "Draws":
+        """The draws of the nodes in a mask."""
+        rows = np.flatnonzero(self.nodes < len(chosen))
+        rows = rows[chosen[self.nodes[rows]]]
+        return Draws(self.nodes[rows], self.values[rows])
+
+    def joined(self, other: "Draws") -> "Draws":
+        return Draws(np.append(self.nodes, other.nodes), np.vstack([self.values, other.values]))
+
+
+def simulating(rng: np.random.Generator) -> Filler:
+    return lambda relation, read, draws: values.simulate(relation, read, rng, draws)
+
+
+def readers(
+    model: Model, draws: Draws, wanted: Ints, fill: Filler | None = None
+) -> Iterator[tuple[slice, Reader]]:
+    """For each chunk of draws, a reader of the wanted nodes and their ancestors.
+
+    Nodes in `draws` are taken as given, logical ones too. Other stochastic nodes come from `fill`.
+    """
+    given = model.mask(draws.nodes) & ~model.constant
+    needed = model.ancestors(model.mask(wanted), stop=given)
+    plan: list[Relation] = []
+    for step in model.steps:
+        rows = np.flatnonzero((needed[step.targets] & ~given[step.targets]).any(axis=1))
+        if len(rows):
+            whole = len(rows) == len(step.rows)
+            plan.append(step.relation if whole else step.whole.take(step.rows[rows]))
+    slot = np.cumsum(needed) - 1
+    sources = np.flatnonzero(needed[draws.nodes])
+    widest = max([relation.parents.size for relation in plan] + [int(needed.sum()), len(wanted), 1])
+    width = max(_CHUNK // widest, 16)
+    for start in range(0, draws.count, width):
+        chunk = slice(start, min(start + width, draws.count))
+        store = np.empty((max(int(needed.sum()), 1), chunk.stop - start))
+        store[slot[draws.nodes[sources]]] = draws.values[sources, chunk]
+        read = _reader(model, slot, store)
+        with np.errstate(all="ignore"):
+            for relation in plan:
+                if isinstance(relation, Logical):
+                    value = values.value_of(relation.value, read)
+                elif fill is None:
+                    raise LookupError(f"no draws of {model.name(first_nodes(relation)[0])}")
+                else:
+                    value = fill(relation, read, store.shape[1])
+                store[slot[relation.target]] = np.moveaxis(value, 1, -1)
+        yield chunk, read
+
+
+def _reader(model: Model, slot: Ints, store: Floats) -> Reader:
+    def read(nodes: Ints) -> Floats:
+        known = model.constant[nodes]
+        if known.all():
+            return model.constant_values[nodes][:, None]
+        found = store[slot[nodes]]
+        if known.any():
+            found[known] = model.constant_values[nodes[known]][:, None]
+        return found if nodes.ndim == 1 else np.moveaxis(found, -1, 1)
+
+    return read
+
+
+def _collect(
+    model: Model,
+    draws: Draws,
+    wanted: Ints,
+    shape: tuple[int, ...],
+    compute: Callable[[Reader, int], Floats],
+    fill: Filler | None,
+) -> Floats:
+    result = np.empty((shape[0], draws.count, *shape[1:]))
+    for chunk, read in readers(model, draws, wanted, fill):
+        with np.errstate(all="ignore"):
+            result[:, chunk] = compute(read, chunk.stop - chunk.start)
+    return result
+
+
+def evaluate(model: Model, draws: Draws, nodes: Ints, fill: Filler | None = None) -> Floats:
+    """The values of `nodes`, of shape (nodes, draws)."""
+    return _collect(model, draws, nodes, nodes.shape, lambda read, _: read(nodes), fill)
+
+
+def evaluate_expression(
+    model: Model, draws: Draws, expr: Expr, rows: int, fill: Filler | None = None
+) -> Floats:
+    """The value of an expression, of shape (rows, draws, *shape)."""
+    wanted = np.concatenate([np.empty(0, dtype=int), *(ref.nodes.ravel() for ref in refs(expr))])
+    shape = (rows, *expr.shape)
+    return _collect(model, draws, wanted, shape, lambda read, _: values.value_of(expr, read), fill)
+
+
+def log_densities(model: Model, draws: Draws, nodes: Ints, fill: Filler | None = None) -> Floats:
+    """Pointwise log densities of stochastic nodes, unweighted, of shape (nodes, draws).
+
+    A vector or matrix has its density at its first node, and 0 at the others.
+    """
+    relations = list(model.stochastic_rows(model.mask(nodes)))
+    position = np.full(model.size, len(nodes))
+    position[nodes] = np.arange(len(nodes))
+
+    def compute(read: Reader, count: int) -> Floats:
+        densities = np.zeros((len(nodes) + 1, count))
+        for relation in relations:
+            densities[position[first_nodes(relation)]] = values.log_density(relation, read)
+        return densities[:-1]
+
+    wanted = np.concatenate([nodes, *(relation.parents.ravel() for relation in relations)])
+    return _collect(model, draws, wanted, nodes.shape, compute, fill)
+
+
+def replicate(model: Model, draws: Draws, nodes: Ints, rng: np.random.Generator) -> Floats:
+    """Fresh values of stochastic nodes given their parents, of shape (nodes, draws).
+
+    Parents without draws are simulated first. An observed parent keeps its observed value.
+    """
+    relations = list(model.stochastic_rows(model.mask(nodes)))
+    position = np.full(model.size, len(nodes))
+    position[nodes] = np.arange(len(nodes))
+
+    def compute(read: Reader, count: int) -> Floats:
+        fresh = np.empty((len(nodes) + 1, count))
+        for relation in relations:
+            value = values.simulate(relation, read, rng, count)
+            fresh[position[relation.target]] = np.moveaxis(value, 1, -1)
+        return fresh[:-1]
+
+    wanted = np.concatenate([relation.parents.ravel() for relation in relations])
+    return _collect(model, draws, wanted, nodes.shape, compute, simulating(rng))

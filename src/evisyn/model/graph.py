@@ -1,0 +1,302 @@
+"""The model: an immutable graph of scalar nodes, with its data and sources."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evisyn.arrays import Bools, Floats, Ints, Shape
+from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.model import values
+from evisyn.model.expressions import Expr, refs
+from evisyn.model.relations import Factor, Logical, Relation, Stochastic, Variable, first_nodes
+from evisyn.model.schedule import Step, owners, schedule
+from evisyn.model.sources import Source, find_sources
+
+_NAME = re.compile(r"\s*([^\[\]\s]+)\s*(?:\[([\d\s,:]*)\])?\s*")
+_STRUCTURE = ("steps", "_owners", "_constants", "_listed", "_offsets", "stochastic", "sources")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A directed acyclic graph whose observations are grouped into named sources.
+
+    Nodes are numbered, and every array here has one entry per node. `data` is NaN where nothing
+    is given. `weights` multiplies each observation's log likelihood: a dropped observation has
+    weight 0 and keeps its value, which may also serve as a constant elsewhere.
+    Alterations return new models.
+    """
+
+    variables: Mapping[str, Variable]
+    relations: tuple[Relation, ...]
+    data: Floats
+    weights: Floats
+    factors: tuple[Factor, ...] = ()
+    source_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    data_places: Mapping[str, Place] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.data.flags.writeable = self.weights.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.unknown.sum()} unknown nodes, {self.observed.sum()} observations>"
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    # Names
+
+    @cached_property
+    def _listed(self) -> list[Variable]:
+        return sorted(self.variables.values(), key=lambda v: (v.offset, prod(v.shape)))
+
+    @cached_property
+    def _offsets(self) -> Ints:
+        return np.array([variable.offset for variable in self._listed])
+
+    def variable_of(self, node: int) -> Variable:
+        return self._listed[int(self._offsets.searchsorted(node, side="right")) - 1]
+
+    def name(self, node: int) -> str:
+        return self.variable_of(node).element(node)
+
+    def names(self, nodes: Iterable[int]) -> list[str]:
+        return [self.name(node) for node in nodes]
+
+    def nodes(self, name: str) -> Ints:
+        """The defined nodes of an array (`d`), an element (`P[2,3]`) or a slice (`r[3,]`)."""
+        match = _NAME.fullmatch(name)
+        if match is None or match[1] not in self.variables:
+            hint = did_you_mean(match[1] if match else name, self.variables)
+            raise InputError(f"The model has no node called {name}.{hint}")
+        variable = self.variables[match[1]]
+        nodes = variable.nodes.reshape(variable.shape or (1,))
+        if match[2] is not None and match[2].strip():
+            nodes = nodes[_slices(name, match[2].split(","), nodes.shape)]
+        nodes = nodes[(self.owner[nodes] >= 0) | self.constant[nodes]]
+        if not len(nodes):
+            raise InputError(f"{name} is neither defined by the model nor given in the data.")
+        return nodes
+
+    def all_nodes(self, names: Iterable[str]) -> Ints:
+        """The nodes of several names, in order and without repeats."""
+        listed = (node for name in names for node in self.nodes(name).tolist())
+        return np.array(list(dict.fromkeys(listed)), dtype=int)
+
+    def mask(self, nodes: Ints) -> Bools:
+        chosen = np.zeros(self.size, dtype=bool)
+        chosen[nodes] = True
+        return chosen
+
+    # Structure
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return schedule(self.relations, ~np.isnan(self.data))
+
+    @cached_property
+    def _owners(self) -> tuple[Ints, Ints]:
+        return owners(self.relations, self.size)
+
+    @property
+    def owner(self) -> Ints:
+        """The index of the relation that defines each node, or -1."""
+        return self._owners[0]
+
+    def relations_of(self, nodes: Ints) -> Iterator[Relation]:
+        """The rows that define the given nodes."""
+        owner, row = (array[nodes] for array in self._owners)
+        for index in np.unique(owner[owner >= 0]):
+            yield self.relations[index].take(np.unique(row[owner == index]))
+
+    def stochastic_rows(self, chosen: Bools) -> Iterator[Stochastic]:
+        """The rows of stochastic relations whose nodes are chosen."""
+        for relation in self.relations_of(np.flatnonzero(chosen & self.stochastic)):
+            assert isinstance(relation, Stochastic)
+            yield relation
+
+    def definitions(self, nodes: Ints) -> Iterator[tuple[Ints, Relation | None]]:
+        """For each relation: which of `nodes` it defines, and their rows, in that order."""
+        owner, row = (array[nodes] for array in self._owners)
+        for index in np.unique(owner):
+            positions = np.flatnonzero(owner == index)
+            yield positions, None if index < 0 else self.relations[index].take(row[positions])
+
+    @cached_property
+    def _constants(self) -> tuple[Bools, Floats]:
+        known, numbers = ~np.isnan(self.data), self.data.copy()
+        read = values.reader_of(numbers)
+        for step in self.steps:
+            if isinstance(step.whole, Logical):
+                rows = step.rows[known[step.parents].all(axis=1)]
+                if len(rows):
+                    part = step.whole.take(rows)
+                    with np.errstate(all="ignore"):
+                        numbers[part.target] = values.value_of(part.value, read)[:, 0]
+                    known[part.target] = True
+        return known, numbers
+
+    @property
+    def constant(self) -> Bools:
+        """Data, and whatever is computed from data alone."""
+        return self._constants[0]
+
+    @property
+    def constant_values(self) -> Floats:
+        return self._constants[1]
+
+    @cached_property
+    def stochastic(self) -> Bools:
+        kinds = np.array([isinstance(r, Stochastic) for r in self.relations] + [False])
+        return kinds[self.owner]
+
+    @property
+    def unknown(self) -> Bools:
+        """Defined nodes, stochastic or logical, whose value is not fixed by the data."""
+        return (self.owner >= 0) & ~self.constant
+
+    @cached_property
+    def observed(self) -> Bools:
+        """Observations whose likelihood counts."""
+        return self.stochastic & self.constant & (self.weights > 0)
+
+    @cached_property
+    def informed(self) -> Bools:
+        """Unknown nodes with an observed descendant. The rest can be simulated afterwards."""
+        read = [r.parents.ravel() for r in self.stochastic_rows(self.observed)]
+        read += [ref.nodes.ravel() for factor in self.factors for ref in refs(factor.log_value)]
+        return self.ancestors(self.mask(np.concatenate([np.empty(0, dtype=int), *read])))
+
+    @property
+    def parameters(self) -> Bools:
+        """The stochastic nodes that a sampler must handle."""
+        return self.informed & self.stochastic
+
+    def ancestors(self, start: Bools, stop: Bools | None = None) -> Bools:
+        """The unknown nodes in or above `start`. The search includes `stop` nodes and ends there."""
+        open_nodes = ~self.constant if stop is None else ~self.constant & ~stop
+        found = start.copy()
+        for step in reversed(self.steps):
+            rows = (found[step.targets] & open_nodes[step.targets]).any(axis=1)
+            if rows.any():
+                found[step.targets[rows]] = found[step.parents[rows]] = True
+        return found & ~self.constant
+
+    def descendants(self, start: Bools, stop: Bools | None = None) -> Bools:
+        """The nodes below `start`. The search includes observations and `stop` nodes and ends there."""
+        passes = ~self.constant if stop is None else ~self.constant & ~stop
+        found, live = np.zeros(self.size, dtype=bool), start.copy()
+        for step in self.steps:
+            reached = step.targets[live[step.parents].any(axis=1)]
+            found[reached] = True
+            live[reached] |= passes[reached]
+        return found
+
+    def fold(self, expr: Expr) -> Expr:
+        """`expr` with its known parts replaced by their values."""
+        return values.fold(expr, *self._constants, lambda node: self.variable_of(node).name)
+
+    def with_variable(self, name: str, shape: Shape) -> tuple[Model, Variable]:
+        """A model with room for a new variable, under `name` or the nearest free name.
+
+        Existing nodes keep their numbers, so draws carry over between the two models.
+        """
+        while name in self.variables:
+            name += "_"
+        variable = Variable(name, shape, self.size)
+        wider = replace(
+            self,
+            variables={**self.variables, name: variable},
+            data=np.append(self.data, np.full(prod(shape), np.nan)),
+            weights=np.append(self.weights, np.ones(prod(shape))),
+        )
+        return wider, variable
+
+    def redefine(self, *relations: Relation) -> Model:
+        """A model in which these relations replace whatever defined their nodes."""
+        taken = self.mask(np.concatenate([relation.target.ravel() for relation in relations]))
+        kept = []
+        for old in self.relations:
+            rows = np.flatnonzero(~taken[first_nodes(old)])
+            if len(rows):
+                kept.append(old if len(rows) == len(old.target) else old.take(rows))
+        return replace(self, relations=(*kept, *relations))
+
+    # Sources and alterations
+
+    @cached_property
+    def sources(self) -> Mapping[str, Source]:
+        """Every source by name, dropped ones included."""
+        return find_sources(self)
+
+    def source(self, name: str) -> Source:
+        """A source by its name, or the observations of a node, array or slice."""
+        if name in self.sources:
+            return self.sources[name]
+        match = _NAME.fullmatch(name)
+        if match and match[1] in self.variables:
+            nodes = self.nodes(name)
+            nodes = nodes[self.stochastic[nodes] & self.constant[nodes]]
+            if len(nodes):
+                whole = [relation.target.ravel() for relation in self.relations_of(nodes)]
+                return Source(name, np.concatenate(whole))
+        raise InputError(
+            f"The model has no source called {name}.{did_you_mean(name, self.sources)}"
+        )
+
+    def weight(self, source: str, weight: float) -> Model:
+        """A model with the source's likelihood raised to the power `weight`."""
+        if not 0 <= weight < np.inf:
+            raise InputError(f"The weight of {source} is {weight}, but must be 0 or more.")
+        weights = self.weights.copy()
+        weights[self.source(source).nodes] = weight
+        altered = replace(self, weights=weights)
+        # Weights leave the structure alone, and an audit makes one such model per source.
+        altered.__dict__.update({key: getattr(self, key) for key in _STRUCTURE})
+        return altered
+
+    def drop(self, *sources: str) -> Model:
+        """A model without the likelihood terms of these sources."""
+        model = self
+        for source in sources:
+            model = model.weight(source, 0)
+        return model
+
+    def observe(self, name: str, value: ArrayLike) -> Model:
+        """A model in which a stochastic node is observed at `value`, wherever it is used."""
+        from evisyn.model.checks import check_values
+
+        nodes = self.nodes(name)
+        if not self.stochastic[nodes].all():
+            raise InputError(f"{name} cannot be observed, because it is not a stochastic node.")
+        numbers = np.asarray(value, dtype=float).ravel()
+        if len(numbers) != len(nodes) or not np.isfinite(numbers).all():
+            raise InputError(f"{name} needs {len(nodes)} finite value(s), but was given {value}.")
+        data = self.data.copy()
+        data[nodes] = numbers
+        altered = replace(self, data=data)
+        check_values(altered)
+        return altered
+
+
+def _slices(name: str, parts: list[str], shape: Shape) -> tuple[slice, ...]:
+    wrong = InputError(
+        f"{name} is outside its array, which has size {' x '.join(map(str, shape))}."
+    )
+    if len(parts) != len(shape):
+        raise wrong
+    slices = []
+    for part, length in zip(parts, shape, strict=True):
+        ends = [end.strip() for end in part.split(":")] if part.strip() else ["1", str(length)]
+        if not all(map(str.isdecimal, ends)) or not 1 <= int(ends[0]) <= int(ends[-1]) <= length:
+            raise wrong
+        slices.append(slice(int(ends[0]) - 1, int(ends[-1])))
+    return tuple(slices)

@@ -1,0 +1,82 @@
+"""Grouping observations into named sources."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evisyn.arrays import Ints
+from evisyn.errors import InputError
+from evisyn.model.relations import Variable, by_row
+
+if TYPE_CHECKING:
+    from evisyn.model.graph import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Observed nodes that are kept, dropped or predicted together."""
+
+    name: str
+    nodes: Ints
+
+
+def find_sources(model: Model) -> dict[str, Source]:
+    """The user's named sources; then one per pass of an outermost loop, or per lone observation."""
+    free = model.stochastic & model.constant
+    sources = _named(model)
+    for source in sources.values():
+        free[source.nodes] = False
+    groups: dict[tuple[int, ...], list[Ints]] = defaultdict(list)
+    lines: dict[tuple[int, ...], int] = {}
+    for relation in sorted(model.stochastic_rows(free), key=lambda r: r.place.line or 0):
+        for row, nodes in enumerate(by_row(relation.target)):
+            key = (-1, nodes[0]) if relation.passes is None else tuple(relation.passes[row])
+            groups[key].append(nodes)
+            lines.setdefault(key, relation.place.line or 0)
+    loop_lines: dict[int, int] = {}
+    for key, line in lines.items():
+        loop_lines.setdefault(key[0], line)
+    for key in sorted(groups, key=lambda k: (lines[k] if k[0] < 0 else loop_lines[k[0]], k)):
+        by_variable: dict[Variable, list[Ints]] = defaultdict(list)
+        for nodes in groups[key]:
+            by_variable[model.variable_of(nodes[0])].append(nodes)
+        name = "+".join(_label(v, np.concatenate(parts)) for v, parts in by_variable.items())
+        while name in sources:
+            name += f" (line {lines[key]})"
+        sources[name] = Source(name, np.concatenate(groups[key]))
+    return sources
+
+
+def _named(model: Model) -> dict[str, Source]:
+    sources: dict[str, Source] = {}
+    claimed: dict[int, str] = {}
+    for name, members in model.source_names.items():
+        nodes = model.all_nodes(members)
+        nodes = nodes[model.stochastic[nodes] & model.constant[nodes]]
+        if not len(nodes):
+            listed = ", ".join(members) or "nothing"
+            raise InputError(f'The source "{name}" lists {listed}, which holds no observation.')
+        nodes = np.concatenate([relation.target.ravel() for relation in model.relations_of(nodes)])
+        for node in nodes.tolist():
+            if claimed.setdefault(node, name) != name:
+                both = f'"{claimed[node]}" and "{name}"'
+                raise InputError(f"{model.name(node)} is listed in two sources, {both}.")
+        sources[name] = Source(name, nodes)
+    return sources
+
+
+def _label(variable: Variable, nodes: Ints) -> str:
+    """`y[3]` for an element or a row, `y[,3]` for a column, and `y[4:9]` for a run."""
+    if len(nodes) == 1:
+        return variable.element(nodes[0])
+    if len(nodes) == variable.nodes.size:
+        return variable.name
+    index = np.array(np.unravel_index(nodes - variable.offset, variable.shape)) + 1
+    shared = [str(axis[0]) if (axis == axis[0]).all() else "" for axis in index]
+    if not any(shared):
+        shared = [f"{axis.min()}:{axis.max()}" for axis in index]
+    return f"{variable.name}[{','.join(shared).rstrip(',')}]"

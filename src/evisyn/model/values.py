@@ -1,0 +1,113 @@
+"""The value of an expression, and a relation's density and draws, across rows and draws.
+
+Values have shape (rows, draws, *shape), where rows and draws may be 1. Callers silence NumPy's
+floating-point warnings: infinities and NaN are ordinary values here, and are reported by node.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.model.distributions import DISTRIBUTIONS
+from evisyn.model.expressions import Call, Const, Expr, Ref
+from evisyn.model.functions import apply
+from evisyn.model.relations import Stochastic
+
+Reader: TypeAlias = Callable[[Ints], Floats]
+"""Gives the values of nodes of shape (rows, *shape)."""
+
+
+def value_of(expr: Expr, read: Reader) -> Floats:
+    if isinstance(expr, Const):
+        return expr.value[:, None]
+    if isinstance(expr, Ref):
+        return read(expr.nodes)
+    values = [value_of(arg, read) for arg in expr.args]
+    if isinstance(expr, Call):
+        return apply(expr, values)
+    family = DISTRIBUTIONS[expr.distribution]
+    if expr.kind == "density":
+        return family.log_density(*values)
+    tail = family.cdf if expr.kind == "cdf" else family.ccdf
+    assert tail is not None
+    return np.where(family.accepts(values[1:]), np.log(tail(*values)), np.nan)
+
+
+def reader_of(values: Floats) -> Reader:
+    """Reads from one value per node."""
+    return lambda nodes: values[nodes][:, None]
+
+
+def fold(expr: Expr, known: Bools, values: Floats, name: Callable[[int], str]) -> Expr:
+    """Replace every part that reads only known nodes by its value."""
+    if isinstance(expr, Const):
+        return expr
+    if isinstance(expr, Ref):
+        if not known[expr.nodes].all():
+            return expr
+        return Const(values[expr.nodes], name(expr.nodes.flat[0]) if expr.nodes.size else "")
+    folded = replace(expr, args=tuple(fold(arg, known, values, name) for arg in expr.args))
+    if not all(isinstance(arg, Const) for arg in folded.args):
+        return folded
+    with np.errstate(all="ignore"):
+        return Const(value_of(folded, reader_of(values))[:, 0])
+
+
+def log_density(relation: Stochastic, read: Reader, value: Floats | None = None) -> Floats:
+    """Of each row at its own value, or at `value`, of shape (rows, draws)."""
+    value = read(relation.target) if value is None else value
+    density = relation.family.log_density(value, *(value_of(x, read) for x in relation.args))
+    for term in relation.log_terms()[1:]:
+        density = density + value_of(term, read)
+    if relation.lower is not None:
+        density = np.where(value >= value_of(relation.lower, read), density, -np.inf)
+    if relation.upper is not None:
+        density = np.where(value <= value_of(relation.upper, read), density, -np.inf)
+    return np.where(np.isnan(density), -np.inf, density)
+
+
+def simulate(relation: Stochastic, read: Reader, rng: np.random.Generator, draws: int) -> Floats:
+    """A fresh value for each row and draw; NaN where the parameters are invalid."""
+    size = (len(relation.target), draws)
+    args = [value_of(arg, read) for arg in relation.args]
+    if not relation.truncated:
+        return relation.family.sample(rng, size, *args)
+    return truncated_quantile(relation, read, rng.random(size))
+
+
+def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Floats:
+    """The quantiles of a scalar relation within its limits."""
+    family = relation.family
+    args = [value_of(arg, read) for arg in relation.args]
+    ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
+    lower, upper = (np.array(far) if end is None else value_of(end, read) for end, far in ends)
+    cdf, ccdf = family.cdf, family.ccdf
+    if cdf is None or ccdf is None:
+        return np.asarray(lower + (upper - lower) * level)
+    below = np.ceil(lower) - 1 if family.discrete else lower
+    start, stop = cdf(below, *args), np.where(upper == np.inf, 1.0, cdf(upper, *args))
+    valid = family.accepts(args) & (lower <= upper)
+    wanted = start + (stop - start) * level
+    far_right = start > 0.999
+    if family.quantile is not None and not far_right.any():
+        return np.where(valid, np.clip(family.quantile(wanted, *args), lower, upper), np.nan)
+    # The upper tail keeps its precision only when measured from the right.
+    beyond = np.where(upper == np.inf, 0.0, ccdf(upper, *args))
+    left = beyond + (ccdf(below, *args) - beyond) * (1 - level)
+    found = _bisect(
+        lambda x: np.where(far_right, ccdf(x, *args) <= left, cdf(x, *args) >= wanted), below, upper
+    )
+    return np.where(valid, np.round(found) if family.discrete else found, np.nan)
+
+
+def _bisect(reached: Callable[[Floats], Bools], lower: Floats, upper: Floats) -> Floats:
+    """The least value at which `reached` holds, searched on a scale that spans all floats."""
+    low, high = (np.arcsinh(np.clip(end, -1e300, 1e300)) for end in (lower, upper))
+    for _ in range(64):
+        middle = (low + high) / 2
+        there = reached(np.sinh(middle))
+        low, high = np.where(there, low, middle), np.where(there, middle, high)
+    return np.asarray(np.sinh(high))

@@ -1,0 +1,1 @@
+"""What drives the answer, what conflicts, and what is worth collecting next."""

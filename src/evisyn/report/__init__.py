@@ -1,0 +1,1 @@
+"""Results as users see them: tables, sentences, figures and HTML."""

@@ -1,0 +1,1 @@
+"""Matplotlib figures, shared by notebooks, reports and the web app."""

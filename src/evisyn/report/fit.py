@@ -1,0 +1,142 @@
+"""The result of fitting a model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError
+from evisyn.formats import draws_out
+from evisyn.formats.analysis import Analysis
+from evisyn.formats.text import write_text
+from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.report.parts import Chart, Listing, Row, Section, Table
+from evisyn.report.result import Result, frame_of
+from evisyn.report.words import number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
+COLUMNS = ("name", "mean", "sd", "median", "lower", "upper", "mcse", "ess", "rhat", "reliable")
+_NOTE = (
+    "Lower and upper bound a 95% equal-tailed interval. MCSE is the Monte Carlo error of the mean."
+)
+_MAX_STRIPS = 16
+
+
+def estimate(row: Row) -> str:
+    """A posterior row in words."""
+    interval = f"95% interval {number(row['lower'])} to {number(row['upper'])}"
+    caveat = "" if row.get("reliable", True) else "; not reliable"
+    return f"{number(row['median'])} ({interval}{caveat})"
+
+
+def diagnostics_section(diagnostics: Diagnostics) -> Section:
+    if diagnostics.min_ess is None:
+        return Section(
+            "Diagnostics", ["The draws are independent, so there is no chain to diagnose."]
+        )
+    verdict = "passed" if diagnostics.reliable else "FAILED"
+    sentence = (
+        f"The fit {verdict} its diagnostics. Stan's No-U-Turn sampler ran four chains for "
+        f"{diagnostics.iterations:,} iterations in all, after warm-up. Over all parameters the smallest "
+        f"bulk effective sample size is {diagnostics.min_ess:,.0f} and the largest R-hat is "
+        f"{diagnostics.max_rhat:.3f}; {diagnostics.divergences:,} iterations diverged."
+    )
+    return Section("Diagnostics", [sentence, *diagnostics.problems, *diagnostics.notes])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FitResult(Result):
+    """A fitted model. Pass it to `explain`, `conflict` or `voi` to reuse its draws.
+
+    `rows` describe `nodes`, of which the first `headline` are the targets.
+    """
+
+    analysis: Analysis
+    sample: Posterior
+    nodes: Ints
+    rows: Sequence[Row]
+    headline: int
+
+    posterior = frame_of("posterior")
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.sample.diagnostics
+
+    @property
+    def stan_program(self) -> str:
+        """The Stan program that was sampled. It also runs in CmdStan."""
+        if self.sample.program is None:
+            raise InputError("This model was drawn from directly, so there is no Stan program.")
+        return self.sample.program.code
+
+    def draws(self, name: str) -> Floats:
+        """The draws of a node, of shape (draws,); or of an array's elements, (draws, elements)."""
+        values = self.sample.values(self.sample.model.nodes(name)).T
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def to_datatree(self) -> DataTree:
+        """The draws in ArviZ's layout."""
+        return draws_out.to_datatree(self.sample, self._all_nodes())
+
+    def save_draws(self, path: str | Path) -> None:
+        """Write the draws as CSV (`.csv`) or as ArviZ's NetCDF (`.nc`)."""
+        draws_out.save_draws(self.sample, self._all_nodes(), Path(path))
+
+    def save_stan(self, path: str | Path) -> None:
+        """Write the Stan program, and its data beside it as `NAME.data.json`."""
+        write_text(Path(path), self.stan_program)
+        assert self.sample.program is not None
+        data = {name: values.tolist() for name, values in self.sample.program.data.items()}
+        write_text(Path(path).with_suffix(".data.json"), json.dumps(data))
+
+    def _all_nodes(self) -> Ints:
+        model = self.sample.model
+        return np.flatnonzero(model.unknown | model.mask(self.nodes))
+
+    def _tables(self) -> dict[str, Table]:
+        return {"posterior": Table("Posterior", COLUMNS, self.rows, _NOTE)}
+
+    def summary(self) -> list[str]:
+        return [f"{row['name']} is {estimate(row)}." for row in self.rows[: min(self.headline, 3)]]
+
+    def target_table(self) -> Table:
+        return Table("Posterior of the targets", COLUMNS, self.rows[: self.headline], _NOTE)
+
+    def _strips(self) -> Figure:
+        from evisyn.report.figures.posterior import strips
+
+        nodes = self.nodes[: min(self.headline or len(self.nodes), _MAX_STRIPS)]
+        return strips(self.sample.model.names(nodes), self.sample.values(nodes))
+
+    def posterior_section(self) -> Section:
+        caption = (
+            "Posterior distributions. Darker is denser; lines mark the median and 95% interval."
+        )
+        parts: list[Chart | Table] = (
+            [Chart("posterior", caption, self._strips)] if self.rows else []
+        )
+        if 0 < self.headline < len(self.rows):
+            parts.append(self.target_table())
+        return Section("Estimates", [*parts, self.tables["posterior"]])
+
+    def model_section(self, flagged: Sequence[str] = ()) -> Section:
+        """The model's graph and text. `flagged` names the sources to mark as conflicting."""
+        listings = [Listing("The model in BUGS", self.analysis.text)] if self.analysis.text else []
+        return Section("The model", listings)
+
+    def sections(self) -> list[Section]:
+        return [
+            self.posterior_section(),
+            self.model_section(),
+            diagnostics_section(self.diagnostics),
+        ]

@@ -1,0 +1,37 @@
+"""Shared by the tests."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from evisyn.cli import app
+
+# A correct estimate strays beyond this many standard errors about once in 150,000 comparisons.
+SIGMAS = 4.5
+
+
+def assert_close(estimate, truth, *errors):
+    """`errors` are the independent standard errors of the two sides."""
+    error = sum(e**2 for e in errors) ** 0.5
+    assert abs(estimate - truth) <= SIGMAS * error, f"{estimate} is not {truth} (SE {error})"
+
+
+def public_file(relative):
+    """A file of other people's data, which is never part of the project."""
+    folder = os.environ.get("EVISYN_PUBLIC_DATA")
+    if not folder:
+        pytest.skip("EVISYN_PUBLIC_DATA is not set")
+    return Path(folder) / relative
+
+
+def run_cli(*arguments):
+    return CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
+
+
+def cli_json(*arguments):
+    result = run_cli(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
