@@ -20,12 +20,14 @@ class AnalysisFile(Schema):
     title: str | None = None
     model: str
     data: list[str] = Field(default_factory=list)
+    dialect: str | None = None
+    inits: list[str] = Field(default_factory=list)
     targets: list[str] = Field(default_factory=list)
     parameters: list[str | list[str]] = Field(default_factory=list)
     sources: dict[str, list[str]] = Field(default_factory=dict)
     study: list[StudyEntry] = Field(default_factory=list)
 
-    @field_validator("data", "targets", "parameters", mode="before")
+    @field_validator("data", "inits", "targets", "parameters", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
