@@ -1,4 +1,4 @@
-"""The posterior under altered evidence: by reweighting a fit where that is safe, else by refitting."""
+"""The posterior under altered evidence: a reweighted fit where that is safe, or else a refit."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import SamplingError
+from evisyn.errors import InputError, SamplingError
 from evisyn.inference.nuts import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.inference.psis import smoothed_weights
@@ -32,11 +32,21 @@ def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Po
     reweighted, k = _reweighted(fitted, model, settings)
     if reweighted is not None:
         return reweighted
+    if not fitted.diagnostics.reliable:
+        raise SamplingError("It was not tried, because the main fit is not reliable.")
     start = fitted.draws if fitted.weights is None else None
     refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)
     if not refit.diagnostics.reliable:
         raise SamplingError(" ".join(refit.diagnostics.problems))
     return replace(refit, method="refit", diagnostics=replace(refit.diagnostics, pareto_k=k))
+
+
+def observed_sources(model: Model) -> list[Source]:
+    """The sources whose likelihood counts. Refuses a model that has none."""
+    sources = [source for source in model.sources.values() if model.observed[source.nodes].any()]
+    if not sources:
+        raise InputError("The model has no observations. Are its data files missing?")
+    return sources
 
 
 def for_each_omission(

@@ -1,5 +1,6 @@
 """Draws from a model's posterior, with how they were made and whether they can be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -73,6 +74,11 @@ class Posterior:
     def variance(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return self.mean((values - self.mean(values)[..., None]) ** 2)
+
+    def quantiles(self, values: Floats, levels: Sequence[float]) -> Floats:
+        """Of each row of `values`, of shape (levels, rows)."""
+        with np.errstate(all="ignore"):
+            return np.quantile(values, levels, axis=-1, weights=self.weights, method="inverted_cdf")
 
     def influence(self, values: Floats) -> Floats:
         """Each draw's share in the error of `mean(values)`, which is the mean of these terms."""

@@ -1,0 +1,1 @@
+"""Which evidence drives the answer?"""

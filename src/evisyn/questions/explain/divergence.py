@@ -1,0 +1,128 @@
+"""The Kullback-Leibler divergence between two posteriors of one quantity, from their draws.
+
+Each distribution is described by its quantiles as a smooth function of the normal score, which is
+exact for a normal and can be continued beyond the draws. A jackknife over blocks of consecutive
+draws removes the upward bias that noise causes, and gives the error.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit, ndtr, rel_entr
+
+from evisyn.arrays import Floats
+
+_BLOCKS, _STEP, _BANDWIDTH = 12, 0.05, 0.2
+_SCORES = np.arange(-100, 101) * _STEP
+_LEVELS = ndtr(_SCORES)
+_MASS = np.exp(-(_SCORES**2) / 2) * _STEP / np.sqrt(2 * np.pi)
+_SMOOTHER = np.exp(-0.5 * ((_SCORES[:, None] - _SCORES) / _BANDWIDTH) ** 2)
+_SMOOTHER /= _SMOOTHER.sum(axis=0)
+# The smoother is one-sided near the ends of the grid, so those are not used.
+_INNER = slice(16, -16)
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """In nats. `extrapolated` means that it rests on a tail beyond the second sample's draws."""
+
+    value: float
+    mcse: float
+    extrapolated: bool = False
+
+
+def divergence(first: Floats, second: Floats, weights: Floats | None = None) -> Divergence:
+    """KL(first || second). `weights` belong to the second sample."""
+    if np.isnan(first).any() or np.isnan(second).any():
+        return Divergence(np.nan, np.nan)
+    first, second = np.clip(first, -1e300, 1e300), np.clip(second, -1e300, 1e300)
+    full, other = _Sample(first, None), _Sample(second, weights)
+    if full.has_atoms or other.has_atoms:
+        estimates, outside = _from_cells(full, other), False
+    else:
+        scale = _straightening_scale(full, other)
+        estimates = _from_quantiles(full.quantiles(scale), other.quantiles(scale))
+        outside = np.mean((first < other.values[0]) | (first > other.values[-1])) > 0.1
+    whole, partial = estimates[0], estimates[1:]
+    value = whole - (_BLOCKS - 1) * (partial.mean() - whole)
+    return Divergence(max(float(value), 0), float(np.sqrt((_BLOCKS - 1) * partial.var())), outside)
+
+
+class _Sample:
+    """Sorted draws with their cumulative weight: of all, then without each block in turn."""
+
+    def __init__(self, values: Floats, weights: Floats | None) -> None:
+        order = np.argsort(values)
+        self.values = values[order]
+        kept = order * _BLOCKS // len(values) != np.arange(-1, _BLOCKS)[:, None]
+        self.mass = kept * (1.0 if weights is None else weights[order])
+        self.mass /= self.mass.sum(axis=1, keepdims=True)
+        self.cumulative = np.cumsum(self.mass, axis=1)
+
+    @property
+    def has_atoms(self) -> bool:
+        run = max(len(self.values) // 25, 2)
+        tied = self.values[run:] == self.values[:-run]
+        return bool((tied & (np.abs(self.values[run:]) < 1e300)).any())
+
+    def quantiles(self, scale: Callable[[Floats], Floats]) -> Floats:
+        """At `_SCORES`, smoothed, and continued in a straight line where the draws run out."""
+        values = scale(self.values)
+        middles = self.cumulative - self.mass / 2
+        found = np.array([np.interp(_LEVELS, levels, values) for levels in middles])
+        edge = int(np.searchsorted(_LEVELS, min(10 / len(values), 0.05)))
+        steps = np.arange(1, edge + 1) / 16
+        for end, outward in ((edge, -1), (len(_SCORES) - 1 - edge, 1)):
+            rise = found[:, [end]] - found[:, [end - 16 * outward]]
+            found[:, end + outward :: outward] = found[:, [end]] + rise * steps
+        centre = found[:, [len(_SCORES) // 2]]
+        return (centre + (found - centre) @ _SMOOTHER)[:, _INNER]
+
+
+def _straightening_scale(full: _Sample, other: _Sample) -> Callable[[Floats], Floats]:
+    """Of the scales that the range allows, the one on which the second sample is most normal."""
+    low, high = min(full.values[0], other.values[0]), max(full.values[-1], other.values[-1])
+    scales: list[Callable[[Floats], Floats]] = [lambda x: x]
+    if low >= 0:
+        scales.append(lambda x: np.log(np.maximum(x, 1e-300)))
+    if low > 0 and high < 1:
+        scales.append(logit)
+    marks = np.interp(ndtr([-2, -1, 0, 1, 2]), other.cumulative[0], other.values)
+
+    def bend(scale: Callable[[Floats], Floats]) -> float:
+        return float(np.log(np.maximum(np.diff(scale(marks)), 1e-300)).std())
+
+    return min(scales, key=bend)
+
+
+def _from_quantiles(first: Floats, second: Floats) -> Floats:
+    scores, mass = _SCORES[_INNER], _MASS[_INNER] / _MASS[_INNER].sum()
+    slopes = [np.maximum(np.gradient(x, _STEP, axis=1), 1e-300) for x in (first, second)]
+    estimates = []
+    with np.errstate(all="ignore"):
+        for own, other, own_slope, other_slope in zip(first, second, *slopes, strict=True):
+            slope = np.interp(own, other, other_slope)
+            beyond = (own - np.clip(own, other[0], other[-1])) / slope
+            score = np.interp(own, other, scores) + beyond
+            log_ratio = (score**2 - scores**2) / 2 + np.log(slope) - np.log(own_slope)
+            estimates.append(mass @ log_ratio)
+    return np.array(estimates)
+
+
+def _from_cells(full: _Sample, other: _Sample) -> Floats:
+    """For quantities with repeated values: compare the mass at and between common cut points."""
+    cuts = np.unique(full.values)
+    if len(cuts) > 30:
+        cuts = np.unique(full.values[np.linspace(0, len(full.values) - 1, 17).astype(int)[1:-1]])
+
+    def cells(sample: _Sample) -> Floats:
+        ends = np.sort([sample.values.searchsorted(cuts, side) for side in ("left", "right")], None)
+        totals = np.pad(sample.cumulative, ((0, 0), (1, 0)))[:, ends]
+        return np.diff(totals, prepend=0, append=1).clip(0)
+
+    own, rest = cells(full), cells(other)
+    # A cell that the second sample missed is given half a draw, so that the answer stays finite.
+    rest = np.where(rest > 1e-12, rest, np.minimum(own, 0.5 / len(other.values)))
+    total: Floats = rel_entr(own, rest).sum(axis=1)
+    return total

@@ -1,0 +1,158 @@
+"""The result of leaving each source out of a sampled model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import isnan, nan
+from typing import TYPE_CHECKING
+
+from evisyn.errors import SamplingError
+from evisyn.questions.explain.omission import Influence, Omission
+from evisyn.report.fit import FitResult, diagnostics_section
+from evisyn.report.parts import Chart, Row, Section, Table
+from evisyn.report.result import Result, frame_of
+from evisyn.report.words import listed, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NUMBERS = {
+    "mean_without": "mean",
+    "sd_without": "sd",
+    "mcse": "mcse",
+    "median_without": "median",
+    "lower_without": "lower",
+    "upper_without": "upper",
+    "shift": "shift",
+    "shift_mcse": "shift_mcse",
+    "variance_ratio": "variance_ratio",
+    "variance_ratio_mcse": "variance_ratio_mcse",
+}
+_COLUMNS = (
+    *("finding", "target", *_NUMBERS, "cost_of_omission", "cost_mcse", "method", "pareto_k"),
+    *("rests_on_prior", "note", "reliable"),
+)
+_SHOWN = (
+    *("finding", "target", "mean_without", "mcse", "sd_without", "variance_ratio"),
+    *("cost_of_omission", "cost_mcse", "method", "note"),
+)
+_NOTE = (
+    "The cost of omission is the Kullback-Leibler divergence, in nats, of the target's posterior "
+    "from its posterior without the source. The variance ratio is without, over with."
+)
+# A shift of a seventh of a standard deviation costs this much.
+_NEGLIGIBLE_COST = 0.01
+_MAX_PLOTTED = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExplainResult(Result):
+    """How each target of `fit` changes when each source is left out."""
+
+    fit: FitResult
+    omissions: Mapping[str, Omission | SamplingError]
+
+    findings = frame_of("findings")
+
+    @property
+    def _estimates(self) -> Sequence[Row]:
+        return self.fit.rows[: self.fit.headline]
+
+    @cached_property
+    def rows_by_target(self) -> dict[str, list[Row]]:
+        """For each target, a row per source, the costliest first."""
+        ranked = {}
+        for position, full in enumerate(self._estimates):
+            rows = [
+                {"finding": source, "target": full["name"], "reliable": self.reliable}
+                | _numbers(omission, position)
+                for source, omission in self.omissions.items()
+            ]
+            ranked[full["name"]] = sorted(rows, key=_by_cost)
+        return ranked
+
+    def _tables(self) -> dict[str, Table]:
+        rows = [row for rows in self.rows_by_target.values() for row in rows]
+        table = Table("Each source left out", _COLUMNS, rows, _NOTE, _SHOWN)
+        return {"findings": table, "posterior": self.fit.target_table()}
+
+    def summary(self) -> list[str]:
+        return [sentence for full in self._estimates[:2] for sentence in self.sentences(full)]
+
+    def sentences(self, full: Row) -> list[str]:
+        """What drives the target whose posterior row is `full`."""
+        name = full["name"]
+        rows = [row for row in self.rows_by_target[name] if not isnan(row["cost_of_omission"])]
+        weighty = [row for row in rows if row["cost_of_omission"] > _NEGLIGIBLE_COST]
+        if not weighty:
+            complete = rows and len(rows) == len(self.omissions)
+            return [f"No single source changes {name} much."] if complete else []
+        top = weighty[0]
+        sentences = [
+            f"{name} depends most on {top['finding']}: without it, the median goes from "
+            f"{number(full['median'])} to {number(top['median_without'])}, and the standard "
+            f"deviation from {number(full['sd'])} to {number(top['sd_without'])}."
+        ]
+        if len(weighty) > 1:
+            others = listed([row["finding"] for row in weighty[1:4]])
+            sentences[0] += f" Next {'come' if len(weighty) > 2 else 'comes'} {others}."
+        pinning = [
+            f"{row['finding']} ({listed(row['rests_on_prior'], 3)})"
+            for row in weighty
+            if row["rests_on_prior"]
+        ]
+        if pinning:
+            sentences.append(
+                f"Some parameters are pinned down by one source only: {listed(pinning)}. "
+                f"Without that source, {name} rests on their priors."
+            )
+        return sentences
+
+    def _plot(self) -> Figure:
+        from evisyn.report.figures.explain import influence_plot
+
+        return influence_plot(self._estimates[:_MAX_PLOTTED], self.rows_by_target)
+
+    def influence_section(self) -> Section:
+        caption = (
+            "Median and 95% interval with each source left out, the costliest first. Orange: only "
+            "that source pins a parameter down, so the result without it rests on a prior. "
+            "An arrow means that the interval runs off the scale."
+        )
+        parts = (Chart("influence", caption, self._plot), self.tables["findings"])
+        return Section("Which evidence drives the answer?", parts)
+
+    def sections(self) -> list[Section]:
+        closing = (self.fit.model_section(), diagnostics_section(self.fit.diagnostics))
+        return [self.influence_section(), self.fit.posterior_section(), *closing]
+
+
+def _by_cost(row: Row) -> float:
+    return 1.0 if isnan(row["cost_of_omission"]) else -float(row["cost_of_omission"])
+
+
+def _numbers(omission: Omission | SamplingError, position: int) -> dict[str, object]:
+    if isinstance(omission, SamplingError):
+        empty = dict.fromkeys([*_NUMBERS, "cost_of_omission", "cost_mcse"], nan)
+        return {**empty, "method": "refit", "rests_on_prior": [], "note": "the refit failed"}
+    influence = omission.influences[position]
+    return {
+        **{column: getattr(influence, field) for column, field in _NUMBERS.items()},
+        "cost_of_omission": influence.cost.value,
+        "cost_mcse": influence.cost.mcse,
+        "method": omission.method,
+        "pareto_k": omission.pareto_k,
+        "rests_on_prior": list(influence.rests_on_prior),
+        "note": _caveat(influence),
+    }
+
+
+def _caveat(influence: Influence) -> str:
+    caveats = []
+    if influence.rests_on_prior:
+        caveats.append(f"rests on the prior of {listed(influence.rests_on_prior, 4)}")
+    if influence.cost.extrapolated:
+        caveats.append("the posteriors barely overlap, so the cost is rough")
+    return "; ".join(caveats)
