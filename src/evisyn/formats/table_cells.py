@@ -1,0 +1,43 @@
+"""Numbers as people write them in the cells of a table."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"})
+
+
+def _written_with(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
+    return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+_STYLES = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes it a number."""
+    cell = cell.translate(_TYPOGRAPHY)
+    return {
+        mark: float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(",", "."))
+        for mark, style in _STYLES.items()
+        if style.fullmatch(cell)
+    }
+
+
+def is_number(cell: str) -> bool:
+    return bool(readings(cell.strip()))
+
+
+def marks_shown(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell leaves beyond doubt, as 0,5 and 1,234.5 do."""
+    marked = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    return {mark for found in marked if len(found) == 1 for mark in found}
+
+
+def number_text(value: float) -> str:
+    return "" if value != value else repr(value).removesuffix(".0")
