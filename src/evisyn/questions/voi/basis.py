@@ -1,0 +1,99 @@
+"""One input as a few smooth functions of it, uncorrelated over the draws."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from evisyn.arrays import Floats, Ints
+
+# Runs of consecutive draws, long enough to be nearly independent even when the draws are not.
+BLOCKS = 32
+_BINS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Functions that are constant within narrow bins of an input, so a fit needs only bin totals.
+
+    `columns`, of shape (bins, functions), have mean 0 and variance 1 over the draws. The first is
+    the input itself; the others grow more wiggly as `smoothness`, their prior variance, falls.
+    """
+
+    values: Floats
+    bins: Ints
+    columns: Floats
+    smoothness: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of functions, which is 0 for a constant input."""
+        return int(self.columns.shape[1])
+
+    @cached_property
+    def _cells(self) -> Ints:
+        lengths = np.diff(block_edges(len(self.bins)))
+        return np.repeat(np.arange(BLOCKS) * len(self.columns), lengths) + self.bins
+
+    @cached_property
+    def counts(self) -> Floats:
+        return self.totals(None).astype(float)
+
+    def totals(self, values: Floats | None) -> Floats:
+        """The sum of `values` in each block and bin, of shape (blocks, bins)."""
+        sums: Floats = np.bincount(self._cells, values, BLOCKS * len(self.columns))  # type: ignore[assignment]
+        return sums.reshape(BLOCKS, -1)
+
+
+def block_edges(count: int) -> Ints:
+    return np.arange(BLOCKS + 1) * count // BLOCKS
+
+
+def is_constant(lowest: float, highest: float) -> bool:
+    """Up to rounding, as with the sum of shares that add up to 1."""
+    return highest - lowest <= 1e-13 * max(abs(lowest), abs(highest))
+
+
+def basis_of(values: Floats) -> Basis:
+    count = len(values)
+    order = np.argsort(values)
+    ordered = values[order]
+    if is_constant(ordered[0], ordered[-1]):
+        return Basis(values, np.zeros(count, dtype=np.intp), np.empty((1, 0)), np.empty(0))
+    cuts = ordered[_cut_ranks(count)]
+    first, after = ordered.searchsorted(cuts, "left"), ordered.searchsorted(cuts, "right")
+    starts = np.unique(np.concatenate([first, after[(after - first > 1) & (after < count)]]))
+    counts = np.diff(starts, append=count)
+    bins = np.empty(count, dtype=np.intp)
+    bins[order] = np.repeat(np.arange(len(starts)), counts)
+    means = np.add.reduceat(ordered / max(-ordered[0], ordered[-1]), starts) / counts
+    return Basis(values, bins, *_functions(means, (starts + counts / 2) / count, counts))
+
+
+@lru_cache(maxsize=8)
+def _cut_ranks(count: int) -> Ints:
+    """Equal bins, narrowing to single draws in the tails, where a skewed output changes fastest."""
+    tail = np.geomspace(1, max(6 * count / _BINS, 1), 40).astype(int)
+    return np.unique(np.concatenate([np.arange(_BINS) * count // _BINS, tail, count - tail]))
+
+
+def _functions(means: Floats, ranks: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """A cubic smoothing spline's prior on the rank scale, diagonalised, after a straight line."""
+    count = int(counts.sum())
+    weights = counts / count
+    line = means - weights @ means
+    line /= np.sqrt(weights @ line**2)
+    scores = ndtri(ranks)
+    # Ranks alone would squeeze the tails into nothing.
+    position = ranks + 0.1 * scores
+    position = (position - position[0]) / (position[-1] - position[0])
+    waves = np.arange(1, int(np.clip(np.sqrt(count) / 2.5, 4, 60)) + 1)
+    cosines = np.cos(np.pi * np.outer(position, waves)) / waves**2
+    features = np.column_stack([scores / 4, position**2, cosines])
+    features -= weights @ features
+    features -= np.outer(line, (weights * line) @ features)
+    variances, vectors = np.linalg.eigh((features.T * weights) @ features)
+    kept = np.flatnonzero(variances > 1e-11)[::-1][: len(waves)]
+    wiggles = features @ (vectors[:, kept] / np.sqrt(variances[kept]))
+    return np.column_stack([line, wiggles]), np.append(np.inf, variances[kept])
