@@ -181,7 +181,7 @@ class Model:
         return self.informed & self.stochastic
 
     def ancestors(self, start: Bools, stop: Bools | None = None) -> Bools:
-        """The unknown nodes in or above `start`. The search includes `stop` nodes and ends there."""
+        """The unknown nodes in or above `start`, as far as `stop` nodes and including them."""
         open_nodes = ~self.constant if stop is None else ~self.constant & ~stop
         found = start.copy()
         for step in reversed(self.steps):
@@ -191,7 +191,7 @@ class Model:
         return found & ~self.constant
 
     def descendants(self, start: Bools, stop: Bools | None = None) -> Bools:
-        """The nodes below `start`. The search includes observations and `stop` nodes and ends there."""
+        """The nodes below `start`, as far as observations and `stop` nodes and including them."""
         passes = ~self.constant if stop is None else ~self.constant & ~stop
         found, live = np.zeros(self.size, dtype=bool), start.copy()
         for step in self.steps:
@@ -279,7 +279,7 @@ class Model:
             raise InputError(f"{name} cannot be observed, because it is not a stochastic node.")
         numbers = np.asarray(value, dtype=float).ravel()
         if len(numbers) != len(nodes) or not np.isfinite(numbers).all():
-            raise InputError(f"{name} needs {len(nodes)} finite value(s), but was given {value}.")
+            raise InputError(f"{name} needs {len(nodes)} finite value(s), but got {numbers}.")
         data = self.data.copy()
         data[nodes] = numbers
         altered = replace(self, data=data)

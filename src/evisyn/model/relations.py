@@ -106,7 +106,7 @@ class Stochastic:
         """The log probability that the untruncated distribution lies within the limits."""
         below = self.lower
         if below is not None and self.family.discrete:
-            below = call("-", below, 1)
+            below = call("-", call("ceil", below), 1)
         if self.upper is None:
             assert below is not None
             return Density(self.distribution, (below, *self.args), "ccdf")
@@ -121,6 +121,12 @@ class Stochastic:
         if self.truncated and self.family.cdf is not None:
             return density, call("negate", self.log_mass())
         return (density,)
+
+    def log_within(self, value: Expr | None = None) -> tuple[Expr, ...]:
+        """Terms that are 0 at a value within the limits, and minus infinity at any other."""
+        limits = (("<=", self.lower), (">=", self.upper))
+        own = value or Ref(self.target)
+        return tuple(call("log", call(sign, end, own)) for sign, end in limits if end is not None)
 
 
 Relation: TypeAlias = Logical | Stochastic

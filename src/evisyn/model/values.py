@@ -31,9 +31,13 @@ def value_of(expr: Expr, read: Reader) -> Floats:
     family = DISTRIBUTIONS[expr.distribution]
     if expr.kind == "density":
         return family.log_density(*values)
-    tail = family.cdf if expr.kind == "cdf" else family.ccdf
-    assert tail is not None
-    return np.where(family.accepts(values[1:]), np.log(tail(*values)), np.nan)
+    assert family.cdf is not None and family.ccdf is not None
+    tail, other = (family.cdf, family.ccdf) if expr.kind == "cdf" else (family.ccdf, family.cdf)
+    chance = tail(*values)
+    logs = np.log(chance)
+    if (chance > 0.999).any():
+        logs = np.where(chance > 0.999, np.log1p(-other(*values)), logs)
+    return np.where(family.accepts(values[1:]), logs, np.nan)
 
 
 def reader_of(values: Floats) -> Reader:
@@ -51,9 +55,26 @@ def fold(expr: Expr, known: Bools, values: Floats, name: Callable[[int], str]) -
         return Const(values[expr.nodes], name(expr.nodes.flat[0]) if expr.nodes.size else "")
     folded = replace(expr, args=tuple(fold(arg, known, values, name) for arg in expr.args))
     if not all(isinstance(arg, Const) for arg in folded.args):
-        return folded
+        chosen = _chosen(folded) if isinstance(folded, Call) else None
+        return folded if chosen is None else fold(chosen, known, values, name)
     with np.errstate(all="ignore"):
         return Const(value_of(folded, reader_of(values))[:, 0])
+
+
+def _chosen(expr: Call) -> Expr | None:
+    """The branch or the nodes that a known condition or index picks."""
+    if expr.function == "ifelse" and isinstance(expr.args[0], Const):
+        true = expr.args[0].value != 0
+        branch = expr.args[1] if true.all() else None if true.any() else expr.args[2]
+        return branch if branch is not None and branch.shape == expr.shape else None
+    if expr.function != "select":
+        return None
+    options, index = expr.args
+    if not isinstance(options, Ref) or not isinstance(index, Const):
+        return None
+    if not np.isin(index.value, np.arange(options.shape[0]) + 1).all():
+        return None
+    return Ref(options.nodes[np.arange(len(options.nodes)), index.value.astype(int) - 1])
 
 
 def log_density(relation: Stochastic, read: Reader, value: Floats | None = None) -> Floats:

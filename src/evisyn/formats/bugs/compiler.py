@@ -262,7 +262,7 @@ class _Compiler:
     def _distribution(self, resolver: Resolver, statement: Sampling) -> str:
         name = ALIASES.get(statement.distribution, statement.distribution)
         if name not in DISTRIBUTIONS:
-            hint = did_you_mean(name, DISTRIBUTIONS)
+            hint = did_you_mean(name, [known for known in DISTRIBUTIONS if " " not in known])
             resolver.fail(f"there is no distribution called {name}.{hint}", statement.target.line)
         return name
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import InputError
 from evisyn.model.functions import FUNCTIONS
+from evisyn.model.functions.arrays import SELECT_ROW
 
 _KEYWORDS = """
 for in while repeat until if then else true false target functions model data parameters quantities
@@ -17,9 +17,8 @@ complex_matrix cholesky_factor_corr cholesky_factor_cov corr_matrix cov_matrix s
 sum_to_zero_matrix row_stochastic_matrix column_stochastic_matrix lower upper offset multiplier
 print reject fatal_error jacobian var fvar auto export extern static struct typedef T row at
 """
-_HELPERS = re.findall(r"^\w+ (\w+)\(", "\n".join(f.definition for f in FUNCTIONS.values()), re.M)
-_RESERVED = frozenset(_KEYWORDS.split() + _HELPERS)
-_MAX_INTEGER = 2**31 - 1
+_DEFINITIONS = "\n".join([SELECT_ROW, *(function.definition for function in FUNCTIONS.values())])
+_RESERVED = frozenset(_KEYWORDS.split() + re.findall(r"^\w+ (\w+)\(", _DEFINITIONS, re.M))
 
 
 def literal(value: float) -> str:
@@ -58,8 +57,6 @@ class Names:
         return self._tables[key]
 
     def integers(self, wanted: str, values: Floats | Ints) -> str:
-        if np.abs(values).max(initial=0) > _MAX_INTEGER:
-            raise InputError(f"{wanted} holds a count above the limit of {_MAX_INTEGER:,}.")
         if not values.shape:
             return str(int(values))
         sizes = ", ".join(map(str, values.shape))

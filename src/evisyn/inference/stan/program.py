@@ -11,6 +11,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.coordinates import Block, SamplingForm
+from evisyn.inference.stan.forms import for_stan
 from evisyn.inference.stan.names import Names, literal
 from evisyn.inference.stan.render import ROW, Renderer, Storage, varies, vectorises
 from evisyn.model.distributions import DISTRIBUTIONS
@@ -52,6 +53,8 @@ def _terms(form: SamplingForm) -> Iterator[_Term]:
                 relation = whole.take(np.flatnonzero(weights == weight))
                 for term in relation.log_terms():
                     yield from _fused(model, _Term(term, len(relation.target), weight))
+                if chosen is model.observed:
+                    yield from (_Term(x, len(relation.target)) for x in relation.log_within())
     for factor in model.factors:
         yield from _fused(model, _Term(factor.log_value, factor.rows))
 
@@ -88,12 +91,12 @@ class _Writer:
     def __init__(self, form: SamplingForm) -> None:
         self.form, self.model, self.names = form, form.model, Names()
         model = form.model
-        folded = (replace(term, log_value=model.fold(term.log_value)) for term in _terms(form))
+        folded = (replace(term, log_value=for_stan(model, term.log_value)) for term in _terms(form))
         self.terms = [term for term in folded if not _is_constant(term.log_value)]
         read = [ref.nodes.ravel() for term in self.terms for ref in refs(term.log_value)]
         held = model.ancestors(model.mask(np.concatenate([form.nodes, *read])))
         self.definitions = [
-            replace(relation, value=model.fold(relation.value))
+            replace(relation, value=for_stan(model, relation.value))
             for relation in model.relations_of(np.flatnonzero(held))
             if isinstance(relation, Logical)
         ]
@@ -228,7 +231,7 @@ def _is_constant(expr: Expr) -> bool:
     if not isinstance(expr, Density) or expr.kind != "density":
         return isinstance(expr, Const)
     fixed = all(isinstance(arg, Const) for arg in expr.args[1:])
-    return fixed and expr.distribution in ("dflat", "dunif")
+    return fixed and expr.distribution == "dunif" and isinstance(expr.args[0], Ref)
 
 
 def _kind(store: Storage) -> str:

@@ -1,20 +1,22 @@
 """Expressions as Stan code: on whole vectors where Stan allows it, and otherwise row by row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
-from evisyn.arrays import Ints
+from evisyn.arrays import Ints, Shape
 from evisyn.errors import InputError
 from evisyn.inference.stan.names import Names, literal
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Call, Const, Density, Expr, Ref, leaves
-from evisyn.model.functions import FUNCTIONS
+from evisyn.model.functions import FUNCTIONS, call
+from evisyn.model.functions.arrays import SELECT_ROW
 from evisyn.model.graph import Model
 
 ROW = "row"
+_REDUCTIONS = ("sum", "prod", "mean", "sd", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -73,30 +75,46 @@ class Renderer:
             suffix = {"density": "lpmf" if family.discrete else "lpdf"}.get(
                 expr.kind, "l" + expr.kind
             )
-            return Code(f"{name}_{suffix}({value} | {args})" if name else "0.0")
+            return Code(f"{name}_{suffix}({value} | {args})")
+        if expr.function == "select" and expr.shape:
+            return self._select(expr, looped)
+        if expr.function in _REDUCTIONS and len(expr.args[0].shape) > 2:
+            expr = replace(expr, args=(_reshaped(expr.args[0], (-1,)),))
         return self._call(expr, [self.code(arg, looped=looped) for arg in expr.args])
+
+    def _select(self, expr: Call, looped: bool) -> Code:
+        options, index = expr.args
+        if len(expr.shape) == 2:
+            # Stan has no third axis, so each matrix travels as one row, by columns.
+            options = _reshaped(options, (options.shape[0], -1), transposed=True)
+        self.helpers[SELECT_ROW] = None
+        rows, position = (self.code(arg, looped=looped).text for arg in (options, index))
+        text = f"select_row({rows}, {position})"
+        if len(expr.shape) == 2:
+            text = f"to_matrix({text}, {expr.shape[0]}, {expr.shape[1]})"
+        return Code(text, container=True)
 
     def density(self, expr: Density, *, looped: bool) -> tuple[str, str, str]:
         """Stan's name for a distribution, its variate and its arguments."""
         family = DISTRIBUTIONS[expr.distribution]
-        name, (value, *parameters) = family.stan, expr.args
-        first = parameters[0] if parameters else None
+        value, *parameters = expr.args
+        name, operands = family.stan, [value, *family.stan_args(*parameters)]
+        first = parameters[0]
         if expr.kind == "density" and isinstance(first, Call) and first.function in family.fused:
-            name, parameters[0] = family.fused[first.function], first.args[0]
-        operands = [self.model.fold(x) for x in (value, *family.stan_args(*parameters))]
+            name, operands[-1] = family.fused[first.function], first.args[0]
+        operands = [self.model.fold(operand) for operand in operands]
         variate, *args = (
-            self._integer(operand, expr.distribution, looped)
+            self._integer(operand, looped)
             if position in family.stan_integers
             else self.code(operand, looped=looped).text
             for position, operand in enumerate(operands)
         )
         return name, variate, ", ".join(args)
 
-    def _integer(self, expr: Expr, distribution: str, looped: bool) -> str:
-        if not isinstance(expr, Const):
-            raise InputError(f"The counts and sizes of {distribution} must be fixed by the data.")
+    def _integer(self, expr: Expr, looped: bool) -> str:
+        assert isinstance(expr, Const)
         values, name = _leaf_values(expr), expr.name or "count"
-        if len(values) == 1 and (looped or expr.shape or len(expr.value) == 1):
+        if len(values) == 1:
             return self.names.integers(name, values[0])
         return self.names.integers(name, expr.value) + (f"[{ROW}]" if looped else "")
 
@@ -174,6 +192,24 @@ class Renderer:
             if len(expr.shape) == 1
             else f"to_matrix({listed}, {expr.shape[0]}, {expr.shape[1]})"
         )
+
+
+def _reshaped(expr: Expr, shape: Shape, *, transposed: bool = False) -> Expr:
+    """An array of three or more dimensions in a shape that Stan has."""
+
+    def change(leaf: Const | Ref) -> Expr:
+        if not leaf.shape:
+            return leaf
+        array = leaf.value if isinstance(leaf, Const) else leaf.nodes
+        array = (np.swapaxes(array, -1, -2) if transposed else array).reshape(len(array), *shape)
+        return Const(array, leaf.name) if isinstance(leaf, Const) else Ref(array)
+
+    if isinstance(expr, Const | Ref):
+        return change(expr)
+    if not expr.shape:
+        return expr
+    assert isinstance(expr, Call)
+    return call(expr.function, *(_reshaped(x, shape, transposed=transposed) for x in expr.args))
 
 
 def _concatenation(expr: Call, args: list[Code]) -> str:

@@ -2,9 +2,16 @@
 
 from evisyn.model.distributions.base import Distribution
 from evisyn.model.distributions.continuous import CONTINUOUS
-from evisyn.model.distributions.discrete import DISCRETE
+from evisyn.model.distributions.discrete import DISCRETE, FRACTIONAL
 from evisyn.model.distributions.multivariate import MULTIVARIATE
 
-DISTRIBUTIONS: dict[str, Distribution] = CONTINUOUS | DISCRETE | MULTIVARIATE
+DISTRIBUTIONS: dict[str, Distribution] = CONTINUOUS | DISCRETE | MULTIVARIATE | FRACTIONAL
 
-ALIASES = {"ddirich": "ddirch", "dbinom": "dbin", "dnbinom": "dnegbin"}
+ALIASES = {
+    "ddirich": "ddirch",
+    "dbinom": "dbin",
+    "dnbinom": "dnegbin",
+    "dchisq": "dchisqr",
+    "dweibull": "dweib",
+    "dggamma": "dgen.gamma",
+}

@@ -7,13 +7,14 @@ parameters in BUGS order and parameterisation. They need not guard against inval
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Shape
 from evisyn.model.expressions import Expr
-from evisyn.model.functions import cholesky
+from evisyn.model.functions import call, cholesky
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ NON_NEGATIVE = Domain("0 or more", lambda x: (x >= 0) & np.isfinite(x))
 PROBABILITY = Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
 COUNT = Domain("a whole number, 0 or more", _whole)
 VECTOR = Domain("finite numbers", lambda x: np.isfinite(x).all(-1), 1)
+CUT_POINTS = Domain("numbers in increasing order", lambda x: (x == np.sort(x)).all(-1), 1)
 POSITIVES = Domain("numbers greater than 0", lambda x: POSITIVE.contains(x).all(-1), 1)
 COUNTS = Domain("whole numbers, 0 or more", lambda x: _whole(x).all(-1), 1)
 WEIGHTS = Domain(
@@ -57,6 +59,14 @@ POSITIVE_DEFINITE = Domain("a symmetric positive definite matrix", _positive_def
 Bound = Expr | float | None
 
 
+def from_log_survival(survival: Expr) -> tuple[Expr, Expr]:
+    return call("log1m_exp", survival), survival
+
+
+def total(*terms: Expr | float) -> Expr:
+    return reduce(lambda a, b: call("+", a, b), terms[2:], call("+", *terms[:2]))
+
+
 @dataclass(frozen=True)
 class Distribution:
     """A distribution's BUGS parameters, NumPy form and Stan form.
@@ -65,6 +75,9 @@ class Distribution:
     `stan_integers` are the positions in (value, *Stan's parameters) that Stan types as integers.
     `fused` maps an inverse link on the first parameter to the Stan distribution that includes it.
     `bounds` gives the ends of a scalar's support. `typical` is a central value to start from.
+    `formula` is the log density as an expression of (value, *parameters). Stan uses it where it
+    has no such distribution, or where an integer is not a whole constant. `tails` likewise gives
+    log P(X <= value) and log P(X > value), where Stan's own are missing or lose precision.
     `location_precision` is set for a location-scale family, which may be sampled non-centred.
     """
 
@@ -84,6 +97,8 @@ class Distribution:
     location_precision: Callable[..., tuple[Expr, Expr]] | None = None
     shape: Callable[..., Shape] = lambda *shapes: ()
     discrete: bool = False
+    formula: Callable[..., Expr] | None = None
+    tails: Callable[..., tuple[Expr, Expr]] | None = None
 
     def accepts(self, args: Sequence[Floats]) -> Bools:
         """Whether the parameters are valid, by row and draw."""

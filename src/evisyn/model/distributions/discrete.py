@@ -1,18 +1,105 @@
 """Discrete scalar distributions, in BUGS's parameterisations."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from evisyn.arrays import Floats
+from evisyn.errors import InputError
 from evisyn.model.distributions.base import (
     COUNT,
+    CUT_POINTS,
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
+    REAL,
     WEIGHTS,
     Distribution,
+    total,
 )
+from evisyn.model.expressions import Const, Expr, number
 from evisyn.model.functions import call
+
+# Stan's gradient is 0 / 0 for a count of 0 whose mean is exactly 0, as when nobody is at risk.
+TINY = 1e-300
+
+
+def _log_choose(n: Expr, k: Expr) -> Expr:
+    below = call("+", call("logfact", k), call("logfact", call("-", n, k)))
+    return call("-", call("logfact", n), below)
+
+
+def _only_if(holds: Expr, log_density: Expr) -> Expr:
+    return call("+", log_density, call("log", holds))
+
+
+def _binomial_formula(y: Expr, p: Expr, n: Expr) -> Expr:
+    size = call("fmax", n, y)
+    kernel = call("xlogy", y, p), call("xlogy", call("-", size, y), call("-", 1, p))
+    valid = call("&&", call("<=", y, n), call("&&", call(">=", p, 0), call("<=", p, 1)))
+    return _only_if(valid, total(_log_choose(size, y), *kernel))
+
+
+def _poisson_formula(y: Expr, mean: Expr) -> Expr:
+    return call("-", call("xlogy", y, mean), call("+", mean, call("logfact", y)))
+
+
+def _negative_binomial_formula(y: Expr, p: Expr, r: Expr) -> Expr:
+    ways = _log_choose(call("-", call("+", y, r), 1), y)
+    return total(ways, call("*", r, call("log", p)), call("xlogy", y, call("-", 1, p)))
+
+
+def _categorical_tails(y: Expr, p: Expr) -> tuple[Expr, Expr]:
+    levels = number(np.arange(1, p.shape[0] + 1))
+    below, above = (
+        call("log", call("/", call("inprod", p, call(sign, levels, y)), call("sum", p)))
+        for sign in ("<=", ">")
+    )
+    return below, above
+
+
+def _beta_binomial_log_pdf(y: Floats, a: Floats, b: Floats, n: Floats) -> Floats:
+    ways = -np.log1p(n) - special.betaln(y + 1, n - y + 1)
+    return np.where(y <= n, ways + special.betaln(y + a, n - y + b) - special.betaln(a, b), -np.inf)
+
+
+def _beta_binomial_table(a: Floats, b: Floats, n: Floats) -> Floats:
+    counts = np.arange(np.max(n, where=np.isfinite(n), initial=0) + 1)
+    return np.exp(_beta_binomial_log_pdf(counts, a[..., None], b[..., None], n[..., None]))
+
+
+def _urn_ways(n1: Floats, n2: Floats, m: Floats) -> Floats:
+    """The log number of ways to draw each count 0, 1, ... from the first kind."""
+    top = np.minimum(n1, m)
+    x = np.arange(np.max(top, where=np.isfinite(top), initial=0) + 1)
+    n1, n2, m = n1[..., None], n2[..., None], m[..., None]
+    cells = np.broadcast_arrays(x, n1 - x, m - x, n2 - m + x)
+    ways = -sum(special.gammaln(cell + 1) for cell in cells)
+    return np.where(np.min(cells, axis=0) >= 0, ways, -np.inf)
+
+
+def _urn_log_table(n1: Floats, n2: Floats, m: Floats, odds: Floats) -> Floats:
+    ways = _urn_ways(n1, n2, m)
+    table: Floats = special.log_softmax(
+        ways + np.arange(ways.shape[-1]) * np.log(odds)[..., None], -1
+    )
+    return table
+
+
+def _urn_formula(y: Expr, n1: Expr, n2: Expr, m: Expr, odds: Expr) -> Expr:
+    if not (isinstance(n1, Const) and isinstance(n2, Const) and isinstance(m, Const)):
+        raise InputError("The three counts that dhyper takes must be fixed by the data.")
+    ways = np.maximum(_urn_ways(n1.value, n2.value, m.value), -1e200)
+    log_odds, rest = call("log", odds), call("-", m, y)
+    terms = call("+", Const(ways, "ways"), call("*", number(np.arange(ways.shape[-1])), log_odds))
+    cells = (call("logfact", x) for x in (y, call("-", n1, y), rest, call("-", n2, rest)))
+    return call("-", call("*", y, log_odds), total(call("log_sum_exp", terms), *cells))
+
+
+def _interval(t: Floats, cuts: Floats) -> Floats:
+    passed: Floats = (t[..., None] > cuts).sum(-1) * 1.0
+    return passed
 
 
 def _binomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
@@ -45,6 +132,16 @@ def _categorical_cdf(y: Floats, p: Floats) -> Floats:
     return below
 
 
+def _categorical_ccdf(y: Floats, p: Floats) -> Floats:
+    return _categorical_cdf(p.shape[-1] - np.floor(y), p[..., ::-1])
+
+
+def _pick(count: Floats, log_table: Floats) -> Floats:
+    chosen = count[..., None] == np.arange(log_table.shape[-1])
+    picked: Floats = np.where(chosen, log_table, -np.inf).max(-1)
+    return picked
+
+
 def _categorical_draw(rng: np.random.Generator, p: Floats) -> Floats:
     total = np.cumsum(p, axis=-1)
     level: Floats = 1.0 + (total <= rng.random((*p.shape[:-1], 1)) * total[..., -1:]).sum(-1)
@@ -65,6 +162,7 @@ DISCRETE = {
         stan_args=lambda p, n: (n, p),
         stan_integers=(0, 1),
         fused={"ilogit": "binomial_logit"},
+        formula=_binomial_formula,
         discrete=True,
     ),
     "dbern": Distribution(
@@ -79,6 +177,7 @@ DISCRETE = {
         stan="bernoulli",
         stan_integers=(0,),
         fused={"ilogit": "bernoulli_logit"},
+        formula=lambda y, p: _binomial_formula(y, p, number(1)),
         discrete=True,
     ),
     "dpois": Distribution(
@@ -92,7 +191,9 @@ DISCRETE = {
         bounds=lambda mean: (0.0, None),
         stan="poisson",
         stan_integers=(0,),
+        stan_args=lambda mean: (call("+", mean, TINY),),
         fused={"exp": "poisson_log"},
+        formula=_poisson_formula,
         discrete=True,
     ),
     "dnegbin": Distribution(
@@ -109,6 +210,7 @@ DISCRETE = {
         stan="neg_binomial",
         stan_args=lambda p, r: (r, call("/", p, call("-", 1, p))),
         stan_integers=(0,),
+        formula=_negative_binomial_formula,
         discrete=True,
     ),
     "dcat": Distribution(
@@ -117,12 +219,72 @@ DISCRETE = {
         log_pdf=_categorical_log_pdf,
         draw=_categorical_draw,
         cdf=_categorical_cdf,
-        ccdf=lambda y, p: 1 - _categorical_cdf(y, p),
+        ccdf=_categorical_ccdf,
         typical=lambda p: p.argmax(-1) + 1.0,
         bounds=lambda p: (1.0, float(p.shape[0])),
         stan="categorical",
         stan_args=lambda p: (call("/", p, call("sum", p)),),
         stan_integers=(0,),
+        formula=lambda y, p: call("log", call("/", call("select", p, y), call("sum", p))),
+        tails=_categorical_tails,
         discrete=True,
     ),
+    "dbetabin": Distribution(
+        {"first shape": POSITIVE, "second shape": POSITIVE, "size": COUNT},
+        COUNT,
+        log_pdf=_beta_binomial_log_pdf,
+        draw=lambda rng, a, b, n: rng.binomial(n.astype(np.int64), rng.beta(a, b)),
+        cdf=lambda y, *args: _categorical_cdf(y + 1, _beta_binomial_table(*args)),
+        ccdf=lambda y, *args: _categorical_ccdf(y + 1, _beta_binomial_table(*args)),
+        typical=lambda a, b, n: np.round(n * a / (a + b)),
+        bounds=lambda a, b, n: (0.0, n),
+        stan="beta_binomial",
+        stan_args=lambda a, b, n: (n, a, b),
+        stan_integers=(0, 1),
+        discrete=True,
+    ),
+    # Fisher's non-central hypergeometric, with JAGS's arguments.
+    "dhyper": Distribution(
+        {
+            "first group": COUNT,
+            "second group": COUNT,
+            "number drawn": COUNT,
+            "odds ratio": POSITIVE,
+        },
+        COUNT,
+        log_pdf=lambda y, *args: _pick(y, _urn_log_table(*args)),
+        draw=lambda rng, *args: _categorical_draw(rng, np.exp(_urn_log_table(*args))) - 1,
+        cdf=lambda y, *args: _categorical_cdf(y + 1, np.exp(_urn_log_table(*args))),
+        ccdf=lambda y, *args: _categorical_ccdf(y + 1, np.exp(_urn_log_table(*args))),
+        typical=lambda *args: _urn_log_table(*args).argmax(-1) * 1.0,
+        bounds=lambda n1, n2, m, odds: (call("fmax", call("-", m, n2), 0), call("fmin", n1, m)),
+        stan="",
+        formula=_urn_formula,
+        discrete=True,
+    ),
+    # Which interval a value lies in, counted from 0. Most uses become censoring when compiled.
+    "dinterval": Distribution(
+        {"value": REAL, "cut points": CUT_POINTS},
+        COUNT,
+        log_pdf=lambda y, t, cuts: np.where(y == _interval(t, cuts), 0.0, -np.inf),
+        draw=lambda rng, t, cuts: _interval(t, cuts),
+        cdf=lambda y, t, cuts: (_interval(t, cuts) <= y) * 1.0,
+        ccdf=lambda y, t, cuts: (_interval(t, cuts) > y) * 1.0,
+        typical=_interval,
+        bounds=lambda t, cuts: (0.0, float(cuts.shape[0])),
+        stan="",
+        formula=lambda y, t, cuts: call("log", call("==", y, call("sum", call(">", t, cuts)))),
+        discrete=True,
+    ),
+}
+
+# OpenBUGS lets an observed count be fractional, as it is after a continuity correction.
+FRACTIONAL = {
+    "fractional dbin": replace(
+        DISCRETE["dbin"],
+        parameters={"probability": PROBABILITY, "size": NON_NEGATIVE},
+        support=NON_NEGATIVE,
+        draw=lambda rng, p, n: rng.binomial(np.round(n).astype(np.int64), p),
+    ),
+    "fractional dpois": replace(DISCRETE["dpois"], support=NON_NEGATIVE),
 }
