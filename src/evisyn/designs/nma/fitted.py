@@ -1,0 +1,37 @@
+"""A fitted network, and the draws of a changed one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.designs.nma.bugs import Priors
+from evisyn.designs.nma.network import Network
+from evisyn.inference.posterior import Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    network: Network
+    priors: Priors
+    posterior: Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Draws of the effects against treatment 0, of shape (treatments, draws), and of tau.
+
+    `posterior` weighs and averages them. After a split, the last row of `d` is the direct effect.
+    """
+
+    d: Floats
+    tau: Floats
+    posterior: Posterior
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Effects":
+        model = posterior.model
+        tau = np.zeros(posterior.draws.count)
+        if "tau" in model.variables:
+            tau = posterior.values(model.nodes("tau"))[0]
+        return cls(posterior.values(model.nodes("d")), tau, posterior)

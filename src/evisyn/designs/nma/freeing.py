@@ -1,0 +1,228 @@
+"""The posterior after some arms are given free offsets, from the draws of the main fit.
+
+A split and an omission both add parameters g with flat priors: the arms' means become
+`mean + design @ g`, and the main model is the case g = 0. In a normal approximation, every other
+parameter then follows g along a straight line. So each draw is given a g, moved along that line
+(which preserves volume), and weighted by the exact ratio of the densities. The approximation decides
+only how even the weights are; when they are uneven, the caller refits.
+
+The baselines' priors, with a standard deviation of 100 on the outcome's scale, count as flat here.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from evisyn.arrays import Floats, Ints
+from evisyn.designs.nma.fitted import Effects, Fitted
+from evisyn.designs.nma.network import Pair
+from evisyn.inference.altered import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
+from evisyn.inference.psis import smoothed_weights
+
+_BANDS, _MAX_OFFSETS, _MAX_NUMBERS, _MIN_DRAWS = 6, 16, 20_000_000, 4000
+# The proposal for g is Student's t. For a split, a share of it is centred on "no conflict", so
+# that a small p rests on many draws.
+_FREEDOM, _SHARE_AT_ZERO = 8, 0.15
+# If the rest of the network knows this much more than the freed arms, it is left where it is.
+_LOCAL_LEVERAGE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Band:
+    """Draws with similar heterogeneity, which share a line. Arrays are (arms, draws) unless noted.
+
+    `share` is for counts only, and `spread` is the variance of an arm's random effect, by draw. `weight` is a typical `information`
+    by arm, `design` the treatments' indicators less their weighted means in each trial, and
+    `covariance` that of the effects.
+    """
+
+    draws: Ints
+    spread: Floats
+    fitted: Floats
+    share: Floats
+    residual: Floats
+    information: Floats
+    pull: Floats
+    weight: Floats
+    design: Floats
+    covariance: Floats
+
+
+class Freeing:
+    def __init__(self, fit: Fitted) -> None:
+        self.network = network = fit.network
+        self.prior_precision = fit.priors.effect_sd**-2
+        self.latent = network.counted and fit.priors.tau_scale is not None
+        draws = fit.posterior.draws
+        stride = max(draws.count // max(_MAX_NUMBERS // len(network.study), _MIN_DRAWS), 1)
+        posterior = replace(fit.posterior, draws=draws.take(slice(None, None, stride)))
+        self.main = Effects.of(posterior)
+        eta = posterior.values(posterior.model.nodes("eta"))
+        value, size = network.value[:, None], network.size[:, None]
+        if network.counted:
+            fitted = expit(eta) if network.outcome == "binary" else np.exp(eta)
+            variance = size * fitted * (1 - fitted if network.outcome == "binary" else 1)
+            self.noise = 1 / np.maximum(variance.mean(axis=1, keepdims=True), 1e-12)
+            surprise = (value - size * fitted) * self.noise
+            self.bend, share = self._curvature(eta)
+        else:
+            fitted, self.noise, surprise, share = eta, size**2, value - eta, eta
+        residual = self._within(eta - self.main.d[network.treatment], np.ones(len(eta)))
+        indicators = np.eye(len(network.treatments))[network.treatment, 1:]
+        self.bands = []
+        order = np.argsort(self.main.tau, kind="stable")
+        for chosen in np.array_split(order, _BANDS if self.main.tau.any() else 1):
+            spread = self.main.tau[chosen] ** 2 / 2
+            information = 1 / (self.noise + spread)
+            weight = 1 / (self.noise[:, 0] + np.median(spread))
+            design = self._within(indicators, weight)
+            precision = design.T * weight @ design + self.prior_precision * np.eye(design.shape[1])
+            own, pull = residual.take(chosen, axis=1), surprise.take(chosen, axis=1)
+            self.bands.append(
+                _Band(
+                    chosen,
+                    spread,
+                    fitted.take(chosen, axis=1),
+                    share.take(chosen, axis=1),
+                    own,
+                    information,
+                    information * (pull + own),
+                    weight,
+                    design,
+                    np.linalg.inv(precision),
+                )
+            )
+
+    def _curvature(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Locally, an arm's expected events grow as exp(bend * eta). Also its share of its trial's."""
+        network, centre = self.network, eta.mean(axis=1, keepdims=True)
+        bend = np.ones((len(eta), 1))
+        if network.outcome == "binary":
+            events, people = (np.bincount(network.study, x) for x in (network.value, network.size))
+            bend = (1 - 2 * events / people)[network.study, None]
+            bend[np.abs(bend) < 0.01] = 0.01
+        share = np.exp(bend * (eta - centre)) / self.noise
+        return bend, share / np.add.reduceat(share, network.starts)[network.study]
+
+    def _within(self, values: Floats, weight: Floats) -> Floats:
+        """Each arm's values less the weighted mean of its trial."""
+        study = self.network.study
+        means = np.add.reduceat(values * weight[:, None], self.network.starts)
+        centred: Floats = values - (means / np.bincount(study, weight)[:, None])[study]
+        return centred
+
+    def freed(
+        self, groups: list[Ints], rng: np.random.Generator, split: Pair | None = None
+    ) -> Effects | None:
+        """Give each group of arms an offset. None if reweighting cannot be trusted.
+
+        With `split`, the first offset is the direct effect of that pair less the indirect one.
+        """
+        if len(groups) > _MAX_OFFSETS:
+            return None
+        design = np.zeros((len(self.network.study), len(groups)))
+        for column, arms in enumerate(groups):
+            design[arms, column] = 1
+        d = np.empty((len(self.main.d) + (split is not None), len(self.main.tau)))
+        ratios = np.empty(d.shape[1])
+        with np.errstate(all="ignore"):
+            try:
+                for band in self.bands:
+                    d[:, band.draws], ratios[band.draws] = self._moved(band, design, split, rng)
+            except np.linalg.LinAlgError:
+                return None
+        if not (ratios < np.inf).all():
+            return None
+        weights, k = smoothed_weights(ratios)
+        if not (
+            k <= MAX_PARETO_K and 1 / (weights @ weights) >= MIN_WEIGHT_EFFICIENCY * len(ratios)
+        ):
+            return None
+        return Effects(
+            d, self.main.tau, replace(self.main.posterior, weights=weights, method="reweighted")
+        )
+
+    def _line(self, band: _Band, design: Floats) -> tuple[Floats, Floats]:
+        """How the arms' means and the effects change with each offset."""
+        own = self._within(design, band.weight)
+        weighted = own * band.weight[:, None]
+        push = band.design.T @ weighted
+        effects = -band.covariance @ push
+        leverage = -np.trace(np.linalg.solve(own.T @ weighted, push.T @ effects))
+        if leverage < _LOCAL_LEVERAGE:
+            effects = np.zeros_like(effects)
+        return own + band.design @ effects, np.pad(effects, ((1, 0), (0, 0)))
+
+    def _moved(
+        self, band: _Band, design: Floats, split: Pair | None, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """The effects after the move, and the log importance ratios."""
+        slopes, effect_slopes = self._line(band, design)
+        before = self.main.d[:, band.draws]
+        d, count = before, design.shape[1]
+        if split is not None:
+            direct = effect_slopes[split[1]] - effect_slopes[split[0]] + np.eye(count)[0]
+            effect_slopes = np.vstack([effect_slopes, direct])
+            d = np.vstack([d, d[split[1]] - d[split[0]]])
+        moving = np.isin(self.network.study, self.network.study[slopes.any(axis=1)])
+        arms = slice(None) if moving.all() else np.flatnonzero(moving)
+        slopes = slopes[arms]
+        gradient = slopes.T @ band.pull[arms] - self.prior_precision * effect_slopes.T @ d
+        products = (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
+        precision = (band.information[arms].T @ products).reshape(-1, count, count)
+        precision += self.prior_precision * effect_slopes.T @ effect_slopes
+        offsets, proposal = _propose(gradient.T, precision, split is not None, rng)
+        d = d + effect_slopes @ offsets.T
+        prior = self.prior_precision * ((before**2).sum(axis=0) - (d**2).sum(axis=0)) / 2
+        return d, self._change(band, arms, slopes @ offsets.T) + prior - proposal
+
+    def _change(self, band: _Band, arms: Ints | slice, shift: Floats) -> Floats:
+        """The change in log density when the arms' means shift."""
+        network, total = self.network, np.zeros(shift.shape[1])
+        value, size, fitted = network.value[arms], network.size[arms], band.fitted[arms]
+        if not network.counted:
+            terms = shift * (value[:, None] - fitted - shift / 2) * band.information[arms]
+            return np.asarray(terms.sum(axis=0))
+        _, starts, sizes = np.unique(network.study[arms], return_index=True, return_counts=True)
+        if self.latent:
+            # The random effects absorb their share of the shift, and the baselines its mean.
+            absorbed = shift * band.information[arms] * band.spread
+            shift = shift - absorbed
+            common = (1 / sizes) @ np.add.reduceat(absorbed, starts) ** 2
+            squares = np.einsum("ad,ad->d", absorbed, absorbed - 2 * band.residual[arms])
+            total -= (squares - common) / (2 * band.spread)
+        # With few events, a straight line would change a trial's expected total. Its baseline moves
+        # to prevent that, by an amount that does not depend on the baseline, so volume is kept.
+        bend = self.bend[arms]
+        excess = np.add.reduceat(band.share[arms] * np.expm1(bend * shift), starts)
+        shift = shift - np.repeat(np.log1p(excess) / bend[starts], sizes, axis=0)
+        growth = fitted * np.expm1(shift)
+        total += value @ shift - size @ (
+            np.log1p(growth) if network.outcome == "binary" else growth
+        )
+        return total
+
+
+def _propose(
+    gradient: Floats, precision: Floats, visit_zero: bool, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Offsets of shape (draws, offsets) around one Newton step, and their log density."""
+    draws, count = gradient.shape
+    covariance = np.linalg.inv(precision)
+    root = np.linalg.cholesky(covariance)
+    centre = np.einsum("dij,dj->di", covariance, gradient)
+    # The root is lower triangular, so only the first standard variate moves the first offset.
+    to_zero = np.zeros((draws, count))
+    to_zero[:, 0] = -centre[:, 0] / root[:, 0, 0] * visit_zero
+    standard = rng.standard_normal((draws, count)) / np.sqrt(
+        rng.chisquare(_FREEDOM, (draws, 1)) / _FREEDOM
+    )
+    standard += to_zero * (rng.random((draws, 1)) < _SHARE_AT_ZERO)
+    near, far = (
+        -(_FREEDOM + count) / 2 * np.log1p((x**2).sum(axis=1) / _FREEDOM)
+        for x in (standard, standard - to_zero)
+    )
+    density = np.logaddexp(near + np.log1p(-_SHARE_AT_ZERO), far + np.log(_SHARE_AT_ZERO))
+    density -= np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+    return centre + np.einsum("dij,dj->di", root, standard), density

@@ -1,0 +1,242 @@
+"""A user's table of arms or contrasts, checked and turned into a network."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats
+from evisyn.designs.nma.contrasts import Contrast, as_arms
+from evisyn.designs.nma.network import Arm, Network, Outcome, is_blank, network_of
+from evisyn.errors import InputError, Place
+from evisyn.formats.tables import UserTable
+
+MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
+
+# Our name first; then those of gemtc, netmeta, MetaInsight and metafor.
+_NAMES = {
+    "study": ("study", "trial", "studlab", "study id", "study name"),
+    "treatment": ("treatment", "treat", "trt", "t", "treat1"),
+    "versus": ("versus", "treat2", "comparator"),
+    "events": ("events", "event", "r", "responders", "xi"),
+    "n": ("n", "total", "sampleSize", "sample size", "ni"),
+    "exposure": ("exposure", "person years", "person time"),
+    "mean": ("mean",),
+    "sd": ("sd", "std.dev"),
+    "se": ("se", "std.err", "seTE"),
+    "effect": ("effect", "TE"),
+    "baseline_se": ("baseline_se",),
+}
+_LAYOUTS: dict[Outcome, tuple[str, ...]] = {
+    "binary": ("events", "n"),
+    "rate": ("events", "exposure"),
+    "continuous": ("mean",),
+    "contrast": ("versus", "effect"),
+}
+_EXPECTED = (
+    "Give one row per arm, with study, treatment and one of: events, n; events, exposure; "
+    "mean, sd, n; mean, se. Or give one row per contrast, with study, treatment, versus, effect, se."
+)
+
+
+def spelling(label: str) -> str:
+    """What two labels share if they differ only in letter case or spacing."""
+    return " ".join(label.casefold().split())
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network, list[str]]:
+    """The network, and notes on whatever was merged or left out."""
+    place = Place(table.file)
+    if not 0 < len(table) <= MAX_ROWS:
+        raise InputError(f"there are {len(table):,} rows, but 1 to {MAX_ROWS:,} are needed.", place)
+    kind, reader = _outcome(table, outcome), _Reader(table)
+    (reader.studies,) = reader.labels("study")
+    trials = reader.contrasts() if kind == "contrast" else reader.arms(kind)
+    named = {arm.treatment for arms in trials.values() for arm in arms}
+    if len(named) > MAX_TREATMENTS:
+        raise InputError(
+            f"there are {len(named):,} treatments; the limit is {MAX_TREATMENTS}.", place
+        )
+    blank = sorted(s for s in trials if is_blank(kind, *np.array([a[1:] for a in trials[s]]).T))
+    if len(blank) == len(trials):
+        raise InputError(
+            f"no study can compare its arms, because nobody had an event, or everybody did: "
+            f"{some(blank)}.",
+            place,
+        )
+    network = network_of(kind, {name: trials[name] for name in trials.keys() - set(blank)})
+    if blank:
+        lost = sorted(named - set(network.treatments))
+        reader.notes.append(
+            "Left out, because a study in which nobody (or everybody) had an event says nothing "
+            f"about a ratio: study {some(blank, 20)}."
+            + (f" That leaves no evidence on {some(lost)}." if lost else "")
+        )
+    _check_connected(network, place, reader.notes if blank else [])
+    return network, reader.notes
+
+
+def _outcome(table: UserTable, asked: str | None) -> Outcome:
+    found = [k for k, needs in _LAYOUTS.items() if all(table.find(*_NAMES[n]) for n in needs)]
+    if asked is not None and asked not in _LAYOUTS:
+        raise InputError(f"The outcome is {asked}, but must be one of: {', '.join(_LAYOUTS)}.")
+    found = [kind for kind in found if asked in (None, kind)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        problem = f"fit {' and '.join(found)} data. Choose with --outcome, or remove a column."
+    else:
+        problem = f"do not hold {asked or 'trial'} data. {_EXPECTED}"
+    raise InputError(f"the columns ({some(table.columns, 12)}) {problem}", Place(table.file))
+
+
+def _check_connected(network: Network, place: Place, notes: Sequence[str]) -> None:
+    group = network.components(network.trials)
+    if not group.any():
+        return
+    parts = []
+    for first in np.unique(group):
+        treatments = [network.treatments[t] for t in np.flatnonzero(group == first)]
+        studies = np.unique(network.study[group[network.treatment] == first])
+        parts.append(f"{some(treatments)} (study {some([network.studies[s] for s in studies])})")
+    raise InputError(
+        f"the network is disconnected: no study links these {len(parts)} groups of treatments. "
+        f"{'; '.join(parts[:5])}. Check the spelling of the treatments, or analyse each group on "
+        f"its own. {' '.join(notes)}".strip(),
+        place,
+    )
+
+
+@dataclass
+class _Reader:
+    table: UserTable
+    studies: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def refuse(self, row: int, problem: str) -> InputError:
+        study = f"in study {self.studies[row]}, " if self.studies else ""
+        return InputError(study + problem, self.table.place(row))
+
+    def check(self, wrong: Bools, name: str, values: Floats, advice: str) -> None:
+        for row in np.flatnonzero(wrong)[:1]:
+            found = "missing" if np.isnan(values[row]) else f"{values[row]:.10g}"
+            raise self.refuse(int(row), f"{self.column(name)} is {found}, {advice}.")
+
+    def column(self, name: str) -> str:
+        return self.table.require(*_NAMES[name])
+
+    def labels(self, *names: str) -> list[list[str]]:
+        """These columns, with one spelling for labels that differ only in case or spacing."""
+        columns = [[" ".join(x.split()) for x in self.table.text(self.column(n))] for n in names]
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        for name, column in zip(names, columns, strict=True):
+            for row, label in enumerate(column):
+                if not label:
+                    raise self.refuse(row, f"{self.column(name)} is empty. Every row needs one.")
+                spellings[spelling(label)][label] += 1
+        usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
+        merged = sorted(" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1)
+        if merged:
+            self.notes.append(f"Names that differ only in case are read as one: {some(merged)}.")
+        return [[usual[spelling(label)] for label in column] for column in columns]
+
+    def numbers(self, name: str, *, optional: bool = False, positive: bool = False) -> Floats:
+        if optional and self.table.find(*_NAMES[name]) is None:
+            return np.full(len(self.table), np.nan)
+        column = self.column(name)
+        try:
+            values = self.table.numbers(column, allow_missing=True)
+        except InputError as error:
+            for row in range(len(self.table)):
+                if self.table.place(row) == error.place:
+                    raise self.refuse(row, str(error).removeprefix(f"{error.place}: ")) from None
+            raise
+        if not optional:
+            self.check(np.isnan(values), name, values, "so fill it in or remove the arm")
+        self.check(np.abs(values) > 1e50, name, values, "which is too large")
+        if positive:
+            self.check(values < 1e-50, name, values, "but must be above 0")
+        return values
+
+    def counts(self, name: str) -> Floats:
+        values = self.numbers(name)
+        self.check(values < 0, name, values, "but a count cannot be negative")
+        self.check(
+            values % 1 != 0,
+            name,
+            values,
+            "but must be a whole number. Give the counts as observed: zeros need no 0.5 added",
+        )
+        self.check(values > MAX_COUNT, name, values, f"over the limit of {MAX_COUNT:,}")
+        return values
+
+    def _results(self, outcome: Outcome) -> tuple[Floats, Floats]:
+        if outcome == "rate":
+            return self.counts("events"), self.numbers("exposure", positive=True)
+        if outcome == "binary":
+            events, people = self.counts("events"), self.counts("n")
+            self.check(people == 0, "n", people, "but an arm needs at least one person")
+            self.check(events > people, "events", events, f"which is more than {self.column('n')}")
+            return events, people
+        errors, sd, people = (
+            self.numbers(name, optional=True, positive=True) for name in ("se", "sd", "n")
+        )
+        errors = np.where(np.isnan(errors), sd / np.sqrt(people), errors)
+        for row in np.flatnonzero(np.isnan(errors))[:1]:
+            raise self.refuse(int(row), "a mean needs its se, or both sd and n.")
+        return self.numbers("mean"), errors
+
+    def _rows_by_study(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = defaultdict(list)
+        for row, study in enumerate(self.studies):
+            rows[study].append(row)
+        return rows
+
+    def _check_size(self, row: int, arms: int) -> None:
+        if arms > MAX_ARMS_IN_A_TRIAL:
+            raise self.refuse(row, f"there are {arms} arms; the limit is {MAX_ARMS_IN_A_TRIAL}.")
+
+    def arms(self, outcome: Outcome) -> dict[str, list[Arm]]:
+        (treatments,), (values, sizes) = self.labels("treatment"), self._results(outcome)
+        trials = {}
+        for study, rows in self._rows_by_study().items():
+            if len(rows) == 1:
+                raise self.refuse(
+                    rows[0], "there is only one arm. Check the study's name, or remove the row."
+                )
+            seen = set()
+            for row in rows:
+                if treatments[row] in seen:
+                    raise self.refuse(
+                        row,
+                        f"{treatments[row]} appears twice. Remove a repeated row, combine the two "
+                        "arms, or give different studies different names.",
+                    )
+                seen.add(treatments[row])
+            self._check_size(rows[0], len(rows))
+            trials[study] = [Arm(treatments[r], float(values[r]), float(sizes[r])) for r in rows]
+        return trials
+
+    def contrasts(self) -> dict[str, list[Arm]]:
+        columns = (
+            *self.labels("treatment", "versus"),
+            self.numbers("effect").tolist(),
+            self.numbers("se", positive=True).tolist(),
+            self.numbers("baseline_se", optional=True, positive=True).tolist(),
+        )
+        contrasts = [Contrast(*row) for row in zip(*columns, strict=True)]
+        trials = {}
+        for study, rows in self._rows_by_study().items():
+            own = [contrasts[row] for row in rows]
+            self._check_size(rows[0], len({name for contrast in own for name in contrast[:2]}))
+            try:
+                trials[study] = as_arms(own)
+            except InputError as error:
+                raise self.refuse(rows[0], str(error)) from None
+        return trials

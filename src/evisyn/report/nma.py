@@ -1,0 +1,253 @@
+"""The result of a network meta-analysis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from evisyn.arrays import Floats
+from evisyn.designs.nma.bugs import model_text
+from evisyn.errors import InputError, did_you_mean
+from evisyn.inference.posterior import Diagnostics
+from evisyn.report import nma_tables
+from evisyn.report.fit import diagnostics_section, estimate
+from evisyn.report.nma_tables import Findings, versus
+from evisyn.report.parts import Chart, Listing, Row, Section, Table
+from evisyn.report.result import Result, frame_of
+from evisyn.report.words import listed, number, percent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LEVEL, _MOST_DRAWN, _MOST_PRINTED = 0.05, 20, 10
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NmaResult(Result):
+    """A network meta-analysis. `effects` holds every pair both ways round, the reference's first."""
+
+    findings: Findings
+
+    effects = frame_of("effects")
+    heterogeneity = frame_of("heterogeneity")
+    ranks = frame_of("ranks")
+    rank_probabilities = frame_of("rank_probabilities")
+    splits = frame_of("splits")
+    influence = frame_of("influence")
+    priors = frame_of("priors")
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.findings.fit.posterior.diagnostics
+
+    @property
+    def reference(self) -> str:
+        return self.findings.network.treatments[self.findings.reference]
+
+    @property
+    def model_text(self) -> str:
+        """The BUGS model that was fitted."""
+        return model_text(self.findings.network, self.findings.fit.priors)
+
+    def draws(self, treatment: str, versus: str | None = None) -> Floats:
+        """Joint draws of one treatment minus another, by default the reference."""
+        names, d = self.findings.network.treatments, self.findings.main.d
+        pair = str(treatment), self.reference if versus is None else str(versus)
+        for name in pair:
+            if name not in names:
+                raise InputError(f"There is no treatment called {name}.{did_you_mean(name, names)}")
+        difference: Floats = d[names.index(pair[0])] - d[names.index(pair[1])]
+        return difference
+
+    def save_model(self, folder: str | Path) -> Path:
+        """Write `model.bug`, `data.R` and `analysis.toml`. Returns the path of the last."""
+        from evisyn.designs.nma.files import save_model
+
+        fit = self.findings.fit
+        return save_model(
+            fit.network, fit.priors, self.findings.reference, self.title, Path(folder)
+        )
+
+    def _tables(self) -> dict[str, Table]:
+        return nma_tables.tables(self.findings)
+
+    def _against_reference(self) -> Table:
+        table = self.tables["effects"]
+        return replace(
+            table,
+            title=f"Effects against {self.reference}",
+            rows=[row for row in table.rows if row["versus"] == self.reference],
+            shown=[column for column in table.shown if column != "versus"],
+            note=table.note.replace("minus versus", f"minus {self.reference}"),
+        )
+
+    def terminal_tables(self) -> list[Table]:
+        influence = self.tables["influence"]
+        if len(influence.rows) > _MOST_PRINTED:
+            title = f"The {_MOST_PRINTED} most influential of {len(influence.rows):,} trials"
+            influence = replace(influence, title=title, rows=influence.rows[:_MOST_PRINTED])
+        whole = (self.tables[name] for name in ("heterogeneity", "ranks", "splits"))
+        return [self._against_reference(), *whole, influence, self.tables["priors"]]
+
+    def _rows_with(self, table: str, column: str) -> list[Row]:
+        return [row for row in self.tables[table].rows if column in row]
+
+    def summary(self) -> list[str]:
+        found, network = self.findings, self.findings.network
+        trials = "1 trial" if len(network.studies) == 1 else f"{len(network.studies):,} trials"
+        kind = "random-effects" if found.random else "fixed-effect"
+        sentences = [
+            f"A {kind} model of {trials} and {len(network.treatments)} treatments, on the scale of "
+            f"the {found.measure}.",
+            self._leader(),
+        ]
+        for row in self.tables["heterogeneity"].rows:
+            sentences.append(f"The SD of an effect between trials is {estimate(row)}.")
+        return [*sentences, *self._conflicts(), *self._drivers()]
+
+    def _leader(self) -> str:
+        found, (first, second, *_) = self.findings, self.tables["ranks"].rows
+        other = second["treatment"] if first["treatment"] == self.reference else self.reference
+        row = next(
+            row
+            for row in self.tables["effects"].rows
+            if (row["treatment"], row["versus"]) == (first["treatment"], other)
+        )
+        if found.network.counted:
+            ratios = {
+                "median": row["ratio"],
+                "lower": row["ratio_lower"],
+                "upper": row["ratio_upper"],
+            }
+            row = {**row, **ratios}
+        chance = first["probability_first"]
+        return (
+            f"{first['treatment']} ranks {'best' if found.better else 'highest'} on average, and is "
+            f"first with probability {percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
+            f"{found.measure.removeprefix('log ')} against {other} is {estimate(row)}."
+        )
+
+    def _conflicts(self) -> list[str]:
+        if self.findings.splits is None:
+            return []
+        if not self.findings.splits:
+            return [
+                "No comparison has both direct and independent indirect evidence, so there is "
+                "nothing to split and consistency cannot be checked."
+            ]
+        rows = self._rows_with("splits", "p")
+        if not rows:
+            return ["No split has a result, so consistency was not checked."]
+        flagged = [row for row in rows if row["p_adjusted"] < _LEVEL]
+
+        def sides(row: Row) -> str:
+            return (
+                f"{versus(row)}: the direct {self.findings.measure} is {number(row['direct'])} and "
+                f"the indirect one is {number(row['indirect'])} (p = {number(row['p'], 2)}, adjusted "
+                f"{number(row['p_adjusted'], 2)})."
+            )
+
+        if not flagged:
+            count = (
+                "The one split shows no" if len(rows) == 1 else f"None of {len(rows)} splits shows"
+            )
+            return [
+                f"{count} conflict between direct and indirect evidence at an adjusted 5% level, "
+                f"though such checks have little power. The nearest is {sides(rows[0])}"
+            ]
+        sentences = [f"The evidence conflicts on {sides(row)}" for row in flagged[:3]]
+        if flagged[3:]:
+            sentences.append(f"It also conflicts on {listed([versus(r) for r in flagged[3:]])}.")
+        return sentences
+
+    def _drivers(self) -> list[str]:
+        return [
+            f"Leaving out study {row['study']} moves {versus(row)} from {number(row['mean'])} (SD "
+            f"{number(row['sd'], 2)}) to {number(row['mean_without'])} (SD "
+            f"{number(row['sd_without'], 2)}), the largest change among the trials that the network "
+            "can do without."
+            for row in self._rows_with("influence", "cost_of_omission")[:1]
+        ]
+
+    def _forest(self) -> Figure:
+        label = (
+            f"{self.findings.measure.removeprefix('log ').capitalize()} against {self.reference}"
+        )
+        figure: Figure = _figures().forest(
+            self._against_reference().rows, label, self.findings.network.counted
+        )
+        return figure
+
+    def _network(self) -> Figure:
+        flagged = [r for r in self._rows_with("splits", "p") if r["p_adjusted"] < _LEVEL]
+        pairs = {frozenset((row["treatment"], row["versus"])) for row in flagged}
+        figure: Figure = _figures().network(self.findings.network, pairs)
+        return figure
+
+    def sections(self) -> list[Section]:
+        found, tables = self.findings, self.tables
+        predicted = " Pale bars are 95% predictive intervals for a new trial." * found.random
+        estimates = Section(
+            "Relative effects",
+            [
+                Chart("forest", f"Medians and 95% intervals.{predicted}", self._forest),
+                self._against_reference(),
+                tables["heterogeneity"],
+                *([tables["effects"]] if len(found.network.treatments) > 2 else []),
+            ],
+        )
+        drawn = Chart(
+            "network",
+            "Circles grow with a treatment's number of trials, and lines with a comparison's. "
+            "Dashed orange lines mark conflict between direct and indirect evidence.",
+            self._network,
+        )
+        ranks = Chart(
+            "ranks",
+            "The probability that each treatment has each rank.",
+            lambda: _figures().ranks(tables["rank_probabilities"].rows, found.better),
+        )
+        return [
+            estimates,
+            Section("The network", [drawn]),
+            Section("Ranks", [ranks, tables["ranks"]]),
+            *self._checks(),
+            Section("The model", [tables["priors"], Listing("The model in BUGS", self.model_text)]),
+            diagnostics_section(self.diagnostics),
+        ]
+
+    def _checks(self) -> list[Section]:
+        found, sections = self.findings, []
+        label = found.measure.removeprefix("log ").capitalize()
+        splits = self._rows_with("splits", "p")[:_MOST_DRAWN]
+        trials = self._rows_with("influence", "cost_of_omission")[:_MOST_DRAWN]
+        charts = {
+            "splits": Chart(
+                "splits",
+                f"Means and 95% intervals, for the {len(splits)} splits with the smallest p.",
+                lambda: _figures().splits(splits, label, found.network.counted, _LEVEL),
+            ),
+            "influence": Chart(
+                "influence",
+                f"The {len(trials)} trials whose omission costs most, with the comparison affected.",
+                lambda: _figures().influence(trials),
+            ),
+        }
+        for name, title, rows in (
+            ("splits", "Conflict", splits),
+            ("influence", "Influence", trials),
+        ):
+            if self.tables[name].rows:
+                sections.append(
+                    Section(title, [*([charts[name]] if rows else []), self.tables[name]])
+                )
+        return sections
+
+
+def _figures() -> ModuleType:
+    """Matplotlib is slow to import, so it waits until something is drawn."""
+    from evisyn.report.figures import nma
+
+    return nma
