@@ -39,4 +39,4 @@ def test_a_simulated_p_is_never_zero_and_still_ranks_gross_conflicts():
 
 def test_ties_count_half_and_invalid_draws_are_left_out():
     draws = np.tile([0.0, 1.0, 2.0, np.nan], 1000)
-    assert upper_tail(draws, 1.0).p == 0.5
+    np.testing.assert_allclose(upper_tail(draws, 1.0).p, 0.5)
