@@ -26,6 +26,8 @@ _BANDS, _MAX_OFFSETS, _MAX_NUMBERS, _MIN_DRAWS = 6, 16, 20_000_000, 4000
 _FREEDOM, _SHARE_AT_ZERO = 8, 0.15
 # If the rest of the network knows this much more than the freed arms, it is left where it is.
 _LOCAL_LEVERAGE = 0.1
+# When the weights are nearly even, their tail is too small for the stricter limit on k to matter.
+_NEARLY_EVEN, _USUAL_PARETO_K = 0.8, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +137,9 @@ class Freeing:
         if not (ratios < np.inf).all():
             return None
         weights, k = smoothed_weights(ratios)
-        if not (
-            k <= MAX_PARETO_K and 1 / (weights @ weights) >= MIN_WEIGHT_EFFICIENCY * len(ratios)
-        ):
+        efficiency = 1 / (weights @ weights) / len(weights)
+        most = _USUAL_PARETO_K if efficiency >= _NEARLY_EVEN else MAX_PARETO_K
+        if not (k <= most and efficiency >= MIN_WEIGHT_EFFICIENCY):
             return None
         return Effects(
             d, self.main.tau, replace(self.main.posterior, weights=weights, method="reweighted")

@@ -19,7 +19,7 @@ from evisyn.inference.nuts import DEFAULT_DRAWS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import MAX_DRAWS, Settings, run_tasks
-from evisyn.questions.conflict.tails import TailArea, tail_area
+from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, mean_chance, tail_area
 
 _MIN_ESS = 1000
 
@@ -183,6 +183,16 @@ def _compared(effects: Effects, pair: Pair, method: str) -> Split:
         Estimate.of(direct, posterior),
         Estimate.of(indirect, posterior),
         Estimate.of(difference, posterior),
-        tail_area(difference, posterior.chains, posterior.weights),
+        _tail(difference, posterior),
         method,
     )
+
+
+def _tail(difference: Floats, posterior: Posterior) -> TailArea:
+    chains, weights = posterior.chains, posterior.weights
+    if weights is None:
+        return tail_area(difference, chains)
+    # Reweighted draws are sent to both sides of 0, so they measure a p far below 1 / draws.
+    sides = (mean_chance(1.0 * (side * difference > 0), chains, weights) for side in (1, -1))
+    p, error = min(sides).doubled()
+    return TailArea(p, error) if p > SMALLEST_P else TailArea(SMALLEST_P, SMALLEST_P)
