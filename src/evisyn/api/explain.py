@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from typing import Any
 
 from evisyn.api.fit import (
-    Fittable,
     Names,
     analysis_of,
     announced,
@@ -14,6 +14,7 @@ from evisyn.api.fit import (
 )
 from evisyn.errors import InputError, SamplingError
 from evisyn.formats.data import DataInput
+from evisyn.formats.networks import is_network
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.questions.explain.omission import Omission, influence_on
@@ -24,16 +25,23 @@ __all__ = ["ExplainResult", "explain"]
 
 
 def explain(
-    model: Fittable,
+    model: Any,
     *data: DataInput,
     targets: Names = (),
+    findings: Any = None,
+    versus: str | None = None,
+    variables: Names = (),
+    subsets: Names = (),
+    values: int = 3,
+    importance: float = 0.1,
+    sufficiency: float = 0.05,
     dialect: str | None = None,
     seed: int = DEFAULT_SEED,
     draws: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> ExplainResult:
+) -> Any:
     """Which evidence drives the answer? Leave each source out in turn.
 
     For each source and target, the result gives the shift in the mean, the change in the variance,
@@ -44,6 +52,21 @@ def explain(
     The arguments are those of `fit`, whose result may be passed as `model`. `targets` is required
     unless an analysis file lists them. Refits run on `executor`, if one is given.
     """
+    if is_network(model):
+        from evisyn.api.network import explain_network
+
+        return explain_network(
+            model,
+            *data,
+            targets=targets,
+            findings=findings,
+            versus=versus,
+            variables=variables,
+            subsets=subsets,
+            values=values,
+            importance=importance,
+            sufficiency=sufficiency,
+        )
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )

@@ -1,13 +1,52 @@
 """`evisyn explain`."""
 
+from typing import Annotated
+
+from typer import Argument, Option
+
 import evisyn
 from evisyn.cli import options
 from evisyn.cli.running import run
 
 
 def explain(
-    inputs: options.Inputs,
-    target: options.Targets = None,
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="INPUT...",
+            help="A BUGS model and its data files, an analysis file, a network and its case "
+            "files, or example:NAME.",
+        ),
+    ],
+    target: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X",
+            help="A quantity (d[2]) or an event ('d[2] < 0'); for a network, NODE or NODE=STATE. "
+            "Repeatable.",
+        ),
+    ] = None,
+    finding: options.Findings = None,
+    versus: Annotated[
+        str | None, Option(metavar="X", help="A competing hypothesis: NODE=STATE, or an event.")
+    ] = None,
+    variable: Annotated[
+        list[str] | None,
+        Option(metavar="NODE", help="A network's variable for min-max. Repeatable. Default: all."),
+    ] = None,
+    subset: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A finding or source to examine the subsets of. Repeatable."),
+    ] = None,
+    values: Annotated[
+        int, Option(metavar="N", help="What-if values on each side, for a continuous finding.")
+    ] = 3,
+    importance: Annotated[
+        float, Option(metavar="D", help="A finding is important beyond this relative distance.")
+    ] = 0.1,
+    sufficiency: Annotated[
+        float, Option(metavar="D", help="Probabilities within this distance are almost equal.")
+    ] = 0.05,
     dialect: options.Dialect = None,
     seed: options.Seed = 1,
     draws: options.Draws = None,
@@ -20,6 +59,13 @@ def explain(
         lambda progress: evisyn.explain(
             *inputs,
             targets=target or (),
+            findings=finding,
+            versus=versus,
+            variables=variable or (),
+            subsets=subset or (),
+            values=values,
+            importance=importance,
+            sufficiency=sufficiency,
             dialect=dialect,
             seed=seed,
             draws=draws,

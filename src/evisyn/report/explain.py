@@ -63,7 +63,7 @@ class ExplainResult(Result):
     @cached_property
     def rows_by_target(self) -> dict[str, list[Row]]:
         """For each target, a row per source, the costliest first."""
-        ranked = {}
+        ranked: dict[str, list[Row]] = {}
         for position, full in enumerate(self._estimates):
             rows = [
                 {"finding": source, "target": full["name"], "reliable": self.reliable}

@@ -77,7 +77,7 @@ class _Sample:
             rise = found[:, [end]] - found[:, [end - 16 * outward]]
             found[:, end + outward :: outward] = found[:, [end]] + rise * steps
         centre = found[:, [len(_SCORES) // 2]]
-        return (centre + (found - centre) @ _SMOOTHER)[:, _INNER]
+        return np.asarray(centre + (found - centre) @ _SMOOTHER)[:, _INNER]
 
 
 def _straightening_scale(full: _Sample, other: _Sample) -> Callable[[Floats], Floats]:

@@ -1,0 +1,1 @@
+"""Exact inference in networks, by variable elimination with a backward pass."""

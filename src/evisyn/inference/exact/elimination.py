@@ -1,0 +1,159 @@
+"""One elimination over the part of a network that a question depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from math import log
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.inference.exact.gaussian import Mixture, groups
+from evisyn.inference.exact.planning import plan
+from evisyn.inference.exact.tensors import (
+    Scope,
+    Tensor,
+    as_logs,
+    check_memory,
+    contract,
+    from_logs,
+)
+from evisyn.model.network.findings import Finding
+from evisyn.model.network.graph import Network
+
+_ONE: Tensor = (np.ones(()), (), 0.0, 0.0)
+_SURELY_FITS = 10_000
+
+
+class Elimination:
+    """Sums the joint distribution down to `outputs`. Making one plans it, and allocates nothing.
+
+    Each `optional` finding adds a leading axis of two, for left out and included. Only ancestors of
+    the outputs, the findings and `also` take part, since the tables of other nodes sum to one.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        outputs: Scope,
+        findings: Sequence[Finding],
+        *,
+        optional: Sequence[Finding] = (),
+        also: Iterable[int] = (),
+        effort: int = 12,
+    ) -> None:
+        self.network = network
+        self.findings = {finding.node: finding for finding in (*findings, *optional)}
+        self.switches = {f.node: len(network.nodes) + k for k, f in enumerate(optional)}
+        self.outputs = (*self.switches.values(), *outputs)
+        self.relevant = network.ancestors([*outputs, *self.findings, *also])
+        self.discrete = sorted(self.relevant - network.regressions.keys())
+        self.observed = [node for node in self.findings if node in network.tables]
+        self.groups = groups(network, self.relevant)
+        self.values = {n: f.value for n, f in self.findings.items() if f.likelihood is None}
+        self.scopes = (
+            *((*network.parents[node], node) for node in self.discrete),
+            *((*self._switches([node]), node) for node in self.observed),
+            *((*self._switches(group.nodes), *group.scope) for group in self.groups),
+        )
+        self.plan = plan(self.scopes, network.sizes + (2,) * len(optional), self.outputs, effort)
+        self._gaussian_cells = sum(g.cells << len(self._switches(g.nodes)) for g in self.groups)
+        self.cost = self.plan.cost + self._gaussian_cells
+
+    def _switches(self, nodes: Iterable[int]) -> list[int]:
+        return [self.switches[node] for node in nodes if node in self.switches]
+
+    def peak(self, *, backward: bool) -> int:
+        """The most numbers that it will hold at once."""
+        batch = self.outputs[0] if backward and self.outputs else None
+        width = 1 if batch is None else self.network.sizes[batch]
+        tables = self.plan.peak(backward=backward, batch=batch, width=width)
+        return tables + self._gaussian_cells + 3 * sum(self.plan.cells[-1:])
+
+    def check(self, *, backward: bool) -> None:
+        if self.cost > _SURELY_FITS:
+            check_memory(self.peak(backward=backward))
+
+    def _inputs(self) -> list[Tensor]:
+        network, scopes = self.network, iter(self.scopes)
+        tensors = [(network.tables[n], next(scopes), 0.0, network.floors[n]) for n in self.discrete]
+        for node in self.observed:
+            finding = self.findings[node]
+            weights = finding.likelihood
+            assert weights is not None
+            floor = 0.0 if finding.state is not None else log(weights[weights > 0].min())
+            if node in self.switches:
+                weights = np.array([[1.0] * len(weights), weights])
+            tensors.append((weights, next(scopes), 0.0, floor))
+        for group in self.groups:
+            optional = [node for node in group.nodes if node in self.switches]
+            tensors.append(from_logs(group.log_likelihood(self.values, optional), next(scopes)))
+        return tensors
+
+    def _forward(self, *, backward: bool) -> list[Tensor]:
+        self.check(backward=backward)
+        tensors, scopes = self._inputs(), self.plan.scopes
+        for first, second in self.plan.steps:
+            tensors.append(contract(tensors[first], tensors[second], scopes[len(tensors)]))
+            if not backward:
+                tensors[first] = tensors[second] = _ONE
+        return tensors
+
+    def _answer(self, tensors: Sequence[Tensor]) -> Floats:
+        last = tensors[-1] if tensors else _ONE
+        return as_logs(
+            last if self.plan.steps else contract(last, _ONE, self.outputs), self.outputs
+        )
+
+    def log_joint(self) -> Floats:
+        """log P(outputs, findings), with an axis for each optional finding, then each output."""
+        return self._answer(self._forward(backward=False))
+
+    def differentiate(
+        self, wanted: Collection[int]
+    ) -> tuple[Floats, dict[int, Tensor], dict[int, Mixture]]:
+        """`log_joint`, and each wanted node's joint with the output and the other findings.
+
+        That joint is the derivative with respect to the node's own likelihood. No division is used,
+        so zeros are safe. There may be one output at most.
+        """
+        tensors, steps, scopes = self._forward(backward=True), self.plan.steps, self.plan.scopes
+        total, batch = self._answer(tensors), frozenset(self.outputs)
+        # An observed node's likelihood comes later than its table, and so takes its place.
+        holder = {n: k for k, n in enumerate((*self.discrete, *self.observed)) if n in wanted}
+        first_group = len(self.discrete) + len(self.observed)
+        needed = [False] * first_group + [True] * len(self.groups)
+        for number in holder.values():
+            needed[number] = True
+        for first, second in steps:
+            needed.append(needed[first] or needed[second])
+        slopes: dict[int, Tensor] = {len(tensors) - 1: (np.ones(total.shape), self.outputs, 0, 0)}
+        for made in range(len(tensors) - 1, self.plan.inputs - 1, -1):
+            first, second = steps[made - self.plan.inputs]
+            if needed[made]:
+                slope = slopes.pop(made)
+                if needed[first]:
+                    slopes[first] = contract(slope, tensors[second], scopes[first] | batch)
+                if needed[second]:
+                    slopes[second] = contract(slope, tensors[first], scopes[second] | batch)
+            tensors.pop()
+        joints = {
+            node: slopes[number]
+            if node in self.findings
+            else contract(slopes[number], tensors[number], (node, *batch))
+            for node, number in holder.items()
+        }
+        mixtures: dict[int, Mixture] = {}
+        for number, group in enumerate(self.groups, first_group):
+            joint = contract(slopes[number], tensors[number], (*group.scope, *batch))
+            mixtures |= group.mixtures(self.values, wanted, self._by_output(joint, group.scope))
+        return total, joints, mixtures
+
+    def _by_output(self, tensor: Tensor, scope: Scope) -> Floats:
+        """Logs of shape (combinations of `scope`, states of the output), even if they overlap."""
+        if not self.outputs:
+            return as_logs(tensor, scope).reshape(-1, 1)
+        (output,), copy = self.outputs, -1
+        identity = (np.eye(self.network.sizes[output]), (output, copy), 0.0, 0.0)
+        logs = as_logs(contract(tensor, identity, (*scope, copy)), (*scope, copy))
+        return logs.reshape(-1, logs.shape[-1])

@@ -1,0 +1,156 @@
+"""Products and sums of non-negative tables that cannot underflow.
+
+Each tensor carries a lower bound on its positive entries. While the bounds prove a product safe it
+is a plain matrix product. When they do not, the tensors are rescaled; and if their entries still
+span more than a float can, as after hundreds of findings on one side, it is done in logarithms.
+"""
+
+import os
+from collections.abc import Collection
+from math import log, prod
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
+
+Scope: TypeAlias = tuple[int, ...]
+Tensor: TypeAlias = tuple[Floats, Scope, float, float]
+"""Entries, the variable of each axis, the log of a factor common to all entries, and a lower bound
+on the log of the positive ones. A plain tuple, since small networks make thousands."""
+
+IN_LOGS = -np.inf
+"""The bound of a tensor whose entries are logarithms."""
+_SAFE = -600.0
+MEMORY_VARIABLE, DEFAULT_GB = "EVISYN_MEMORY_GB", 2.0
+
+
+class TooLargeError(InputError):
+    """The tables of a calculation would not fit in the memory allowed."""
+
+
+def allowed_cells() -> float:
+    text = os.environ.get(MEMORY_VARIABLE, DEFAULT_GB)
+    try:
+        return float(text) * 1e9 / 8
+    except ValueError:
+        raise InputError(f"{MEMORY_VARIABLE} is {text!r}, but must be a number.") from None
+
+
+def check_memory(cells: int) -> None:
+    if cells > allowed_cells():
+        needed = f"about {cells * 8 / 1e9:,.3g}" if cells < 1e100 else "over 1e90"
+        raise TooLargeError(
+            f"Exact inference in this network needs {needed} GB of memory, and "
+            f"{allowed_cells() * 8 / 1e9:.3g} GB is allowed. Use fewer findings or variables, or "
+            f"raise the limit with the environment variable {MEMORY_VARIABLE}."
+        )
+
+
+def log_of(values: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def log_sum(logs: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    """As SciPy's `logsumexp`, whose import and overhead exceed a small network's whole analysis."""
+    top = logs.max(axis=axis, keepdims=True)
+    top = np.where(top > -np.inf, top, 0)
+    total: Floats = log_of(np.exp(logs - top).sum(axis=axis)) + top.squeeze(axis)
+    return total
+
+
+def normalised(logs: Floats) -> Floats:
+    """Distributions along the last axis. NaN where every entry is impossible."""
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    result: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return result
+
+
+def log_normalised(logs: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return logs - log_sum(logs)[..., None]
+
+
+def from_logs(logs: Floats, scope: Scope) -> Tensor:
+    logs = np.asarray(logs)
+    top = float(logs.max())
+    if top == -np.inf:
+        return np.zeros(logs.shape), scope, 0.0, 0.0
+    floor = float(logs.min(where=logs > -np.inf, initial=top)) - top
+    if floor < _SAFE:
+        return logs, scope, 0.0, IN_LOGS
+    return np.exp(logs - top), scope, top, floor
+
+
+def as_logs(tensor: Tensor, order: Scope) -> Floats:
+    """The log entries with axes in `order`. A variable that the tensor lacks gets length one."""
+    values, scope, scale, floor = tensor
+    logs = np.asarray(values if floor == IN_LOGS else log_of(values) + scale)
+    shape = [logs.shape[scope.index(v)] if v in scope else 1 for v in order]
+    return logs.transpose([scope.index(v) for v in order if v in scope]).reshape(shape)
+
+
+def _rescaled(tensor: Tensor) -> Tensor:
+    values, scope, scale, floor = tensor
+    if floor == IN_LOGS:
+        return tensor
+    top = float(values.max())
+    if top == 0:
+        return values, scope, 0.0, 0.0
+    least = float(values.min(where=values > 0, initial=top))
+    return values / top, scope, scale + log(top), log(least) - log(top)
+
+
+def _contract_in_logs(first: Tensor, second: Tensor, keep: Collection[int]) -> Tensor:
+    sizes = dict(zip(first[1] + second[1], first[0].shape + second[0].shape, strict=True))
+    check_memory(4 * prod(sizes.values()))
+    order = tuple(sizes)
+    logs = as_logs(first, order) + as_logs(second, order)
+    summed = tuple(axis for axis, v in enumerate(order) if v not in keep)
+    return from_logs(
+        log_sum(logs, summed) if summed else logs, tuple(v for v in order if v in keep)
+    )
+
+
+def contract(first: Tensor, second: Tensor, keep: Collection[int]) -> Tensor:
+    """The product, summed over every variable that is not in `keep`."""
+    if first[3] + second[3] < _SAFE:
+        first, second = _rescaled(first), _rescaled(second)
+        if first[3] + second[3] < _SAFE:
+            return _contract_in_logs(first, second, keep)
+    a, a_scope, a_scale, a_floor = first
+    b, b_scope, b_scale, b_floor = second
+    if a.size < b.size:
+        a, a_scope, b, b_scope = b, b_scope, a, a_scope
+    values, scope = _matrix_product(a, a_scope, b, b_scope, keep)
+    return values, scope, a_scale + b_scale, a_floor + b_floor
+
+
+def _summed(
+    values: Floats, scope: Scope, keep: Collection[int], other: Scope
+) -> tuple[Floats, Scope]:
+    lone = [v for v in scope if v not in keep and v not in other]
+    if not lone:
+        return values, scope
+    rest = tuple(v for v in scope if v not in lone)
+    return np.asarray(values.sum(axis=tuple(map(scope.index, lone)))), rest
+
+
+def _matrix_product(
+    a: Floats, a_scope: Scope, b: Floats, b_scope: Scope, keep: Collection[int]
+) -> tuple[Floats, Scope]:
+    a, a_scope = _summed(a, a_scope, keep, b_scope)
+    b, b_scope = _summed(b, b_scope, keep, a_scope)
+    sizes = dict(zip(a_scope + b_scope, a.shape + b.shape, strict=True))
+    batch = [v for v in a_scope if v in b_scope and v in keep]
+    inner = [v for v in a_scope if v not in keep]
+    left = [v for v in a_scope if v not in b_scope]
+    right = [v for v in b_scope if v not in a_scope]
+    count, depth = prod(map(sizes.__getitem__, batch)), prod(map(sizes.__getitem__, inner))
+    a = a.transpose([*map(a_scope.index, batch + inner + left)]).reshape(count, depth, -1)
+    b = b.transpose([*map(b_scope.index, batch + right + inner)]).reshape(count, -1, depth)
+    scope = (*batch, *right, *left)
+    return (b @ a if depth > 1 else b * a).reshape([*map(sizes.__getitem__, scope)]), scope

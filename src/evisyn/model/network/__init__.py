@@ -1,0 +1,1 @@
+"""Bayesian networks of discrete and conditional Gaussian nodes, and findings on them."""

@@ -1,0 +1,214 @@
+"""Figures about a hypothesis and the findings that bear on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from evisyn.arrays import Floats
+from evisyn.questions.explain.measures import Subsets, WhatIf
+from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, new_figure, short
+from evisyn.report.hypothesis import chance, telling_subsets
+from evisyn.report.parts import Row
+from evisyn.report.words import number, percent
+
+MAX_ROWS, MAX_PANELS, MAX_STATES = 15, 9, 8
+_COLOURS = {"supports": BLUE, "opposes": RED}
+
+
+def _rows_figure(count: int, extra: float = 0.75) -> Figure:
+    return new_figure(extra + 0.25 * count)
+
+
+def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
+def _bars(axes: Axes, values: Sequence[float], texts: Sequence[str], colour: Sequence[str]) -> None:
+    lengths = np.nan_to_num(values, posinf=0)
+    axes.bar_label(
+        axes.barh(range(len(values)), lengths, 0.6, color=colour), texts, padding=3, size=8
+    )
+    low, high = min(lengths.min(), 0), max(lengths.max(), 0)
+    room = 0.18 * (high - low) or 1
+    axes.set_xlim(low - room * (low < 0), high + room)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def posterior_plot(rows: Sequence[Row], target: str) -> Figure:
+    rows = rows[:MAX_ROWS]
+    figure = new_figure(0.75 + 0.36 * len(rows))
+    axes = figure.subplots()
+    for offset, key, label, colour in (
+        (-0.19, "prior", "Before the findings", GREY),
+        (0.19, "probability", "Given the findings", BLUE),
+    ):
+        values = [row[key] for row in rows]
+        bars = axes.barh(np.arange(len(rows)) + offset, values, 0.36, color=colour, label=label)
+        axes.bar_label(bars, list(map(chance, values)), padding=3, size=8)
+    _label_rows(axes, [row["state"] for row in rows])
+    axes.set(xlim=(0, 1.1), xlabel=f"Probability of each state of {short(target)}")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def findings_plot(rows: Sequence[Row], claim: str, prior: float, posterior: float) -> Figure:
+    rows = rows[:MAX_ROWS]
+    figure = _rows_figure(len(rows), 1.05)
+    left, right = figure.subplots(1, 2, width_ratios=[5, 2], sharey=True)
+    colours = [_COLOURS.get(row["direction"], GREY) for row in rows]
+    starts = np.array([row["probability_without"] for row in rows])
+    span = np.ptp(np.nan_to_num([*starts, prior, posterior], nan=posterior))
+    keys = [left.axvline(posterior, color=INK, linewidth=1, label="All the evidence")]
+    if not np.isnan(prior):
+        keys.append(left.axvline(prior, color=GREY, linewidth=1, linestyle=":", label="Prior"))
+    for y, (start, colour) in enumerate(zip(starts, colours, strict=True)):
+        left.plot(start, y, "o", color=colour, markersize=5)
+        if abs(start - posterior) > 0.025 * span:
+            style = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 1}
+            left.annotate("", (posterior, y), (start, y), arrowprops=style)
+    keys += [Line2D([], [], color=c, marker="o", label=d.title()) for d, c in _COLOURS.items()]
+    names = [f"{r['finding']} = {r['value']}" if "value" in r else r["finding"] for r in rows]
+    _label_rows(left, names)
+    left.set_xlabel(f"P({short(claim, 48)}) without the finding")
+    left.ticklabel_format(axis="x", useOffset=False)
+    costs = [row["cost_of_omission"] for row in rows]
+    _bars(right, costs, [number(round(cost, 12), 2) for cost in costs], colours)
+    right.set(xlim=(0, 1.2 * right.get_xlim()[1]), xlabel="Cost of omission (nats)")
+    right.xaxis.set_major_locator(MaxNLocator(3))
+    right.tick_params(axis="y", length=0)
+    figure.legend(handles=keys, loc="outside upper center", ncols=4)
+    return figure
+
+
+def what_if_plot(
+    what_ifs: Sequence[WhatIf],
+    state: int,
+    claim: str,
+    posterior: float,
+    tips_at: float | None = None,
+) -> Figure:
+    what_ifs = what_ifs[:MAX_PANELS]
+    columns = 2 if len(what_ifs) == 4 else min(len(what_ifs), 3)
+    rows = -(-len(what_ifs) // columns)
+    figure = new_figure(0.5 + (1.5 if rows > 1 else 2.1) * rows, 8 if columns > 1 else 5)
+    grid = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
+    for axes, what_if in zip(grid, what_ifs, strict=False):
+        chances = what_if.probabilities[:, state]
+        if isinstance(what_if.observed, str):
+            _state_bars(axes, what_if, chances)
+        else:
+            errors = None if what_if.mcse is None else 2 * what_if.mcse
+            axes.errorbar(what_if.values, chances, errors, color=BLUE, marker="o", markersize=3)
+            axes.plot(what_if.observed, posterior, "D", color=ORANGE, zorder=3)
+            axes.xaxis.set_major_locator(MaxNLocator(5))
+        if tips_at is not None:
+            axes.axhline(tips_at, color=GREY, linewidth=1, linestyle=":")
+        axes.set_title(short(what_if.finding, 26))
+    top = max(np.nanmax([posterior, tips_at or 0, *w.probabilities[:, state]]) for w in what_ifs)
+    grid[0].set_ylim(0, 1.17 * top or 1)
+    grid[0].set_yticks([y for y in grid[0].get_yticks() if y <= min(1.17 * top or 1, 1.001)])
+    for axes in grid[len(what_ifs) :]:
+        axes.set_visible(False)
+    figure.supylabel(f"P({short(claim)})", size=9)
+    return figure
+
+
+def _state_bars(axes: Axes, what_if: WhatIf, chances: Floats) -> None:
+    seen = np.array([value == what_if.observed for value in what_if.values])
+    shown = np.arange(len(chances))
+    if len(shown) > MAX_STATES:
+        ranked = np.argsort(np.nan_to_num(chances))
+        shown = np.unique([*ranked[: MAX_STATES // 2], *ranked[-MAX_STATES // 2 :], *shown[seen]])
+    colours = [ORANGE if seen[index] else BLUE for index in shown]
+    bars = axes.bar(range(len(shown)), np.nan_to_num(chances[shown]), 0.6, color=colours)
+    axes.bar_label(bars, [number(value, 2) for value in chances[shown]], padding=2, size=7)
+    labels = [short(str(what_if.values[index]), 14) for index in shown.tolist()]
+    crowded = len(labels) * max(map(len, labels)) > 30
+    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(shown)), labels, size=7.5, **slant)  # type: ignore[arg-type]
+
+
+def min_max_plot(rows: Sequence[Row], claim: str, posterior: float) -> Figure:
+    figure = _rows_figure(len(rows))
+    axes = figure.subplots()
+    for y, row in enumerate(rows):
+        axes.plot([row["min"], row["max"]], [y, y], "|-", color=BLUE, linewidth=2, markersize=8)
+    axes.axvline(posterior, color=INK, linewidth=1, label="Now")
+    _label_rows(axes, [row["variable"] for row in rows])
+    axes.set_xlabel(f"P({short(claim, 48)}) after observing the variable")
+    axes.ticklabel_format(axis="x", useOffset=False)
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+def subsets_plot(subsets: Subsets, state: int, claim: str, versus: str | None) -> Figure:
+    rows = [row for row in telling_subsets(subsets, state, 32) if row]
+    rows.sort(key=lambda row: -np.nan_to_num(subsets.normalised_likelihoods[row, state]))
+    count = len(subsets.findings)
+    figure = new_figure(1.5 + 0.19 * len(rows))
+    members, *panels = figure.subplots(1, 3, sharey=True, width_ratios=[max(count, 3), 10, 10])
+    for y, row in enumerate(rows):
+        inside = [bit for bit in range(count) if row >> bit & 1]
+        members.plot(range(count), [y] * count, "o", color=GREY, alpha=0.25, markersize=5)
+        members.plot(inside, [y] * len(inside), "o-", color=INK, markersize=5, linewidth=0.8)
+    members.set_xticks(range(count), [short(name, 14) for name in subsets.findings], rotation=90)
+    members.set(xlim=(-0.6, count - 0.4), ylim=(len(rows) - 0.4, -0.6), yticks=[])
+    members.tick_params(length=0)
+    members.spines[:].set_visible(False)
+    labels = (
+        f"Normalised likelihood of\n{short(claim)}",
+        f"Bayes factor against\n{short(versus or 'its negation')}",
+    )
+    measures = (subsets.normalised_likelihoods, subsets.bayes_factors)
+    for axes, values, label in zip(panels, measures, labels, strict=True):
+        _ratios(axes, values[rows, state])
+        axes.set_xlabel(label)
+    return figure
+
+
+def _ratios(axes: Axes, ratios: Floats) -> None:
+    """On a log scale. Zero and infinity are arrows at the edge."""
+    usable = ratios[(ratios > 1e-100) & (ratios < 1e100)]
+    low, high = usable.min(initial=0.9), usable.max(initial=1.1)
+    margin = (high / low) ** 0.08
+    for y, ratio in enumerate(ratios):
+        end = np.clip(ratio, low / margin, high * margin)
+        colour = GREY if np.isclose(ratio, 1) else BLUE if ratio > 1 else RED
+        marker = "<" if ratio < end else ">" if ratio > end else "o"
+        axes.plot([1, end], [y, y], color=colour, marker=marker, markevery=[1], markersize=4)
+    axes.axvline(1, color=INK, linewidth=0.8)
+    axes.set_xscale("log")
+    narrow = MaxNLocator(4) if high / low < 6 else LogLocator(subs=(1, 2, 5))
+    axes.xaxis.set_major_locator(narrow if high / low < 100 else LogLocator(numticks=5))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.tick_params(axis="x", which="minor", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def conflict_plot(rows: Sequence[Row]) -> Figure:
+    rows = rows[:MAX_ROWS]
+    figure = _rows_figure(len(rows))
+    axes = figure.subplots()
+    values = [row["contribution"] for row in rows]
+    _bars(axes, values, [number(v, 2) for v in values], [RED if v > 0 else BLUE for v in values])
+    axes.axvline(0, color=INK, linewidth=0.8)
+    _label_rows(axes, [f"{row['name']} = {row['value']}" for row in rows])
+    axes.set_xlabel("Contribution to the conflict measure (nats)")
+    return figure
+
+
+def information_plot(rows: Sequence[Row]) -> Figure:
+    rows = rows[:MAX_ROWS]
+    figure = _rows_figure(len(rows))
+    axes = figure.subplots()
+    _bars(axes, [row["value"] for row in rows], [percent(row["share"]) for row in rows], [BLUE])
+    _label_rows(axes, [", ".join(row["parameters"]) for row in rows])
+    axes.set_xlabel(f"Mutual information with {short(rows[0]['target'])} (nats)")
+    return figure
