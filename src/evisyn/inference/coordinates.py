@@ -5,7 +5,7 @@ definite matrices, nodes with unknown bounds and random effects become functions
 Original nodes keep their numbers, so draws of them carry over from one form to any other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from evisyn.errors import InputError
 from evisyn.inference.centring import Centring
 from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
-from evisyn.model.expressions import Const, Expr, Ref, number
+from evisyn.model.expressions import Const, Expr, Ref, number, parents
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
@@ -35,6 +35,12 @@ class Block:
     lower: Floats | None = None
     upper: Floats | None = None
 
+    def without(self, nodes: Ints) -> "Block":
+        """The other nodes, in order. Its `inverse` no longer applies."""
+        kept = ~np.isin(self.nodes.ravel(), nodes)
+        ends = (None if end is None else end[kept] for end in (self.lower, self.upper))
+        return Block(self.nodes.ravel()[kept], self.inverse, *ends)
+
 
 @dataclass(frozen=True, eq=False)
 class SamplingForm:
@@ -48,7 +54,7 @@ class SamplingForm:
         return np.concatenate([block.nodes.ravel() for block in self.blocks])
 
     @cached_property
-    def _bounds(self) -> tuple[Floats, Floats]:
+    def bounds(self) -> tuple[Floats, Floats]:
         def side(ends: list[Floats | None], far: float) -> Floats:
             pairs = zip(self.blocks, ends, strict=True)
             full = [np.full(b.nodes.size, far) if end is None else end for b, end in pairs]
@@ -56,6 +62,14 @@ class SamplingForm:
 
         lower = side([block.lower for block in self.blocks], -np.inf)
         return lower, side([block.upper for block in self.blocks], np.inf)
+
+    def coordinates_above(self, exprs: Sequence[Expr]) -> Ints:
+        """The positions of the scalar sampled nodes that these expressions depend on."""
+        model = self.model
+        above = model.ancestors(model.mask(parents(tuple(exprs), 1)), stop=model.stochastic)
+        for relation in model.stochastic_rows(above):
+            above[relation.target] = relation.target.ndim == 1
+        return np.flatnonzero(above[self.nodes])
 
     def unconstrain(self, draws: Draws) -> Floats:
         """Stan's unconstrained vectors, of shape (size, draws), for draws of the original nodes."""
@@ -68,13 +82,13 @@ class SamplingForm:
         )
 
     def to_free(self, values: Floats) -> Floats:
-        lower, upper = self._bounds
+        lower, upper = self.bounds
         above = np.log(np.where(np.isfinite(lower), np.maximum(values - lower, 1e-300), 1))
         below = np.log(np.where(np.isfinite(upper), np.maximum(upper - values, 1e-300), 1))
         return np.where(np.isfinite(lower) | np.isfinite(upper), above - below, values)
 
     def from_free(self, free: Floats) -> Floats:
-        lower, upper = self._bounds
+        lower, upper = self.bounds
         with np.errstate(all="ignore"):
             one_sided = np.where(np.isfinite(lower), lower + np.exp(free), upper - np.exp(-free))
             bounded = np.where(

@@ -33,9 +33,11 @@ def sample_continuous(
     recent = runner.burn_in(start)
     stages: tuple[int, ...] = (24, 40, 60)
     for attempt, acceptance in enumerate(_ACCEPTANCES, 1):
+        last = attempt == len(_ACCEPTANCES)
+        # The plainest sampler is the most forgiving of awkward geometry, so it is the last resort.
+        runner.may_flatten &= not last
         tuning = runner.tune(recent, stages, acceptance, dense=attempt < 3)
         run = _Run(runner, tuning, ceil(max(wanted, _MIN_JUDGED) / CHAINS))
-        last = attempt == len(_ACCEPTANCES)
         run.sample(budget, may_give_up=not last)
         diagnostics = run.diagnostics(attempt)
         if run.complete and (diagnostics.reliable or last or runner.spent > budget):

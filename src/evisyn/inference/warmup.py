@@ -12,6 +12,8 @@ from evisyn.arrays import Floats
 from evisyn.inference import metric
 from evisyn.inference.centring import choose_centring
 from evisyn.inference.coordinates import SamplingForm, sampling_form
+from evisyn.inference.ridge import find_ridge
+from evisyn.inference.shear import sheared
 from evisyn.inference.stan.engine import Chains, Engine
 from evisyn.inference.stan.program import lower
 from evisyn.inference.starts import starting_points
@@ -22,6 +24,9 @@ from evisyn.model.graph import Model
 CHAINS = 4
 _PILOT_PER_CHAIN = 100
 _MAX_BURN_IN_STAGES = 20
+_RIDGE_STAGES, _RIDGE_ACCEPTANCE = (80,), 0.88
+# Leapfrog steps an iteration above which a ridge is worth looking for.
+_LABOURED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,8 @@ class Runner:
         self.model, self.settings = model, settings
         self.rng = settings.rng("sampler")
         self.spent = 0.0
+        self.may_flatten = True
+        self.laboured = False
 
     def run(
         self, tuning: Tuning, iterations: int, *, acceptance: float | None = None, depth: int = 11
@@ -74,11 +81,11 @@ class Runner:
 
     def burn_in(self, start: Draws | None) -> Draws:
         """Move to where the posterior's mass lies, in the centred form. Returns recent draws."""
-        tuning = None if start is None else self._prepared(start, centred=True)[0]
+        form = sampling_form(self.model)
+        tuning = None if start is None else self._prepared(form, _spaced(start)).tuning(dense=False)
         if tuning is None or not all(
             tuning.engine.log_density(p)[0] > -np.inf for p in tuning.positions.T
         ):
-            form = sampling_form(self.model)
             engine = Engine(lower(form))
             positions = starting_points(form, engine, CHAINS, self.rng)
             slopes = engine.gradients(positions)[:, :, None]
@@ -86,7 +93,8 @@ class Runner:
         tolerance = 2 * np.sqrt(len(tuning.positions)) + 3
         for stage in range(_MAX_BURN_IN_STAGES):
             self.settings.progress("Warming up", 0.4 * stage / (stage + 3))
-            tuning, chains = self.run(tuning, 16, acceptance=0.7, depth=min(5 + stage, 9))
+            depth = min(5 + stage, 9)
+            tuning, chains = self.run(tuning, 16, acceptance=0.7, depth=depth)
             early, late = chains.log_density[:, :4].mean(1), chains.log_density[:, -4:].mean(1)
             if (late - early).max() < tolerance and np.ptp(late) < 3 * tolerance:
                 break
@@ -100,45 +108,67 @@ class Runner:
                 stuck = late < np.median(late) - 10 * tolerance
                 middle = tuning.positions[:, [np.argsort(late)[CHAINS // 2]]]
                 tuning = replace(tuning, positions=np.where(stuck, middle, tuning.positions))
+        self.laboured = tuning.leapfrogs > min(_LABOURED, 0.8 * 2**depth)
         return tuning.form.original_draws(_flat(chains.values[:, :, 4:]))
 
-    def _prepared(self, recent: Draws, *, centred: bool = False) -> tuple[Tuning, Floats, Floats]:
-        """A tuning with a diagonal metric, and the points and gradients that it rests on."""
-        length = recent.count // CHAINS
-        spaced = np.arange(length)[:: -max(length // _PILOT_PER_CHAIN, 1)][::-1]
-        recent = recent.take((np.arange(CHAINS)[:, None] * length + spaced).ravel())
-        form = sampling_form(self.model, None if centred else choose_centring(self.model, recent))
+    def _prepared(self, form: SamplingForm, recent: Draws) -> "_Pilot":
         engine = Engine(lower(form))
-        flat = form.unconstrain(recent)
-        points, slopes = _chained(flat), _chained(engine.gradients(flat))
-        return (
-            Tuning(form, engine, points[:, :, -1], metric.diagonal(points, slopes)),
-            points,
-            slopes,
-        )
+        points = form.unconstrain(recent)
+        return _Pilot(form, engine, points, engine.gradients(points))
 
     def tune(
         self, recent: Draws, stages: tuple[int, ...], acceptance: float, *, dense: bool
     ) -> Tuning:
         """Choose the coordinates and metric before each stage. The last one sets the step size."""
-        for number, iterations in enumerate(stages):
-            self.settings.progress("Warming up", 0.4 + 0.6 * number / len(stages))
-            depth = 11 if number == len(stages) - 1 else 9 + number
-            tuning, points, slopes = self._prepared(recent)
-            if dense and len(points) <= metric.MAX_DENSE_SIZE:
-                tuning = self._cheaper_metric(tuning, points, slopes, acceptance)
+        pending, done, lengthened = list(stages), 0, False
+        while pending:
+            self.settings.progress("Warming up", 0.4 + 0.6 * done / (done + len(pending)))
+            iterations, recent = pending.pop(0), _spaced(recent)
+            form = sampling_form(self.model, choose_centring(self.model, recent))
+            searching = self.may_flatten and self.laboured
+            ridge = find_ridge(form, form.unconstrain(recent)) if searching else None
+            if ridge is not None:
+                form, acceptance = sheared(form, ridge), max(acceptance, _RIDGE_ACCEPTANCE)
+                if not lengthened:
+                    # The first draws crept along the ridge, and say little about its far ends.
+                    pending, lengthened = [*pending, *_RIDGE_STAGES], True
+            tuning = self._prepared(form, recent).tuning(dense=dense or ridge is not None)
+            depth = min(8 + done, 11) if pending else 11
             tuning, chains = self.run(tuning, iterations, acceptance=acceptance, depth=depth)
             recent = tuning.form.original_draws(_flat(chains.values[:, :, iterations // 8 :]))
+            done += 1
+            self.laboured = ridge is not None or tuning.leapfrogs > _LABOURED
+            if ridge is not None and done > 1 and tuning.leapfrogs > 4 * _LABOURED:
+                self.may_flatten = False
         self.settings.progress("Warming up", 1)
         return tuning
 
-    def _cheaper_metric(
-        self, tuning: Tuning, points: Floats, slopes: Floats, acceptance: float
-    ) -> Tuning:
+
+@dataclass(frozen=True, eq=False)
+class _Pilot:
+    """Recent draws in a form's unconstrained coordinates, with their gradients."""
+
+    form: SamplingForm
+    engine: Engine
+    points: Floats
+    gradients: Floats
+
+    def tuning(self, *, dense: bool) -> Tuning:
+        """With a dense metric, if that is allowed and should repay its cost."""
+        points, slopes = _chained(self.points), _chained(self.gradients)
+        plain = Tuning(self.form, self.engine, points[:, :, -1], metric.diagonal(points, slopes))
+        if not dense or len(points) > metric.MAX_DENSE_SIZE:
+            return plain
         matrix, gain = metric.dense(points, slopes)
-        full = replace(tuning, inverse_metric=matrix)
-        worthwhile = gain > 2 * full.step_microseconds / tuning.step_microseconds
-        return full if worthwhile else tuning
+        full = replace(plain, inverse_metric=matrix)
+        return full if gain > 2 * full.step_microseconds / plain.step_microseconds else plain
+
+
+def _spaced(recent: Draws) -> Draws:
+    """Enough draws to tune with, spread over each chain and ending with its last."""
+    length = recent.count // CHAINS
+    spaced = np.arange(length)[:: -max(length // _PILOT_PER_CHAIN, 1)][::-1]
+    return recent.take((np.arange(CHAINS)[:, None] * length + spaced).ravel())
 
 
 def _flat(values: Floats) -> Floats:
