@@ -1,0 +1,179 @@
+"""THOMAS's restricted influence diagram: independent roots, arithmetic, and binomial evidence.
+
+Each formula is held once, as a `Term` that is both BUGS text and a NumPy function.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from math import log
+from typing import Any
+
+import numpy as np
+
+from evisyn.designs.trial.priors import Prior
+from evisyn.inference.mode import BinomialModel
+
+LEVELS = ("population", "study", "effective", "patient")
+_SUM, _PRODUCT, _ATOM = range(3)
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+# These also take complex numbers, which is how derivatives are found.
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "logit": lambda p: np.log(p / (1 - p)),
+    "ilogit": lambda x: 1 / (1 + np.exp(-x)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`compute` takes the values of the nodes by name. `parents` are the nodes that it mentions."""
+
+    text: str
+    compute: Callable[[Mapping[str, Any]], Any]
+    parents: tuple[str, ...] = ()
+    precedence: int = _ATOM
+
+    def __add__(self, other: Term | float) -> Term:
+        return _binary(self, "+", other)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return _binary(self, "-", other)
+
+    def __rsub__(self, other: float) -> Term:
+        return _binary(constant(other), "-", self)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return _binary(self, "*", other)
+
+    def __rmul__(self, other: float) -> Term:
+        return _binary(constant(other), "*", self)
+
+    def __truediv__(self, other: Term | float) -> Term:
+        return _binary(self, "/", other)
+
+
+def constant(value: float) -> Term:
+    return Term(f"{value:.12g}", lambda _: value)
+
+
+def _binary(left: Term, sign: str, other: Term | float) -> Term:
+    right = other if isinstance(other, Term) else constant(other)
+    precedence, operation = _SUM if sign in "+-" else _PRODUCT, _OPERATORS[sign]
+    first = left.text if left.precedence >= precedence else f"({left.text})"
+    second = right.text if right.precedence > precedence else f"({right.text})"
+    return Term(
+        f"{first} {sign} {second}",
+        lambda values: operation(left.compute(values), right.compute(values)),
+        tuple(dict.fromkeys(left.parents + right.parents)),
+        precedence,
+    )
+
+
+def call(name: str, term: Term) -> Term:
+    function = _FUNCTIONS[name]
+    return Term(f"{name}({term.text})", lambda values: function(term.compute(values)), term.parents)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """`kind` is root, fixed, derived, evidence, or identical (to its parent, and so eliminated).
+
+    A ratio's node holds its log. An `assumption` is one that a trial's outcomes do not measure.
+    """
+
+    id: str
+    label: str
+    level: str
+    kind: str
+    term: Term | None = None
+    prior: Prior | None = None
+    assumption: bool = False
+    count: int = 0
+    n: int = 0
+    weight: float = 1.0
+    is_outcome: bool = False
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return self.term.parents if self.term else ()
+
+
+@dataclass(eq=False)
+class Diagram:
+    """Nodes in the order in which they can be computed. Adding a node twice adds it once."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+
+    def of_kind(self, kind: str) -> list[Node]:
+        return [node for node in self.nodes.values() if node.kind == kind]
+
+    def by_level(self) -> dict[str, list[Node]]:
+        return {level: [n for n in self.nodes.values() if n.level == level] for level in LEVELS}
+
+    def _add(self, node: Node) -> Term:
+        node = self.nodes.setdefault(node.id, node)
+        if node.term and node.kind == "identical":
+            return replace(node.term, parents=(node.id,))
+        return Term(node.id, operator.itemgetter(node.id), (node.id,))
+
+    def parameter(
+        self, id: str, label: str, level: str, prior: Prior, *, assumption: bool = False
+    ) -> Term:
+        """A proportion, or the log of a ratio if `id` starts with `log_`."""
+        if prior.family != "fixed":
+            return self._add(Node(id, label, level, "root", None, prior, assumption))
+        value = constant(log(prior.a) if id.startswith("log_") else prior.a)
+        return self._add(Node(id, label, level, "fixed", value, prior, assumption=True))
+
+    def define(self, id: str, label: str, level: str, term: Term) -> Term:
+        kind = "identical" if term.text in self.nodes else "derived"
+        return self._add(Node(id, label, level, kind, term))
+
+    def observe(
+        self,
+        id: str,
+        label: str,
+        level: str,
+        count: int,
+        n: int,
+        chance: Term,
+        weight: float | None = None,
+    ) -> None:
+        """Evidence of `count` out of `n`. Only the trial's outcomes have a `weight`."""
+        node = Node(id, label, level, "evidence", chance, count=count, n=n)
+        if n:
+            self._add(node if weight is None else replace(node, weight=weight, is_outcome=True))
+
+    def values(self, free: Any, **overrides: Any) -> dict[str, Any]:
+        """Every node's value, from the roots' logits and logs. Evidence has its probability."""
+        values: dict[str, Any] = {}
+        for root, z in zip(self.of_kind("root"), free, strict=True):
+            is_beta = root.prior is not None and root.prior.family == "beta"
+            values[root.id] = _FUNCTIONS["ilogit"](z) if is_beta else z
+        values |= overrides
+        with np.errstate(all="ignore"):
+            for node in self.nodes.values():
+                if node.term:
+                    values[node.id] = node.term.compute(values)
+        return values
+
+    def binomial_model(self) -> BinomialModel:
+        priors = [root.prior for root in self.of_kind("root") if root.prior]
+        evidence = self.of_kind("evidence")
+
+        def chances(free: Any) -> Any:
+            values = self.values(free)
+            return np.stack(np.broadcast_arrays(*(values[node.id] for node in evidence)))
+
+        return BinomialModel(
+            chances,
+            successes=np.array([node.weight * node.count for node in evidence]),
+            failures=np.array([node.weight * (node.n - node.count) for node in evidence]),
+            is_beta=np.array([prior.family == "beta" for prior in priors]),
+            a=np.array([prior.a for prior in priors], dtype=float),
+            b=np.array([prior.b for prior in priors], dtype=float),
+        )

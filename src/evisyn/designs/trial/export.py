@@ -1,0 +1,110 @@
+"""A trial's model as ordinary BUGS, for the other analyses and for other programs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evisyn.designs.trial.checks import read_trial
+from evisyn.designs.trial.construction import influence_diagram
+from evisyn.designs.trial.diagram import Diagram, Node
+from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
+from evisyn.examples import locate
+from evisyn.formats.trial_file import Trial
+
+if TYPE_CHECKING:
+    from evisyn.formats.analysis import Analysis
+
+TARGET = "risk_difference"
+
+
+def title_of(trial: Trial) -> str:
+    return trial.title or f"{trial.experimental.name} against {trial.control.name}: {trial.outcome}"
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _statement(node: Node, portable: bool) -> str:
+    if node.term is None:
+        assert node.prior is not None
+        a, b = node.prior.a, node.prior.b
+        name, b = ("dbeta", b) if node.prior.family == "beta" else ("dnorm", b**-2)
+        return f"{node.id} ~ {name}({a:.12g}, {b:.12g})"
+    p = node.term.text
+    if node.kind != "evidence":
+        return f"{node.id} <- {p}"
+    if node.weight == 1:
+        return f"{node.id} ~ dbin({p}, n_{node.id})"
+    if not portable:
+        return f"{node.id} ~ dbin({p}, n_{node.id})  # raised to the power {node.weight:g}"
+    # BUGS has no weights, but a Poisson zero has likelihood exp(-mean).
+    likelihood = f"{node.id} * log({p}) + (n_{node.id} - {node.id}) * log(1 - {p})"
+    return f"zero_{node.id} ~ dpois(-{node.weight:.12g} * ({likelihood}))"
+
+
+def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[str, int]]:
+    """The text and its data. Unless `portable`, weights are left for the caller to apply."""
+    lines, data = ["model {"], {}
+    for level, nodes in diagram.by_level().items():
+        kept = [node for node in nodes if node.kind != "identical"]
+        lines += [f"  ## {level.capitalize()} level"] if kept else []
+        for node in kept:
+            prefix = "log " if node.id.startswith("log_") else ""
+            lines += [f"  # {prefix}{_one_line(node.label)}", f"  {_statement(node, portable)}"]
+    for node in diagram.of_kind("evidence"):
+        data |= {node.id: node.count, f"n_{node.id}": node.n}
+        if portable and node.weight != 1:
+            data[f"zero_{node.id}"] = 0
+    return "\n".join([*lines, "}", ""]), data
+
+
+def diagram_analysis(diagram: Diagram) -> Analysis:
+    from evisyn.formats.analysis import load
+
+    text, data = bugs_model(diagram, portable=False)
+    evidence = diagram.of_kind("evidence")
+    analysis = load(text, data, sources={node.label: [node.id] for node in evidence})
+    model = analysis.model
+    for node in evidence:
+        if node.weight != 1:
+            model = model.weight(node.label, node.weight)
+    return replace(analysis, model=model, targets=(TARGET,))
+
+
+def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
+    """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
+    from evisyn.formats.analysis import digest
+
+    given = trial if isinstance(trial, Trial) else read_trial(trial)
+    require_estimand(given, estimand)
+    return replace(
+        diagram_analysis(influence_diagram(given, estimand)),
+        title=f"{title_of(given)} ({ESTIMANDS[estimand]})",
+        hashes={} if isinstance(trial, Trial) else digest(locate(trial)),
+    )
+
+
+def bugs_files(trial: Trial, estimand: str = "itt") -> dict[str, str]:
+    """The text of a model, its data and an analysis file, by file name."""
+    import tomli_w
+
+    require_estimand(trial, estimand)
+    diagram = influence_diagram(trial, estimand)
+    text, data = bugs_model(diagram)
+    names = f"{estimand}.bug", f"{estimand}-data.R", f"{estimand}-analysis.toml"
+    analysis = {
+        "version": 1,
+        "title": f"{title_of(trial)} ({ESTIMANDS[estimand]})",
+        "model": names[0],
+        "data": [names[1]],
+        "targets": [TARGET],
+        "sources": {
+            node.label: [node.id if node.weight == 1 else f"zero_{node.id}"]
+            for node in diagram.of_kind("evidence")
+        },
+    }
+    dump = "".join(f"{name} <- {value}\n" for name, value in data.items())
+    return dict(zip(names, (text, dump, tomli_w.dumps(analysis)), strict=True))

@@ -1,0 +1,162 @@
+"""Priors in plain terms. "About" is the median, and "surely" is 97.5% sure."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from math import exp, log
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
+
+Scale: TypeAlias = Literal["proportion", "ratio"]
+SURE = 0.975
+MAX_RATIO = 1e6
+
+_DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d{1,2})?"
+_NUMBER = rf"({_DECIMAL}(?: ?%| ?/ ?{_DECIMAL})?)"
+_BOUND = re.compile(
+    rf"(?:about|around) {_NUMBER}[,;]?(?: and| but)? surely "
+    rf"(under|below|less than|over|above|more than) {_NUMBER}"
+)
+_BETWEEN = re.compile(rf"(?:surely )?between {_NUMBER} and {_NUMBER}")
+_FAMILY = re.compile(rf"(beta|lognormal) ?\( ?(-?{_DECIMAL}) ?, ?({_DECIMAL}) ?\)")
+_EXAMPLES = {
+    "proportion": '"10%", "about 10%, surely under 25%", "between 5% and 20%" or "beta(2, 18)"',
+    "ratio": '2, "about 1, surely under 4", "between 0.5 and 2" or "lognormal(0, 1)"',
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Beta(a, b); a ratio whose log is normal with mean a and SD b; or the fixed value a."""
+
+    family: Literal["beta", "lognormal", "fixed"]
+    a: float
+    b: float = 0.0
+
+    def quantile(self, level: float) -> float:
+        if self.family == "beta":
+            return float(special.betaincinv(self.a, self.b, level))
+        return self.a if self.family == "fixed" else exp(self.a + self.b * special.ndtri(level))
+
+    def curve(self, points: int = 200) -> tuple[Floats, Floats]:
+        """Values and their densities; for a ratio, on a log axis. A fixed value is one point."""
+        if self.family == "fixed":
+            return np.array([self.a]), np.ones(1)
+        if self.family == "lognormal":
+            z = np.linspace(-3.5, 3.5, points)
+            return np.exp(self.a + self.b * z), np.exp(-(z**2) / 2) / (self.b * np.sqrt(2 * np.pi))
+        x = np.linspace(self.quantile(0.0005), self.quantile(0.9995), points).clip(1e-12, 1 - 1e-12)
+        logs = (self.a - 1) * np.log(x) + (self.b - 1) * np.log1p(-x)
+        return x, np.exp(logs - special.betaln(self.a, self.b))
+
+    @property
+    def free_sd(self) -> float:
+        """The SD of the logit or the log."""
+        if self.family == "beta":
+            return float(np.sqrt(special.zeta(2, self.a) + special.zeta(2, self.b)))
+        return self.b
+
+    def __str__(self) -> str:
+        if self.family == "fixed":
+            return f"fixed at {self.a:.4g}"
+        if self == UNIFORM:
+            return "uniform"
+        values = [self.quantile(level) for level in (0.5, 1 - SURE, SURE)]
+        words = [f"{100 * v:.3g}%" if self.family == "beta" else f"{v:.3g}" for v in values]
+        return "about {} (95% between {} and {})".format(*words)
+
+
+UNIFORM = Prior("beta", 1, 1)
+
+
+@lru_cache(maxsize=1024)
+def read_prior(belief: float | str, scale: Scale) -> Prior:
+    """The prior that a number or some words describe."""
+    words = " ".join(str(belief)[:200].lower().split()).removesuffix(".")
+    if re.fullmatch(f"(?:exactly )?{_NUMBER}", words):
+        return Prior("fixed", _number(words.removeprefix("exactly "), scale))
+    if words in ("unknown", "uniform") and scale == "proportion":
+        return UNIFORM
+    if (match := _FAMILY.fullmatch(words)) and (match[1] == "beta") == (scale == "proportion"):
+        a, b = float(match[2]), float(match[3])
+        return _in_range(Prior("beta" if scale == "proportion" else "lognormal", a, b), belief)
+    if match := _BOUND.fullmatch(words):
+        about, bound = _number(match[1], scale), _number(match[3], scale)
+        if match[2] in ("under", "below", "less than"):
+            return _through((about, bound), (0.5, SURE), scale, belief)
+        return _through((bound, about), (1 - SURE, 0.5), scale, belief)
+    if match := _BETWEEN.fullmatch(words):
+        if ("%" in match[1]) != ("%" in match[2]):
+            raise InputError(f'Write both ends of "{belief}" as percentages, or neither.')
+        ends = _number(match[1], scale), _number(match[2], scale)
+        return _through(ends, (1 - SURE, SURE), scale, belief)
+    raise InputError(
+        f'"{str(belief)[:60]}" cannot be read as a {scale}. Write it like {_EXAMPLES[scale]}, '
+        "with a point for decimals."
+    )
+
+
+def read_number(belief: float | str, scale: Scale) -> float:
+    prior = read_prior(belief, scale)
+    if prior.family != "fixed":
+        raise InputError(f'This must be one number, not "{belief}".')
+    return prior.a
+
+
+def _number(words: str, scale: Scale) -> float:
+    top, _, bottom = words.removesuffix("%").partition("/")
+    divisor = 100 if words.endswith("%") else float(bottom or 1)
+    value = float(top) / divisor if divisor else np.inf
+    if scale == "proportion" and value > 1:
+        raise InputError(f'{words} is more than 1. Write a proportion as 0.1 or as "10%".')
+    if scale == "ratio" and (words.endswith("%") or not 1 / MAX_RATIO <= value <= MAX_RATIO):
+        raise InputError(f"{words} is not a usable ratio, such as 0.5 or 2; 1 means no difference.")
+    return value
+
+
+def _in_range(prior: Prior, belief: float | str) -> Prior:
+    if prior.family == "beta":
+        usable = 0.05 <= min(prior.a, prior.b) <= max(prior.a, prior.b) <= 1e9
+    else:
+        usable = abs(prior.a) <= log(MAX_RATIO) and 1e-6 <= prior.b <= 5
+    if not usable:
+        raise InputError(f'"{belief}" is too wide or too narrow to use as a prior.')
+    return prior
+
+
+def _through(
+    values: tuple[float, float], levels: tuple[float, float], scale: Scale, belief: float | str
+) -> Prior:
+    """The prior with two given quantiles."""
+    if not values[0] < values[1]:
+        raise InputError(f'"{belief}" contradicts itself: check which number is the larger.')
+    if scale == "proportion" and (values[0] == 0 or values[1] == 1):
+        raise InputError(f'The numbers in "{belief}" must be above 0% and below 100%.')
+    free = np.log(values) if scale == "ratio" else special.logit(np.array(values))
+    z = special.ndtri(np.array(levels))
+    sd = float((free[1] - free[0]) / (z[1] - z[0]))
+    centre = float(free[0] - sd * z[0])
+    if scale == "ratio":
+        return _in_range(Prior("lognormal", centre, sd), belief)
+
+    def misfit(shapes: Floats) -> Floats:
+        return np.asarray(special.logit(special.betaincinv(*np.exp(shapes), levels)) - free)
+
+    # Newton's method on the log shapes, from the beta that resembles this logit-normal.
+    shapes = np.log((1 + np.exp([centre, -centre])) / sd**2 + 0.3)
+    with np.errstate(all="ignore"):
+        for _ in range(60):
+            error = misfit(shapes)
+            if np.abs(error).max() < 1e-7 * sd:
+                return _in_range(Prior("beta", *np.exp(shapes).tolist()), belief)
+            slope = np.column_stack([(misfit(shapes + h) - error) / 1e-5 for h in 1e-5 * np.eye(2)])
+            if not np.isfinite(slope).all():
+                break
+            step = np.linalg.lstsq(slope, error)[0]
+            shapes = shapes - step / max(1, np.abs(step).max())
+    raise InputError(f'"{belief}" is too wide or too narrow to use as a prior.')
