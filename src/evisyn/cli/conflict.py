@@ -1,0 +1,61 @@
+"""`evisyn conflict`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import evisyn
+from evisyn.cli import options
+from evisyn.cli.running import run
+
+
+def conflict(
+    inputs: options.Inputs,
+    node: Annotated[
+        list[str] | None,
+        Option(metavar="X", help="An element, an array, or a group a,b. Default: everything."),
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="source, split, score or score-randomised. Default: score with --node, else all.",
+        ),
+    ] = None,
+    direct: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Direct evidence for the split of one node. Repeatable."),
+    ] = None,
+    expansion: Annotated[
+        str | None,
+        Option(metavar="NAME", help="location, scale, dispersion, tempering or tilt."),
+    ] = None,
+    nuisance: Annotated[
+        str,
+        Option(metavar="cut|shared", help="How a split treats parameters that both sides need."),
+    ] = "cut",
+    dialect: options.Dialect = None,
+    seed: options.Seed = 1,
+    draws: options.Draws = None,
+    workers: options.Workers = None,
+    json: options.Json = False,
+    out: options.Out = None,
+) -> None:
+    """Find the sources and nodes at which the evidence disagrees."""
+    run(
+        lambda progress: evisyn.conflict(
+            *inputs,
+            nodes=node or (),
+            method=method or (),
+            direct=direct or (),
+            expansion=expansion,
+            nuisance=nuisance,
+            dialect=dialect,
+            seed=seed,
+            draws=draws,
+            workers=workers,
+            progress=progress,
+        ),
+        json=json,
+        out=out,
+    )

@@ -1,0 +1,151 @@
+"""Residual deviance, leverage and DIC (Spiegelhalter, Best, Carlin and van der Linde 2002)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.inference.posterior import Posterior
+from evisyn.model import values
+from evisyn.model.distributions.base import COUNT
+from evisyn.model.evaluator import readers
+from evisyn.model.relations import Stochastic, first_nodes
+from evisyn.questions.conflict.checks import NotCheckableError
+from evisyn.questions.conflict.source import refuse_likelihood_tricks
+
+_BATCHES = 20
+
+
+def _centred_on(y: Floats, _: Floats, *others: Floats) -> Sequence[Floats]:
+    return (y, *others)
+
+
+# The parameters that fit a value best, with any dispersion held as it is.
+SATURATED: dict[str, Callable[..., Sequence[Floats]]] = {
+    **dict.fromkeys(
+        ("dnorm", "dt", "dlogis", "ddexp", "dmnorm", "dmt", "dbern", "dpois"), _centred_on
+    ),
+    "dlnorm": lambda y, mean, precision: (np.log(y), precision),
+    "dbin": lambda y, p, n: (y / np.maximum(n, 1), n),
+    "dmulti": lambda y, p, n: (y + 1e-300, n),
+    "dnegbin": lambda y, p, size: (size / (size + y), size),
+    "dexp": lambda y, rate: (1 / y,),
+    "dgamma": lambda y, shape, rate: (shape, shape / y),
+    "dcat": lambda y, p: (1.0 * (y[..., None] == np.arange(1, p.shape[-1] + 1)),),
+}
+
+
+def unit_deviance(relation: Stochastic, value: Floats, args: Sequence[Floats]) -> Floats:
+    """Twice the log likelihood lost against a perfect fit; NaN where that is not defined."""
+    fit = relation.family.log_density(value, *args)
+    if relation.truncated or relation.distribution not in SATURATED:
+        return np.full(fit.shape, np.nan)
+    best = SATURATED[relation.distribution](value, *args)
+    return 2 * (relation.family.log_density(value, *best) - fit)
+
+
+@dataclass(frozen=True)
+class SourceDeviance:
+    """Posterior means. `leverage` is the source's share of pD, and `sign` that of its residuals."""
+
+    name: str
+    points: int
+    residual_deviance: float
+    mcse: float
+    leverage: float
+    leverage_mcse: float
+    sign: int
+
+
+@dataclass(frozen=True)
+class Deviance:
+    """`mean_deviance` is the posterior mean of -2 log likelihood. `pd` plugs in fitted values."""
+
+    sources: Sequence[SourceDeviance]
+    points: int
+    residual_deviance: float
+    residual_mcse: float
+    mean_deviance: float
+    pd: float
+    dic: float
+    dic_mcse: float
+
+
+def deviance(posterior: Posterior) -> Deviance:
+    """Errors come from batches of consecutive draws."""
+    model, count = posterior.model, posterior.draws.count
+    share = np.full(count, 1 / count) if posterior.weights is None else posterior.weights
+    batch = np.arange(count) * _BATCHES // count
+    # Column 0 averages all the draws, and each further column leaves out one batch.
+    averages = share[:, None] * (batch[:, None] != np.arange(-1, _BATCHES))
+    averages /= averages.sum(axis=0)
+    residual, mean, leverage = np.zeros((3, model.size, _BATCHES + 1))
+    points, signs = np.zeros((2, model.size))
+    for relation in model.stochastic_rows(model.observed):
+        rows = first_nodes(relation)
+        with np.errstate(all="ignore"):
+            residual[rows], mean[rows], leverage[rows], signs[rows] = _terms(
+                posterior, relation, averages
+            )
+        points[rows] = relation.target[0].size - (relation.distribution == "dmulti")
+        try:
+            refuse_likelihood_tricks(model, rows)
+        except NotCheckableError:
+            residual[rows] = leverage[rows] = np.nan
+
+    def estimate(terms: Floats) -> tuple[float, float]:
+        total = terms.sum(axis=0)
+        with np.errstate(all="ignore"):
+            return float(total[0]), float(total[1:].std() * np.sqrt(_BATCHES - 1))
+
+    sources = [
+        SourceDeviance(
+            name,
+            int(points[source.nodes].sum()),
+            *estimate(residual[source.nodes]),
+            *estimate(leverage[source.nodes]),
+            -1 if signs[source.nodes].sum() < 0 else 1,
+        )
+        for name, source in model.sources.items()
+        if model.observed[source.nodes].any()
+    ]
+    return Deviance(
+        sources,
+        int(points.sum()),
+        *estimate(residual),
+        estimate(mean)[0],
+        estimate(leverage)[0],
+        *estimate(mean + leverage),
+    )
+
+
+def _terms(
+    posterior: Posterior, relation: Stochastic, averages: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    model, family, rows = posterior.model, relation.family, len(relation.target)
+    observed = model.data[relation.target][:, None]
+    residual, mean = np.zeros((2, rows, averages.shape[1]))
+    fitted = [np.zeros((rows, averages.shape[1], *arg.shape)) for arg in relation.args]
+    for chunk, read in readers(model, posterior.draws, relation.parents.ravel()):
+        weights = averages[chunk]
+
+        def averaged(x: Floats, weights: Floats = weights) -> Floats:
+            if x.shape[1] == 1:
+                return np.asarray(x * weights.sum(axis=0).reshape(-1, *[1] * (x.ndim - 2)))
+            return np.moveaxis(np.moveaxis(x, 1, -1) @ weights, -1, 1)
+
+        args = [values.value_of(arg, read) for arg in relation.args]
+        residual += averaged(unit_deviance(relation, observed, args))
+        mean += averaged(-2 * values.log_density(relation, read, observed))
+        for total, arg in zip(fitted, args, strict=True):
+            total += averaged(arg)
+    pairs = zip(fitted, family.parameters.values(), strict=True)
+    fitted = [np.round(x) if domain is COUNT else x for x, domain in pairs]
+    at_fit = np.nan if relation.truncated else -2 * family.log_density(observed, *fitted)
+    if family.cdf is not None and family.ccdf is not None:
+        tied = np.exp(-at_fit / 2) * family.discrete
+        gap = (family.cdf(observed, *fitted) - tied - family.ccdf(observed, *fitted))[:, 0]
+    else:
+        gap = np.zeros(rows)
+    return residual, mean, mean - at_fit, np.nan_to_num(gap)

@@ -1,0 +1,192 @@
+"""The source check: one source predicted from all the others."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.sampler import sample
+from evisyn.inference.tasks import Settings
+from evisyn.model.evaluator import Draws, evaluate_expression, log_densities, replicate, simulating
+from evisyn.model.expressions import Density, Ref
+from evisyn.model.functions import call
+from evisyn.model.graph import Model
+from evisyn.model.sources import Source
+from evisyn.questions.conflict import vague
+from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SourceCheck
+from evisyn.questions.conflict.joint import Metric, on_link_scale
+from evisyn.questions.conflict.tails import TailArea, mean_chance
+
+_MIN_VALID_DRAWS = 50
+_MAX_NUMBERS = 8_000_000
+_REPEATS = 8
+_TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
+
+
+def check_source(
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None = None
+) -> SourceCheck:
+    """How surprising `source` is, given the posterior `without` it.
+
+    A parameter that only this source informs is drawn from its prior. If that prior is vague, as
+    for a trial's baseline, the parameter is fitted to the source instead, and whatever it can
+    explain is left out of the check. That needs the `fitted` posterior of the whole model, which
+    is sampled if it is not given.
+    """
+    try:
+        return _checked(without, source, settings, fitted)
+    except NotCheckableError as reason:
+        return SourceCheck(name=source.name, sources=(source.name,), note=str(reason))
+
+
+def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
+    """The zeros and ones tricks write a likelihood term as data that nobody observed."""
+    for relation in model.stochastic_rows(model.mask(nodes)):
+        variable = model.variable_of(relation.target.flat[0])
+        dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
+        values = model.data[variable.nodes]
+        if dummy is not None and (values[~np.isnan(values)] == dummy).all():
+            if _TRICK_NAME.fullmatch(variable.name) or values.size >= 20:
+                raise NotCheckableError(
+                    f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
+                    "it is not data that can be predicted."
+                )
+        elif relation.distribution == "dinterval":
+            raise NotCheckableError(f"{variable.name} records censoring, which is not predicted.")
+
+
+def refuse_unpredictable(without: Model, source: Source) -> None:
+    """The refusals that need no fit."""
+    refuse_likelihood_tricks(without, source.nodes)
+    if not (vague.above(without, source.nodes) & without.parameters).any():
+        raise NotCheckableError("No other source informs it.")
+
+
+def _checked(
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None
+) -> SourceCheck:
+    model, nodes, rng = without.model, source.nodes, settings.rng("source check")
+    refuse_unpredictable(model, source)
+    held = _own_vague_parameters(without, source, settings, fitted)
+    draws = without.draws.only(model.parameters).joined(held)
+    if len(nodes) * draws.count > _MAX_NUMBERS:
+        kept = slice(None, None, min(len(nodes) * draws.count // _MAX_NUMBERS + 1, 10))
+        draws, held = draws.take(kept), held.take(kept)
+        share = None if without.weights is None else without.weights[kept]
+        without = replace(
+            without, draws=draws, weights=share if share is None else share / share.sum()
+        )
+    chains, weights, observed = without.chains, without.weights, model.data[nodes]
+    training, replicates = (replicate(model, draws, nodes, rng) for _ in range(2))
+    valid = np.asarray(np.isfinite(training).all(axis=0))
+    replicates[:, ~np.isfinite(replicates).all(axis=0)] = np.nan
+    if valid.sum() < min(_MIN_VALID_DRAWS, len(valid) // 4):
+        p = (valid.sum() + 0.5) / (len(valid) + 1)
+        return SourceCheck(
+            name=source.name,
+            sources=(source.name,),
+            p=p,
+            mcse=float(np.sqrt(p / len(valid))),
+            note="The other sources make its distribution invalid in all but a share p of draws.",
+        )
+
+    linked_training, linked, linked_observed = (
+        on_link_scale(model, nodes, x) for x in (training[:, valid], replicates, observed[:, None])
+    )
+    metric = Metric.learn(linked_training, held.values[:, valid])
+    notes = []
+    own = ", ".join(model.names(held.nodes[:3])) + (" and others" if len(held.nodes) > 3 else "")
+    if len(held.nodes) and metric.free < 1:
+        metric = Metric.learn(linked_training)
+        if metric.tail(linked, linked_observed[:, 0], chains, weights).p > LEVEL:
+            raise NotCheckableError(f"Nothing else informs {own}, which can fit it exactly.")
+        notes.append(f"No value of {own} that its prior allows can fit it.")
+    elif len(held.nodes):
+        notes.append(f"Checked with {own} fitted to it.")
+    tail = metric.two_part_tail(linked, linked_observed[:, 0], chains, weights)
+    if len(nodes) == 1:
+        tail = _exact_tail(without, draws, nodes, rng) or tail
+
+    gaps = ((linked_observed - metric.centre) / metric.scale)[:, 0]
+    worst = int(np.abs(gaps).argmax())
+    prior = replicate(model, held, nodes, rng)
+    if vague.indistinguishable(prior, replicates, without) and not (
+        tail.p < LEVEL and vague.in_thin_tail(replicates[worst], observed[worst])
+    ):
+        raise NotCheckableError("The other sources add nothing to what the priors say about it.")
+    if valid.mean() < 0.99:
+        notes.append(f"Its distribution is invalid in {1 - valid.mean():.0%} of draws, left out.")
+    opposed = _opposed(without, linked[worst] * np.sign(gaps[worst])) if tail.p < LEVEL else ()
+    return SourceCheck(
+        name=source.name,
+        sources=(source.name,),
+        p=tail.p,
+        mcse=tail.mcse,
+        note=" ".join(notes),
+        element=model.name(nodes[worst]),
+        direction=int(np.sign(gaps[worst])),
+        observed=float(observed[worst]),
+        predicted=Interval.of(replicates[worst], weights),
+        opposed=opposed,
+    )
+
+
+def _own_vague_parameters(
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None
+) -> Draws:
+    """Their draws given all the data, shuffled so as to be independent of the draws `without`."""
+    model, rng = without.model, settings.rng("own parameters")
+    own = vague.above(model, source.nodes) & vague.founders(model) & ~model.parameters
+    if not own.any():
+        return vague.no_draws(without.draws.count)
+    fitted = fitted or sample(model.weight(source.name, 1), settings)
+    nodes = vague.vague_founders(fitted, own, rng)
+    chosen = rng.choice(fitted.draws.count, without.draws.count, p=fitted.weights)
+    return Draws(nodes, fitted.values(nodes)[:, chosen])
+
+
+def _exact_tail(
+    without: Posterior, draws: Draws, node: Ints, rng: np.random.Generator
+) -> TailArea | None:
+    """The mid-p of one number, from its distribution function rather than from replicates."""
+    model = without.model
+    (relation,) = model.stochastic_rows(model.mask(node))
+    if relation.truncated or relation.family.cdf is None or relation.family.ccdf is None:
+        return None
+    simulated = vague.above(model, node) & model.stochastic & ~model.mask(draws.nodes)
+    repeats = _REPEATS if simulated.any() else 1
+    draws = draws.only(vague.above(model, node)).take(np.tile(np.arange(draws.count), repeats))
+    args = (Ref(relation.target), *relation.args)
+    terms = [Density(relation.distribution, args, kind) for kind in ("cdf", "ccdf", "density")]
+    logs = evaluate_expression(model, draws, call("c", *terms), 1, simulating(rng))[0].T
+    with np.errstate(all="ignore"):
+        below, beyond, mass = np.exp(logs).reshape(3, repeats, -1)
+        tied = mass / 2 if relation.family.discrete else 0
+        valid = (~np.isnan(below)).sum(axis=0)
+        sides = [np.nansum(side, axis=0) / valid for side in (below - tied, beyond + tied)]
+    weights = valid * (1 if without.weights is None else without.weights)
+    tail = min(mean_chance(side, without.chains, weights) for side in sides).doubled()
+    # Far out, the average rests on a few draws and tends to be too small.
+    return tail if tail.mcse < tail.p / 3 and tail.p > 1e-300 else None
+
+
+def _opposed(without: Posterior, towards: Floats) -> tuple[str, ...]:
+    """The sources that, given more weight, would move the prediction furthest from the data."""
+    model = without.model
+    step = max(int(model.observed.sum()) * len(towards) // _MAX_NUMBERS + 1, 1)
+    nodes = np.flatnonzero(model.observed)
+    moves = without.influence(np.nan_to_num(towards, nan=float(np.nanmean(towards))))[::step]
+    fits = log_densities(model, without.draws.take(slice(None, None, step)), nodes)
+    pulls, errors = np.zeros(model.size), np.zeros(model.size)
+    with np.errstate(all="ignore"):
+        terms = (fits - fits.mean(axis=1, keepdims=True)) * -moves
+        pulls[nodes], errors[nodes] = terms.mean(axis=1), terms.var(axis=1) / len(moves)
+    found = {
+        name: pull
+        for name, other in model.sources.items()
+        if (pull := pulls[other.nodes].sum()) > 4 * np.sqrt(errors[other.nodes].sum())
+    }
+    ranked = sorted(found, key=lambda name: -found[name])
+    return tuple(name for name in ranked[:3] if found[name] > found[ranked[0]] / 3)

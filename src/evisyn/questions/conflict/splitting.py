@@ -1,0 +1,256 @@
+"""The node split: a node estimated twice, from the direct evidence and from the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import SamplingError
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.sampler import BUDGET_SECONDS, sample
+from evisyn.inference.tasks import Settings
+from evisyn.model.distributions import base
+from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
+from evisyn.model.expressions import Call
+from evisyn.model.relations import Logical
+from evisyn.model.split import Range, Split, split
+from evisyn.questions.conflict import vague
+from evisyn.questions.conflict.checks import Interval, NotCheckableError, SplitCheck
+from evisyn.questions.conflict.conditional import Conditional
+from evisyn.questions.conflict.joint import Metric
+from evisyn.questions.conflict.partition import Partition, evenly_weighted
+from evisyn.questions.conflict.scales import to_free
+from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, tail_area
+
+_COPIES, _MAX_COPIED_SIZE = 100, 12
+_PLOTTED_DRAWS, _BINS, _BLOCKS = 2000, 512, 10
+_BOUNDS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "probability": (0, 1)}
+_RANGE_OF_FUNCTION: dict[str, Range] = {
+    "exp": "positive",
+    "sqrt": "positive",
+    "ilogit": "probability",
+    "phi": "probability",
+    "icloglog": "probability",
+}
+
+
+def refuse_unsplittable(partition: Partition) -> None:
+    """The refusals that need no fit."""
+    model, size = partition.model, len(partition.nodes)
+    for relation in model.stochastic_rows(model.mask(partition.nodes)):
+        family = relation.family
+        if family.discrete or family.support is base.POSITIVE_DEFINITE:
+            kind = "discrete node" if family.discrete else "matrix"
+            raise NotCheckableError(f"A {kind} has no flat prior to split with; use a score check.")
+        size -= family.support is base.SIMPLEX
+    if len(partition.direct) < size:
+        raise NotCheckableError("The direct evidence has too few numbers to estimate it alone.")
+    flat = model.stochastic[partition.nodes].all() and vague.flat(model, partition.nodes)
+    if flat and not partition.rest().parameters[partition.nodes].any():
+        raise NotCheckableError("Besides the direct evidence, only a flat prior informs it.")
+
+
+def check_split(
+    rest: Posterior,
+    partition: Partition,
+    settings: Settings,
+    fitted: Posterior | None = None,
+    *,
+    nuisance: str = "cut",
+) -> SplitCheck:
+    """Compare the direct and indirect estimates, given the posterior of `partition.rest()`.
+
+    Parameters that both sides need are "cut" (drawn given the rest alone) or "shared" in one
+    joint fit. A direct side too large to fit once for each draw is always shared.
+    """
+    model, nodes, rng = partition.model, partition.nodes, settings.rng("split")
+    refuse_unsplittable(partition)
+    known = (fitted or rest).values
+    ranges = _ranges(partition, fitted or rest)
+    if np.isnan(rest.values(nodes)).any(axis=0).mean() > 0.5:
+        raise NotCheckableError("Nothing but the direct evidence informs it.")
+    divided = split(model, nodes, partition.direct, ranges)
+    informed = divided.model.mask(np.flatnonzero(rest.model.parameters))
+    shared = (vague.above(divided.model, partition.direct, stop=informed) & informed)[: model.size]
+    needed = shared | model.ancestors(model.mask(nodes))
+    parents = evenly_weighted(rest, needed, rest.draws.count)
+    factors = divided.model.factors[len(model.factors) :]
+    conditional = Conditional(divided.model, partition.direct, parents.only(shared), factors)
+    if shared.any() and (nuisance == "shared" or len(conditional.free) > _MAX_COPIED_SIZE):
+        nuisance = "shared"
+        direct, indirect = _jointly(divided, nodes, settings, fitted)
+    else:
+        nuisance = "cut" if shared.any() else "none"
+        original = np.arange(divided.model.size)
+        original[divided.copy] = nodes
+        start = np.median(known(original[conditional.free]), axis=1)
+        drawn = conditional.draw_directly(start, rng)
+        if drawn is None:
+            each = max(rest.draws.count // _COPIES, 1)
+            parents = evenly_weighted(rest, needed, _COPIES if shared.any() else _COPIES * each)
+            each = each if shared.any() else 1
+            drawn = replace(conditional, given=parents.only(shared)).draw_by_copies(each, settings)
+            parents = parents.take(np.repeat(np.arange(parents.count), each))
+        direct = evaluate(divided.model, drawn, divided.copy)
+        indirect = evaluate(rest.model, parents, nodes, simulating(rng))
+    valid = np.isfinite(indirect).all(axis=0)
+    direct, indirect = direct[:, valid], indirect[:, valid]
+    _refuse_vague_rest(rest, nodes, direct, rng)
+    return _compared(partition, direct, indirect, ranges, rest.chains, nuisance)
+
+
+def _ranges(partition: Partition, posterior: Posterior) -> list[Range]:
+    """The values that the copy of each node may take: those at which its evidence makes sense."""
+    model, nodes = partition.model, partition.nodes
+    ranges: list[Range] = []
+    for node in nodes[:, None]:
+        (relation,) = model.relations_of(node)
+        if isinstance(relation, Logical):
+            value = relation.value
+            by_form = _RANGE_OF_FUNCTION.get(value.function) if isinstance(value, Call) else None
+            ranges.append(by_form or _probed_range(partition, posterior, node))
+        elif relation.family.support is base.SIMPLEX:
+            whole = np.array_equal(nodes, relation.target[0])
+            ranges.append("simplex" if whole else "probability")
+        elif relation.family.support is base.PROBABILITY:
+            ranges.append("probability")
+        elif relation.family.support in (base.POSITIVE, base.NON_NEGATIVE):
+            ranges.append("positive")
+        elif any(end is not None for end in relation.bounds()):
+            probed = _probed_range(partition, posterior, node)
+            positive = (
+                probed == "real"
+                and (posterior.values(node) > 0).all()
+                and _from_zero(partition, node)
+            )
+            ranges.append("positive" if positive else probed)
+        else:
+            ranges.append("real")
+    return ranges
+
+
+def _from_zero(partition: Partition, node: Ints) -> bool:
+    """Whether a bounded prior starts at 0, as for an SD, whose sign the data cannot see."""
+    prior = Draws(node, np.array([[-1e-12, 1e-12]]))
+    fill = simulating(np.random.default_rng(0))
+    below, just_above = log_densities(partition.model, prior, node, fill)[0]
+    return bool(below == -np.inf < just_above)
+
+
+def _probed_range(partition: Partition, posterior: Posterior, node: Ints) -> Range:
+    model = partition.model
+    some = replace(posterior, draws=posterior.draws.take(slice(20)), weights=None).completed()
+    others, typical = some.draws.only(~model.mask(node)), some.values(node)
+
+    def possible(values: Floats) -> bool:
+        densities = log_densities(model, others.joined(Draws(node, values)), partition.direct)
+        return bool(np.isfinite(densities).all(axis=0).mean() > 0.5)
+
+    if not (typical > 0).all() or possible(-typical):
+        return "real"
+    return "positive" if (typical >= 1).any() or possible(1 + typical) else "probability"
+
+
+def _jointly(
+    divided: Split, nodes: Ints, settings: Settings, fitted: Posterior | None
+) -> tuple[Floats, Floats]:
+    start = None
+    if fitted is not None and fitted.weights is None:
+        start = fitted.draws.joined(Draws(divided.copy, fitted.values(nodes)))
+    joint = sample(divided.model, settings, start=start, budget=BUDGET_SECONDS / 3)
+    if not joint.diagnostics.reliable:
+        raise SamplingError(" ".join(joint.diagnostics.problems))
+    both = joint.values(np.concatenate([divided.copy, nodes]))
+    return both[: len(nodes)], both[len(nodes) :]
+
+
+def _refuse_vague_rest(
+    rest: Posterior, nodes: Ints, direct: Floats, rng: np.random.Generator
+) -> None:
+    model, indirect = rest.model, rest.values(nodes)
+    prior = evaluate(model, vague.no_draws(rest.draws.count), nodes, simulating(rng))
+    if not vague.indistinguishable(prior, indirect, rest):
+        return
+    if any(map(vague.in_thin_tail, indirect, np.median(direct, axis=1))):
+        return
+    meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
+    widths = (np.ptp(np.nanquantile(x, (0.05, 0.95), axis=1), axis=0) for x in (indirect, direct))
+    if not meant or (next(widths) > vague.FAR_WIDER * next(widths)).all():
+        raise NotCheckableError("Besides the direct evidence, only a vague prior informs it.")
+
+
+def _compared(
+    partition: Partition,
+    direct: Floats,
+    indirect: Floats,
+    ranges: list[Range],
+    chains: int,
+    nuisance: str,
+) -> SplitCheck:
+    if ranges[0] == "simplex":
+        difference = np.log(direct / indirect)
+        difference -= difference.mean(axis=0)
+    else:
+        lower, upper = np.array([_BOUNDS[kind] for kind in ranges], dtype=float).T[:, :, None]
+        difference = to_free(direct, lower, upper) - to_free(indirect, lower, upper)
+    gaps = np.median(difference, axis=1) / difference.std(axis=1)
+    worst = int(np.abs(gaps).argmax())
+    if len(difference) == 1:
+        tail = tail_area(direct[0] - indirect[0], chains)
+        density = _jackknifed(_density_tail, difference)
+    else:
+        tail = Metric.learn(difference).tail(difference, np.zeros(len(difference)), chains)
+        density = _jackknifed(_normal_density_tail, difference)
+        tail = TailArea(tail.p, float(np.hypot(tail.mcse, density.mcse)))
+    if density.p < 1 / difference.shape[1]:
+        density = tail
+    natural = direct[worst] - indirect[worst]
+    return SplitCheck(
+        name=partition.name,
+        p=tail.p,
+        mcse=tail.mcse,
+        sources=partition.sources,
+        element=partition.model.name(partition.nodes[worst]),
+        direction=int(np.sign(gaps[worst])),
+        direct=Interval.of(direct[worst]),
+        indirect=Interval.of(indirect[worst]),
+        difference=float(natural.mean()),
+        difference_sd=float(natural.std(ddof=1)),
+        p_density=density.p,
+        density_mcse=density.mcse,
+        nuisance=nuisance,
+        draws=np.stack([direct[worst], indirect[worst]])[:, :: -(-len(natural) // _PLOTTED_DRAWS)],
+    )
+
+
+def _jackknifed(estimate: Callable[[Floats], float], draws: Floats) -> TailArea:
+    """With an error from leaving out each run of consecutive draws in turn."""
+    block = np.arange(draws.shape[1]) * _BLOCKS // draws.shape[1]
+    partial = [estimate(draws[:, block != left_out]) for left_out in range(_BLOCKS)]
+    return TailArea(max(estimate(draws), SMALLEST_P), float(np.std(partial) * np.sqrt(_BLOCKS - 1)))
+
+
+def _density_tail(difference: Floats) -> float:
+    """1 - c4: the chance of a difference less dense than 0 is, by a kernel estimate."""
+    draws = difference[0]
+    first, low, high, last = np.quantile(draws, (0.001, 0.25, 0.75, 0.999))
+    width = (high - low) / 1.35 * len(draws) ** -0.2
+    first, last = min(first, 0) - 4 * width, max(last, 0) + 4 * width
+    counts, edges = np.histogram(draws, _BINS, (first, last))
+    centres, reach = (edges[1:] + edges[:-1]) / 2, (np.arange(-_BINS // 4, _BINS // 4 + 1))
+    density = np.convolve(
+        counts, np.exp(-0.5 * (reach * (edges[1] - edges[0]) / width) ** 2), "same"
+    )
+    # Each bin is shared out by the level at its two edges, since bins are coarse beside p.
+    gap = np.interp(edges, centres, density) - np.interp(0, centres, density)
+    sides = np.stack([gap[1:], gap[:-1]])
+    denser = np.maximum(sides, 0).sum(axis=0) / np.maximum(np.abs(sides).sum(axis=0), 1e-300)
+    return float(1 - counts @ denser / len(draws))
+
+
+def _normal_density_tail(difference: Floats) -> float:
+    """The same for a vector, whose density is taken to be normal."""
+    metric = Metric.learn(difference)
+    return float(chdtrc(metric.free, (metric.residuals(np.zeros((len(difference), 1))) ** 2).sum()))

@@ -1,0 +1,122 @@
+"""The findings of conflict checks, in sentences."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evisyn.questions.conflict.checks import LEVEL, Check, Interval, SourceCheck, SplitCheck
+from evisyn.report.words import listed, number
+
+CHECK_NAMES = {
+    "source": "source check",
+    "split": "node split",
+    "score": "score check",
+    "score-randomised": "randomised score check",
+}
+_MAX_FINDINGS = 4
+
+
+class Finding(NamedTuple):
+    """A check that gave a p, with Holm's adjustment among the checks of its method."""
+
+    check: Check
+    p: float
+    adjusted: float
+
+    @property
+    def verdict(self) -> str:
+        return "conflict" if self.adjusted < LEVEL else "possible" if self.p < LEVEL else ""
+
+
+def value(x: float) -> str:
+    return f"{x:,.0f}" if float(x).is_integer() and abs(x) < 1e15 else number(x)
+
+
+def spread(interval: Interval) -> str:
+    return f"{value(interval.median)} ({value(interval.lower)} to {value(interval.upper)})"
+
+
+def comparison(check: Check) -> str:
+    """What the two sides say, in a few words."""
+    part = f"{check.element}: " if check.element != check.name else ""
+    if isinstance(check, SourceCheck) and check.predicted and check.observed is not None:
+        return f"{part}observed {value(check.observed)}, predicted {spread(check.predicted)}"
+    if isinstance(check, SplitCheck):
+        return f"{part}direct {spread(check.direct)}, indirect {spread(check.indirect)}"
+    if check.direction:
+        return (
+            f"{part}pulled {'up' if check.direction > 0 else 'down'} by {listed(check.sources, 2)}"
+        )
+    return ""
+
+
+def _p(finding: Finding) -> str:
+    check = finding.check
+    unresolved = (check.mcse or 0) > finding.p
+    p = f"p < {number(2 * (check.mcse or 0), 1)}" if unresolved else f"p = {number(finding.p, 2)}"
+    return p if finding.adjusted == finding.p else f"{p}, adjusted {number(finding.adjusted, 2)}"
+
+
+def _pulls(check: Check) -> str:
+    if isinstance(check, SourceCheck) and check.predicted and check.observed is not None:
+        side = "higher" if check.direction > 0 else "lower"
+        return (
+            f"{check.element} is {value(check.observed)}, {side} than the "
+            f"{spread(check.predicted)} that the other sources predict"
+        )
+    direct = listed(check.sources, 3)
+    ending = "s" if len(check.sources) == 1 else ""
+    if isinstance(check, SplitCheck):
+        return (
+            f"{direct} put{ending} {check.element} at {spread(check.direct)}, and the rest of the "
+            f"evidence at {spread(check.indirect)}"
+        )
+    if check.direction:
+        way = "up" if check.direction > 0 else "down"
+        return f"{direct} pull{ending} {check.element} {way}, away from the rest of the model"
+    return check.note.rstrip(".")
+
+
+def _sentence(same_evidence: Sequence[Finding]) -> str:
+    """The checks come most telling first."""
+    lead = same_evidence[0]
+    checks = [finding.check for finding in same_evidence if finding.verdict == lead.verdict]
+    # A split says most about who pulls which way, and a score check least.
+    clearest = min(checks, key=lambda c: (not isinstance(c, SplitCheck), c.method != "source"))
+    opening = {"conflict": "Conflict", "possible": "Possible conflict", "": "No conflict"}
+    by_method = {finding.check.method: finding for finding in reversed(same_evidence)}
+    evidence = "; ".join(
+        f"{name} {_p(by_method[method])}" if len(by_method) > 1 else _p(lead)
+        for method, name in CHECK_NAMES.items()
+        if method in by_method
+    )
+    opposed = next((c.opposed for c in checks if isinstance(c, SourceCheck)), ())
+    against = f" Most against it: {listed(opposed)}." if opposed else ""
+    where = "" if clearest.name == clearest.element else f" at {clearest.name}"
+    return f"{opening[lead.verdict]}{where}: {_pulls(clearest)} ({evidence}).{against}"
+
+
+def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[str]:
+    """`findings` come in order of p."""
+    if not findings:
+        reasons = [f"{check.name} could not be checked. {check.note}" for check in unchecked]
+        return reasons if 0 < len(reasons) <= 2 else ["Nothing could be checked for conflict."]
+    groups: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda f: (f.adjusted >= LEVEL, f.p)):
+        groups[finding.check.sources].append(finding)
+    if len(groups) == 1:
+        return [_sentence(group) for group in groups.values()]
+    notable = [group for group in groups.values() if group[0].verdict]
+    if not notable:
+        first = findings[0]
+        return [
+            f"No conflict was found in {len(findings)} checks. The smallest p is "
+            f"{number(first.p, 2)}, for {first.check.name}."
+        ]
+    said = [_sentence(group) for group in notable[:_MAX_FINDINGS]]
+    if more := [group[0].check.name for group in notable[_MAX_FINDINGS:]]:
+        said.append(f"p is also below {LEVEL} for {listed(more)}.")
+    if notable[0][0].verdict != "conflict":
+        count = sum(f.check.method == notable[0][0].check.method for f in findings)
+        said.append(f"No p stays below {LEVEL} after adjusting for making {count} such checks.")
+    return said
