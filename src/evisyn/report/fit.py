@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -132,7 +133,18 @@ class FitResult(Result):
     def model_section(self, flagged: Sequence[str] = ()) -> Section:
         """The model's graph and text. `flagged` names the sources to mark as conflicting."""
         listings = [Listing("The model in BUGS", self.analysis.text)] if self.analysis.text else []
-        return Section("The model", listings)
+        caption = (
+            "How the sources bear on the parameters. Arrows run from a quantity to those that it "
+            "helps to determine. Derived quantities that only pass a value on are left out."
+        )
+        return Section(
+            "The model", [Chart("graph", caption, partial(self._graph, flagged)), *listings]
+        )
+
+    def _graph(self, flagged: Sequence[str]) -> Figure:
+        from evisyn.report.figures.graph import model_graph
+
+        return model_graph(self.sample.model, flagged, self.nodes[: self.headline])
 
     def sections(self) -> list[Section]:
         return [
