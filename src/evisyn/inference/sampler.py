@@ -1,7 +1,14 @@
 """The posterior of any model, by the method that suits it."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
+from evisyn.inference.conjugate import find_conjugate
+from evisyn.inference.cuts import refuse_cuts
+from evisyn.inference.discrete.fitting import sample_discrete
+from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.nuts import DEFAULT_DRAWS, sample_continuous
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
@@ -20,7 +27,23 @@ def sample(
     `start` holds draws of the parameters, chain after chain, from a similar model. `budget` limits
     retries and extensions, in nominal seconds of work, so that results never depend on a clock.
     """
+    refuse_cuts(model)
+    return _fit(model, settings, start, budget=budget)
+
+
+def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float) -> Posterior:
+    """Each method takes away some parameters, and comes back here for the rest."""
     if not model.parameters.any():
         nothing = Draws(np.empty(0, dtype=int), np.empty((0, settings.draws or DEFAULT_DRAWS)))
         return Posterior(model, nothing, CHAINS, settings.for_task("predictions").seed, "simulated")
+    fit = partial(_fit, budget=budget)
+    conjugate = find_conjugate(model)
+    if conjugate is not None:
+        rest = fit(conjugate.rest(), settings, start)
+        rng = settings.rng(f"conjugate/{model.size}/{model.parameters.sum()}")
+        exact = conjugate.draw(rest.draws.count, rng)
+        method = "sampled" if start is None else "refit"
+        return replace(rest, model=model, draws=rest.draws.joined(exact), method=method)
+    if discrete_parameters(model).any():
+        return sample_discrete(model, settings, start, fit)
     return sample_continuous(model, settings, start, budget)

@@ -1,0 +1,170 @@
+"""Exact draws of parameters that have a fixed, conjugate prior and their own observations."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.reads import count_reads, reads_any
+from evisyn.model.distributions import DISTRIBUTIONS
+from evisyn.model.evaluator import Draws
+from evisyn.model.expressions import Call, Expr, Ref, take
+from evisyn.model.graph import Model
+from evisyn.model.relations import Logical, Stochastic, by_row
+from evisyn.model.values import reader_of, value_of
+
+_BETA, _GAMMA, _NORMAL, _DIRICHLET = range(4)
+_Pair = tuple[Floats | float, Floats | float]
+
+# A prior's family, and its two natural parameters from its arguments. NaN where it is not one.
+_PRIORS: dict[str, tuple[int, Callable[..., _Pair]]] = {
+    "dbeta": (_BETA, lambda a, b: (a, b)),
+    "dunif": (_BETA, lambda a, b: (np.where((a == 0) & (b == 1), 1.0, np.nan), 1.0)),
+    "dgamma": (_GAMMA, lambda shape, rate: (shape, rate)),
+    "dexp": (_GAMMA, lambda rate: (1.0, rate)),
+    "dnorm": (_NORMAL, lambda mean, precision: (precision * mean, precision)),
+    "ddirch": (_DIRICHLET, lambda shapes: (shapes, 0.0)),
+}
+
+# By distribution and argument: what an observation y adds to the natural parameters, if that
+# argument is s times the parameter and the other is x.
+_UPDATES: dict[tuple[str, int], tuple[int, Callable[..., _Pair]]] = {
+    ("dbin", 0): (_BETA, lambda y, s, x: (y, x - y)),
+    ("dbern", 0): (_BETA, lambda y, s: (y, 1 - y)),
+    ("dnegbin", 0): (_BETA, lambda y, s, x: (x, y)),
+    ("dpois", 0): (_GAMMA, lambda y, s: (y, s)),
+    ("dexp", 0): (_GAMMA, lambda y, s: (1.0, s * y)),
+    ("dgamma", 1): (_GAMMA, lambda y, s, x: (x, s * y)),
+    ("dnorm", 1): (_GAMMA, lambda y, s, x: (0.5, s * (y - x) ** 2 / 2)),
+    ("dnorm", 0): (_NORMAL, lambda y, s, x: (x * s * y, x * s**2)),
+    ("dmulti", 0): (_DIRICHLET, lambda y, s, x: (y, 0.0)),
+    ("dcat", 0): (_DIRICHLET, lambda y, s: (y[:, None] == np.arange(s.shape[1]) + 1.0, 0.0)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Conjugate:
+    """`solved` marks the nodes with these natural parameters, and `used` their observations."""
+
+    model: Model
+    solved: Bools
+    used: Bools
+    natural: Floats
+
+    def rest(self) -> Model:
+        """The model without these observations, in which the other parameters are unchanged."""
+        return replace(self.model, weights=np.where(self.used, 0.0, self.model.weights))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draws:
+        nodes, values = [], []
+        for relation in self.model.stochastic_rows(self.solved):
+            a, b = self.natural[:, relation.target][:, :, None]
+            kind = _PRIORS[relation.distribution][0]
+            name = ("dbeta", "dgamma", "dnorm", "ddirch")[kind]
+            args = (a,) if kind == _DIRICHLET else (a / b, b) if kind == _NORMAL else (a, b)
+            with np.errstate(under="ignore"):
+                drawn = DISTRIBUTIONS[name].sample(rng, (len(a), count), *args)
+            nodes.append(relation.target.ravel())
+            values.append(np.moveaxis(drawn, 1, -1).reshape(-1, count))
+        return Draws(np.concatenate(nodes), np.vstack(values))
+
+
+def find_conjugate(model: Model) -> Conjugate | None:
+    family, natural = np.full(model.size, -1), np.zeros((2, model.size))
+    # For each element of a vector, the vector's first node and its length.
+    head, length = np.arange(model.size), np.ones(model.size, dtype=int)
+    for relation in model.stochastic_rows(model.parameters):
+        if relation.distribution in _PRIORS and not relation.truncated:
+            kind, convert = _PRIORS[relation.distribution]
+            rows = np.flatnonzero(model.constant[relation.parents].all(axis=1))
+            if len(rows):
+                prior = relation.take(rows)
+                target = prior.target
+                pair = convert(*(_known(model, arg, len(rows)) for arg in prior.args))
+                natural[0, target], natural[1, target] = pair
+                family[target] = np.where(np.isfinite(natural[0, target]), kind, -1)
+                head[by_row(target)], length[target] = by_row(target)[:, :1], target[0].size
+    if (family < 0).all():
+        return None
+    reads, updates = count_reads(model), []
+    explained = np.zeros(model.size, dtype=int)
+    for observed, nodes, kind, pair in _updates(model, reads):
+        flat = by_row(nodes)
+        whole = (head[flat] == flat[:, :1]) & (length[flat] == flat.shape[1])
+        fits = (whole & (family[flat] == kind)).all(axis=1) & (np.diff(flat) > 0).all(axis=1)
+        weights = model.weights[by_row(observed)[:, :1]].reshape(-1, *[1] * (nodes.ndim - 1))
+        for total, added in zip(natural, pair, strict=True):
+            np.add.at(total, nodes[fits], np.broadcast_to(weights * added, nodes.shape)[fits])
+        np.add.at(explained, nodes[fits], 1)
+        updates.append((observed[fits], flat[fits, 0]))
+    unsolved = model.mask(head[(family < 0) | (explained != reads)])
+    solved = ~unsolved[head]
+    if not solved.any():
+        return None
+    used = np.concatenate([observed[solved[node]].ravel() for observed, node in updates])
+    return Conjugate(model, solved, model.mask(used), natural)
+
+
+def _known(model: Model, expr: Expr, rows: int) -> Floats:
+    with np.errstate(all="ignore"):
+        value = value_of(expr, reader_of(model.constant_values))[:, 0]
+    return np.broadcast_to(value, (rows, *expr.shape))
+
+
+def _updates(model: Model, reads: Ints) -> Iterator[tuple[Ints, Ints, int, _Pair]]:
+    """Observations in which all is known but a multiple of one node, with that node and update."""
+    for relation in model.stochastic_rows(model.observed):
+        for position in range(len(relation.args)):
+            if (relation.distribution, position) in _UPDATES and not relation.truncated:
+                yield from _updates_through(model, reads, relation, position)
+
+
+def _updates_through(
+    model: Model, reads: Ints, relation: Stochastic, position: int
+) -> Iterator[tuple[Ints, Ints, int, _Pair]]:
+    kind, update = _UPDATES[relation.distribution, position]
+    count, arg = len(relation.target), relation.args[position]
+    others = [x for at, x in enumerate(relation.args) if at != position]
+    if kind == _DIRICHLET:
+        if not isinstance(arg, Ref):
+            return
+        nodes = np.broadcast_to(arg.nodes, (count, *arg.shape))
+        scale: Floats = np.ones(nodes.shape)
+    else:
+        nodes, scale = _multiples(model, reads, arg, count)
+    fits = by_row((scale == 1) if kind == _BETA else (scale > 0)).all(axis=1)
+    for other in others:
+        fits &= ~reads_any(other, count, model.unknown)
+    rows = np.flatnonzero(fits)
+    if len(rows):
+        known = (_known(model, take(other, rows), len(rows)) for other in others)
+        target = relation.target[rows]
+        yield target, nodes[rows], kind, update(model.data[target], scale[rows], *known)
+
+
+def _multiples(
+    model: Model, reads: Ints, expr: Expr, rows: int, depth: int = 4
+) -> tuple[Ints, Floats]:
+    """By row, the stochastic node that `expr` is a known multiple of, and that multiple or NaN."""
+    nodes, scale = np.zeros(rows, dtype=int), np.full(rows, np.nan)
+    if expr.shape or not depth:
+        return nodes, scale
+    if isinstance(expr, Ref):
+        nodes[:] = expr.nodes
+        scale[model.parameters[nodes]] = 1
+        passed = np.flatnonzero(
+            model.unknown[nodes] & ~model.stochastic[nodes] & (reads[nodes] == 1)
+        )
+        for at, relation in model.definitions(nodes[passed]):
+            assert isinstance(relation, Logical)
+            found = _multiples(model, reads, relation.value, len(at), depth - 1)
+            nodes[passed[at]], scale[passed[at]] = found
+    elif isinstance(expr, Call) and expr.function in ("*", "/"):
+        for inner, factor in (expr.args, expr.args[::-1])[: 1 + (expr.function == "*")]:
+            if not reads_any(factor, rows, model.unknown).any():
+                nodes, scale = _multiples(model, reads, inner, rows, depth - 1)
+                with np.errstate(all="ignore"):
+                    scale *= _known(model, factor, rows) ** (1 if expr.function == "*" else -1)
+                return nodes, np.where(np.isfinite(scale), scale, np.nan)
+    return nodes, scale

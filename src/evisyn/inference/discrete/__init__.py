@@ -1,0 +1,1 @@
+"""Discrete unknowns: each method rewrites the model without them, and restores them afterwards."""

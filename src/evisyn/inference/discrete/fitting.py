@@ -1,0 +1,163 @@
+"""Choosing a method for a model's discrete unknowns. Exact rewrites come first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.errors import InputError
+from evisyn.inference.discrete.correction import Correction, correct
+from evisyn.inference.discrete.ranges import Ranges, find_ranges
+from evisyn.inference.discrete.relaxation import NotSmoothError, Relaxation, relax
+from evisyn.inference.discrete.summation import ImpossibleError, Summation, sum_out
+from evisyn.inference.discrete.tables import TooLargeError
+from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
+from evisyn.inference.discrete.windows import Windows
+from evisyn.inference.nuts import MIN_ESS
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.tasks import Settings
+from evisyn.model.evaluator import Draws, evaluate, simulating
+from evisyn.model.graph import Model
+
+Fit: TypeAlias = Callable[[Model, Settings, Draws | None], Posterior]
+
+# Counts with more values than this are first tried as real numbers, unless the sums are cheap.
+_FEW_VALUES, _CHEAP_VALUES, _CHEAP_OPERATIONS = 12, 3_000, 10_000
+# Windows and weights are judged on at least this many draws, however few were asked for.
+_MIN_JUDGED = 4_000
+
+
+def sample_discrete(model: Model, settings: Settings, start: Draws | None, fit: Fit) -> Posterior:
+    """`fit` samples the rewritten models, which have fewer discrete unknowns."""
+    start = None if start is None else start.only(model.parameters)
+    rng = settings.rng(f"discrete/{model.size}/{model.parameters.sum()}")
+    found = _Fitter(model, settings, start, fit, rng).posterior()
+    draws, diagnostics = found.draws.only(model.parameters), found.diagnostics
+    if settings.draws not in (None, draws.count):
+        draws = draws.take(np.linspace(0, draws.count - 1, settings.draws).round().astype(int))
+    if not diagnostics.reliable:
+        # The discrete unknowns tie together parameters that the graph shows as unrelated.
+        diagnostics = replace(diagnostics, suspects=np.flatnonzero(model.parameters))
+    method = "sampled" if start is None else "refit"
+    return replace(found, model=model, draws=draws, method=method, diagnostics=diagnostics)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    model: Model
+    settings: Settings
+    start: Draws | None
+    fit: Fit
+    rng: np.random.Generator
+
+    def posterior(self) -> Posterior:
+        model = self.model
+        if (split := split_multinomials(model)) is not None:
+            found, nodes = (
+                self.fit(split, self.settings, self.start),
+                np.flatnonzero(model.parameters),
+            )
+            return replace(found, draws=Draws(nodes, found.values(nodes)))
+        if (thinning := collapse(model)) is not None:
+            found = self.fit(thinning.model, self.settings, self.start)
+            return replace(found, draws=thinning.restore(found.draws, self.rng))
+        ranges, counts = find_ranges(model), np.zeros(model.size, dtype=bool)
+        for relation in model.stochastic_rows(model.parameters):
+            counts[relation.target] = relation.distribution in COUNTS
+        wide = counts & (ranges.sizes > _FEW_VALUES)
+        if ranges.sizes[wide].sum() <= _CHEAP_VALUES:
+            try:
+                summation = sum_out(model, ranges)
+            except TooLargeError as error:
+                if not counts[error.nodes].any() and not wide.any():
+                    raise self._refusal(error.nodes) from None
+            else:
+                cheap = summation.operations <= _CHEAP_OPERATIONS
+                if cheap or not wide.any():
+                    return self._summed(summation, self.settings)
+        return self._with_counts(wide if wide.any() else counts, ranges)
+
+    @property
+    def _judged(self) -> Settings:
+        wanted = self.settings.draws
+        return replace(self.settings, draws=wanted and max(wanted, _MIN_JUDGED))
+
+    def _summed(self, summation: Summation, settings: Settings) -> Posterior:
+        found = self.fit(summation.model, settings, self.start)
+        return replace(found, draws=summation.restore(found.draws, self.rng))
+
+    def _with_counts(self, counts: Bools, ranges: Ranges) -> Posterior:
+        nodes, correction = np.flatnonzero(counts), None
+        try:
+            correction = self._relaxed(relax(self.model, counts, ranges))
+        except NotSmoothError:
+            reason = "the model uses them as whole numbers, as in an index, a test or a limit"
+            low, high = self._prior_ranges(nodes, ranges)
+        else:
+            if correction.failure is None:
+                return correction.posterior
+            reason = correction.failure
+            values = evaluate(self.model, correction.rounded, nodes)
+            low, high = values.min(axis=1), values.max(axis=1)
+        try:
+            return self._windowed(Windows.around(ranges, nodes, low, high))
+        except TooLargeError as error:
+            if correction is not None and not correction.posterior.diagnostics.reliable:
+                return correction.posterior
+            cause = f" Treating the counts as real numbers fails too, because {reason}."
+            raise self._refusal(error.nodes, cause) from None
+
+    def _relaxed(self, relaxation: Relaxation) -> Correction:
+        start = self.start
+        if start is not None:
+            covered = len(start.nodes) == self.model.parameters.sum()
+            start = relaxation.relaxed(start, self.rng) if covered else None
+        found = self.fit(relaxation.model, self._judged, start)
+        correction = correct(relaxation, found, self.rng)
+        if correction.failure is None and correction.short and found.diagnostics.reliable:
+            shortfall = MIN_ESS / (correction.posterior.diagnostics.min_ess or MIN_ESS)
+            count = 4 * int(max(found.diagnostics.iterations, found.draws.count) * shortfall / 2)
+            longer = replace(self.settings.for_task("longer"), draws=min(count, 64_000))
+            correction = correct(
+                relaxation, self.fit(relaxation.model, longer, found.draws), self.rng
+            )
+            if correction.failure is None and correction.short:
+                failure = "too few effective draws are left after correcting for this"
+                return replace(correction, failure=failure)
+        return correction
+
+    def _prior_ranges(self, nodes: Ints, ranges: Ranges) -> tuple[Floats, Floats]:
+        """All that the prior makes likely if that is affordable, and otherwise the least values."""
+        nothing = Draws(np.empty(0, dtype=int), np.empty((0, 400)))
+        values = evaluate(self.model, nothing, nodes, simulating(self.rng))
+        values = np.clip(values, ranges.lower[nodes, None], ranges.upper[nodes, None])
+        low, high = values.min(axis=1), values.max(axis=1)
+        if (high - low).sum() <= 10 * _CHEAP_VALUES:
+            return low, high
+        return ranges.lower[nodes], ranges.lower[nodes] + 24
+
+    def _windowed(self, windows: Windows) -> Posterior:
+        fitter = self
+        while True:
+            try:
+                found = fitter._summed(sum_out(self.model, windows.ranges()), self._judged)
+            except ImpossibleError:
+                if (wider := windows.widened(None)) is None:
+                    raise
+            else:
+                if (wider := windows.widened(found.values(windows.nodes))) is None:
+                    return found
+                fitter = replace(self, start=found.draws)
+            windows = wider
+
+    def _refusal(self, nodes: Ints, cause: str = "") -> InputError:
+        names = self.model.names(nodes[:4])
+        listed = ", ".join(names) + (f" and {len(nodes) - 4} more" if len(nodes) > 4 else "")
+        what = "has too many likely values" if len(nodes) == 1 else "have too many joint values"
+        return InputError(
+            f"the discrete unknown{'s' * (len(nodes) > 1)} {listed} {what} to sum over.{cause} Try "
+            "continuous nodes in their place, tighter priors, or fewer of them in any one term.",
+            self.model.relations[self.model.owner[nodes[0]]].place,
+        )

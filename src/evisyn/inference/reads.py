@@ -1,0 +1,20 @@
+"""How the posterior's density uses each node, for the methods that rewrite a model."""
+
+import numpy as np
+
+from evisyn.arrays import Bools, Ints
+from evisyn.model.expressions import Expr, parents
+from evisyn.model.graph import Model
+
+
+def count_reads(model: Model) -> Ints:
+    """How often each node is read by an observation, a factor, or an unknown above one."""
+    counted = np.flatnonzero(model.informed | model.observed)
+    read = [relation.parents.ravel() for relation in model.relations_of(counted)]
+    read += (parents((factor.log_value,), factor.rows).ravel() for factor in model.factors)
+    return np.bincount(np.concatenate([np.empty(0, dtype=int), *read]), minlength=model.size)
+
+
+def reads_any(expr: Expr, rows: int, chosen: Bools) -> Bools:
+    """The rows in which `expr` reads a chosen node."""
+    return np.asarray(chosen[parents((expr,), rows)].any(axis=1))
