@@ -96,7 +96,7 @@ class _Run:
         while self.iterations < total:
             self.runner.settings.progress("Sampling", self.iterations / total)
             each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
-            count = min(total - self.iterations, max(int(0.5 / each), 8), max(total // 3, 8))
+            count = min(total - self.iterations, max(int(0.5 / each), 8), max(ceil(total / 3), 8))
             count = ceil(count / self.thin) * self.thin
             self.tuning, chains = self.runner.run(self.tuning, count)
             self.kept.append(chains.values[:, :, self.thin - 1 :: self.thin])

@@ -107,12 +107,15 @@ def _ridge(
     here, spread = pinned_at(points)[:, None], points[free].std(axis=1)
     units = np.eye(len(points))[:, free, None] * spread[:, None]
     slopes = (pinned_at(points[:, None] + 1e-4 * units) - here) / (1e-4 * spread[:, None])
-    leaps = (np.abs(pinned_at(points[:, None] + size * units) - here) for size in (4, -4))
-    sway = np.minimum(np.quantile(np.nan_to_num(np.fmax(*leaps)), 0.9, axis=2), 1.5)
+    ahead, back = (pinned_at(points[:, None] + size * units) - here for size in (4, -4))
+    reach = np.nan_to_num(np.fmax(np.abs(ahead), np.abs(back)))
+    sway = np.minimum(np.quantile(reach, 0.9, axis=2), 1.5)
     sway /= sway.max(axis=1, keepdims=True)
     wide = np.median(spread[sway.max(axis=0) > 0.5])
     used = (sway > 0.1) & (spread > 0.1 * wide)
-    signs = np.nan_to_num(slopes.mean(axis=2) / np.abs(slopes).mean(axis=2))
+    # Newton's method is lost along a coordinate in which the function turns back.
+    signs = np.nan_to_num(np.mean(np.sign([slopes, ahead, -back]), axis=(0, 3))) ** 9
+    used &= np.abs(signs) > 0.2 * np.abs(signs * used).max(axis=1, keepdims=True)
     kept = np.flatnonzero(used.any(axis=0))
     moves = (signs * used * np.minimum(spread, wide) ** 2).T[kept]
     directions = moves @ np.linalg.inv(slopes.mean(axis=2)[:, kept] @ moves)

@@ -67,7 +67,7 @@ def model_graph(model: Model, flagged: Collection[str] = (), targets: Ints | Non
 
 
 def _label(vertex: Vertex) -> str:
-    return short(vertex.label, 22) + (
+    return short(vertex.label, 22).center(3) + (
         f" ({len(vertex.sources)} sources)" if len(vertex.sources) > 1 else ""
     )
 
