@@ -70,9 +70,12 @@ def _thrombolytics(table: Path, folder: Path) -> dict:
             output = _jags(table, "fixed", module, "splits", folder / "pairs.csv")[0]
             each, gaps = np.loadtxt(output.splitlines()).T
             assert (abs(gaps - result.splits["difference"]) < result.splits["difference_sd"]).all()
-            times[module] = each.sum()
+            times[module] = float(each.sum())
         best = min(times, key=times.__getitem__)
-        row |= {"peer": f"JAGS ({best}), to an effective size of 1,000", "peer_seconds": times[best]}
+        row |= {
+            "peer": f"JAGS ({best}), effective size 1,000",
+            "peer_seconds": times[best],
+        }
     return row
 
 
@@ -110,7 +113,7 @@ def _everything(table: Path) -> dict:
         "evisyn": wall,
         "clock": "wall",
         "target": "10 minutes on two cores",
-        "note": f"{len(splits)} of {len(found['splits'])} splits have a result, with effective size "
+        "note": f"{len(splits)} of {len(found['splits'])} splits, with effective size "
         f"{min(row['ess'] for row in splits):,.0f} or more; {refits} refits; CPU {cpu:.0f} s",
     }
 

@@ -22,11 +22,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEVEL, _MOST_DRAWN, _MOST_PRINTED = 0.05, 20, 10
+_LEVELS = {
+    "binary": "the odds of the event",
+    "rate": "the rate of the event",
+    "continuous": "mean outcome",
+    "contrast": "effect",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NmaResult(Result):
-    """A network meta-analysis. `effects` holds every pair both ways round, the reference's first."""
+    """A network meta-analysis. `effects` has every pair both ways, against the reference first."""
 
     findings: Findings
 
@@ -123,9 +129,11 @@ class NmaResult(Result):
             }
             row = {**row, **ratios}
         chance = first["probability_first"]
+        level = _LEVELS[found.network.outcome]
+        standing = "ranks best" if found.better else f"ranks highest in {level}"
         return (
-            f"{first['treatment']} ranks {'best' if found.better else 'highest'} on average, and is "
-            f"first with probability {percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
+            f"{first['treatment']} {standing}, and is first with probability "
+            f"{percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
             f"{found.measure.removeprefix('log ')} against {other} is {estimate(row)}."
         )
 
@@ -145,8 +153,8 @@ class NmaResult(Result):
         def sides(row: Row) -> str:
             return (
                 f"{versus(row)}: the direct {self.findings.measure} is {number(row['direct'])} and "
-                f"the indirect one is {number(row['indirect'])} (p = {number(row['p'], 2)}, adjusted "
-                f"{number(row['p_adjusted'], 2)})."
+                f"the indirect one is {number(row['indirect'])} (p = {number(row['p'], 2)}, "
+                f"adjusted {number(row['p_adjusted'], 2)})."
             )
 
         if not flagged:
@@ -166,8 +174,8 @@ class NmaResult(Result):
         return [
             f"Leaving out study {row['study']} moves {versus(row)} from {number(row['mean'])} (SD "
             f"{number(row['sd'], 2)}) to {number(row['mean_without'])} (SD "
-            f"{number(row['sd_without'], 2)}), the largest change among the trials that the network "
-            "can do without."
+            f"{number(row['sd_without'], 2)}), the largest change among the trials that the "
+            "network can do without."
             for row in self._rows_with("influence", "cost_of_omission")[:1]
         ]
 
@@ -231,7 +239,7 @@ class NmaResult(Result):
             ),
             "influence": Chart(
                 "influence",
-                f"The {len(trials)} trials whose omission costs most, with the comparison affected.",
+                f"The {len(trials)} costliest trials to leave out, with the comparison affected.",
                 lambda: _figures().influence(trials),
             ),
         }

@@ -25,7 +25,7 @@ _MIN_SPARE_CONTRASTS = 4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Findings:
-    """Treatments and trials are numbers here. `splits` and `influences` are None if not computed."""
+    """Treatments and trials are numbers. `splits` and `influences` are None if not computed."""
 
     fit: Fitted
     reference: int
@@ -157,16 +157,14 @@ def _splits(found: Findings) -> Table:
     sides = ("direct", "indirect", "difference")
     for pair, split in (found.splits or {}).items():
         shown = found.oriented(pair)
-        row = found.named(shown) | {"trials": len(found.network.comparisons[pair])}
+        row = found.named(shown) | {"trials": len(found.network.comparisons[pair]), "note": ""}
         if isinstance(split, str):
             rows.append(row | {"note": split})
             continue
         for side in sides:
             estimate = getattr(split, side)
             row |= _spread(side, estimate if shown == pair else -estimate)
-        rows.append(
-            row | {**split.tail._asdict(), "ess": split.ess, "method": split.method}
-        )
+        rows.append(row | {**split.tail._asdict(), "ess": split.ess, "method": split.method})
     rows.sort(key=lambda row: row.get("p", 2))
     for row, adjusted in zip(rows, holm([row.get("p") for row in rows]), strict=True):
         row["p_adjusted"] = adjusted
@@ -176,8 +174,8 @@ def _splits(found: Findings) -> Table:
         "Direct against indirect evidence",
         (*main, "difference", *detail, "ess", "method", "note"),
         rows,
-        f"Direct and indirect are posterior means of the {found.measure}. The two-sided p is adjusted "
-        "by Holm's method for the number of splits; MCSE is the Monte Carlo error of p.",
+        f"Direct and indirect are posterior means of the {found.measure}. The two-sided p is "
+        "adjusted by Holm's method for the number of splits; MCSE is the Monte Carlo error of p.",
         shown=(*main, "note"),
     )
 
@@ -211,8 +209,8 @@ def _influence(found: Findings) -> Table:
         "Each trial's influence",
         (*start, "sd", *change, "mean_without_mcse", "tau_without", "method", "note"),
         rows,
-        "Of each trial's own comparisons, the one that changes most when it is left out. The cost of "
-        "omission is the Kullback-Leibler divergence, in nats; 0.5 is like a shift of one SD.",
+        "Of each trial's own comparisons, the one that changes most when it is left out. The "
+        "cost of omission is the Kullback-Leibler divergence, in nats; 0.5 is like a shift of one SD.",
         shown=(*start, *change, "note"),
     )
 
@@ -242,9 +240,9 @@ def cautions(found: Findings) -> list[str]:
         ]
         messages.append(
             f"The effect of {listed([network.treatments[t] for t in loose])} against "
-            f"{network.treatments[0]} has a limit on one side at most, because nobody (or everybody) "
-            f"had an event in an arm of study {listed(studies)}. Its size, and so the ranks, rest on "
-            "the prior; --effect-prior sets a narrower one."
+            f"{network.treatments[0]} has a limit on one side at most, because nobody (or "
+            f"everybody) had an event in an arm of study {listed(studies)}. Its size, and so the "
+            "ranks, rest on the prior; --effect-prior sets a narrower one."
         )
     spare = len(network.study) - len(network.studies) - len(network.treatments) + 1
     if found.random and spare < _MIN_SPARE_CONTRASTS:

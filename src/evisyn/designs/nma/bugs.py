@@ -28,7 +28,7 @@ _COLUMNS = {"binary": ("r", "n"), "rate": ("r", "exposure")}
 
 @dataclass(frozen=True)
 class Priors:
-    """Normal for baselines and effects; half-normal for tau, whose scale is None under a fixed effect."""
+    """Normal for baselines and effects; half-normal for tau, which a fixed effect lacks."""
 
     baseline_mean: float
     baseline_sd: float
@@ -39,7 +39,7 @@ class Priors:
 def scaled_priors(
     network: Network, *, random: bool, effect_sd: float | None, tau_scale: float | None
 ) -> Priors:
-    """Log ratios have a scale of their own. Other outcomes take the largest difference in a trial."""
+    """Log ratios have a scale of their own. Others take the largest difference in a trial."""
     for name, given in (("effects", effect_sd), ("heterogeneity", tau_scale)):
         if given is not None and not 1e-50 < given < 1e50:
             raise InputError(

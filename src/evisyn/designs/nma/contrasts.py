@@ -58,8 +58,8 @@ def _from_all_pairs(names: Sequence[str], members: Floats, errors: Floats) -> Fl
     variances: Floats = np.linalg.lstsq(members, errors**2)[0]
     if variances.min() <= 1e-9 * variances.max():
         raise InputError(
-            f"the standard errors leave no variance for the {names[int(variances.argmin())]} arm. Each "
-            "contrast's variance must be the sum of its two arms' variances."
+            f"the standard errors leave no variance for the {names[int(variances.argmin())]} arm. "
+            "Each contrast's variance must be the sum of its two arms' variances."
         )
     if (np.abs(np.sqrt(members @ variances) / errors - 1) > _ROUNDING / 2).any():
         raise InputError(

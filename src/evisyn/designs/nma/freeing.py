@@ -3,24 +3,26 @@
 A split and an omission both add parameters g with flat priors: the arms' means become
 `mean + design @ g`, and the main model is the case g = 0. In a normal approximation, every other
 parameter then follows g along a straight line. So each draw is given a g, moved along that line
-(which preserves volume), and weighted by the exact ratio of the densities. The approximation decides
-only how even the weights are; when they are uneven, the caller refits.
+(which preserves volume), and weighted by the exact ratio of the densities. The approximation
+decides only how even the weights are; when they are uneven, the caller refits.
 
 The baselines' priors, with a standard deviation of 100 on the outcome's scale, count as flat here.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
 from evisyn.inference.altered import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
 from evisyn.inference.psis import smoothed_weights
 
-_BANDS, _MAX_OFFSETS, _MAX_NUMBERS, _MIN_DRAWS = 6, 16, 20_000_000, 4000
+_BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
+_MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000
 # The proposal for g is Student's t. For a split, a share of it is centred on "no conflict", so
 # that a small p rests on many draws.
 _FREEDOM, _SHARE_AT_ZERO = 8, 0.15
@@ -34,12 +36,13 @@ _NEARLY_EVEN, _USUAL_PARETO_K = 0.8, 0.7
 class _Band:
     """Draws with similar heterogeneity, which share a line. Arrays are (arms, draws) unless noted.
 
-    `share` is for counts only, and `spread` is the variance of an arm's random effect, by draw. `weight` is a typical `information`
-    by arm, `design` the treatments' indicators less their weighted means in each trial, and
-    `covariance` that of the effects.
+    `spread` is the variance of an arm's random effect, by draw, and `share` is for counts only.
+    `pull` is the slope of the log density in an arm's mean, and `information` its curvature.
+    `weight` is a typical `information` by arm, `design` holds the treatments' indicators less
+    their weighted means in each trial, and `covariance` is that of the effects.
     """
 
-    draws: Ints
+    draws: Ints | slice
     spread: Floats
     fitted: Floats
     share: Floats
@@ -70,34 +73,27 @@ class Freeing:
             self.bend, share = self._curvature(eta)
         else:
             fitted, self.noise, surprise, share = eta, size**2, value - eta, eta
-        residual = self._within(eta - self.main.d[network.treatment], np.ones(len(eta)))
+        residual = np.zeros((len(eta), 1))
+        if self.latent:
+            residual = self._within(eta - self.main.d[network.treatment], np.ones(len(eta)))
+        residual = np.broadcast_to(residual, eta.shape)
         indicators = np.eye(len(network.treatments))[network.treatment, 1:]
         self.bands = []
-        order = np.argsort(self.main.tau, kind="stable")
-        for chosen in np.array_split(order, _BANDS if self.main.tau.any() else 1):
+        random = self.main.tau.any()
+        order = np.argsort(self.main.tau)
+        for chosen in np.array_split(order, _BANDS) if random else [slice(None)]:
             spread = self.main.tau[chosen] ** 2 / 2
             information = 1 / (self.noise + spread)
             weight = 1 / (self.noise[:, 0] + np.median(spread))
             design = self._within(indicators, weight)
             precision = design.T * weight @ design + self.prior_precision * np.eye(design.shape[1])
-            own, pull = residual.take(chosen, axis=1), surprise.take(chosen, axis=1)
-            self.bands.append(
-                _Band(
-                    chosen,
-                    spread,
-                    fitted.take(chosen, axis=1),
-                    share.take(chosen, axis=1),
-                    own,
-                    information,
-                    information * (pull + own),
-                    weight,
-                    design,
-                    np.linalg.inv(precision),
-                )
-            )
+            pull = information * (surprise[:, chosen] + residual[:, chosen])
+            by_draw = (fitted[:, chosen], share[:, chosen], residual[:, chosen], information, pull)
+            arrays = (*map(np.ascontiguousarray, by_draw), weight, design, np.linalg.inv(precision))
+            self.bands.append(_Band(chosen, spread, *arrays))
 
     def _curvature(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Locally, an arm's expected events grow as exp(bend * eta). Also its share of its trial's."""
+        """An arm's expected events grow about as exp(bend * eta). Also its share in its trial."""
         network, centre = self.network, eta.mean(axis=1, keepdims=True)
         bend = np.ones((len(eta), 1))
         if network.outcome == "binary":
@@ -167,43 +163,55 @@ class Freeing:
             direct = effect_slopes[split[1]] - effect_slopes[split[0]] + np.eye(count)[0]
             effect_slopes = np.vstack([effect_slopes, direct])
             d = np.vstack([d, d[split[1]] - d[split[0]]])
-        moving = np.isin(self.network.study, self.network.study[slopes.any(axis=1)])
-        arms = slice(None) if moving.all() else np.flatnonzero(moving)
-        slopes = slopes[arms]
-        gradient = slopes.T @ band.pull[arms] - self.prior_precision * effect_slopes.T @ d
-        products = (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
+        moving = np.logical_or.reduceat(slopes.any(axis=1), self.network.starts)
+        arms = slice(None) if moving.all() else np.flatnonzero(moving[self.network.study])
+        own = slopes[arms]
+        gradient = own.T @ band.pull[arms] - self.prior_precision * effect_slopes.T @ d
+        products = (own[:, :, None] * own[:, None]).reshape(len(own), -1)
         precision = (band.information[arms].T @ products).reshape(-1, count, count)
         precision += self.prior_precision * effect_slopes.T @ effect_slopes
         offsets, proposal = _propose(gradient.T, precision, split is not None, rng)
         d = d + effect_slopes @ offsets.T
         prior = self.prior_precision * ((before**2).sum(axis=0) - (d**2).sum(axis=0)) / 2
-        return d, self._change(band, arms, slopes @ offsets.T) + prior - proposal
+        ratios = prior - proposal
+        for block in self._blocks(moving, len(offsets)):
+            shift = np.dot(slopes[block.ravel()], offsets.T).reshape(*block.shape, -1)
+            ratios += self._change(band, block, shift)
+        return d, ratios
 
-    def _change(self, band: _Band, arms: Ints | slice, shift: Floats) -> Floats:
-        """The change in log density when the arms' means shift."""
-        network, total = self.network, np.zeros(shift.shape[1])
-        value, size, fitted = network.value[arms], network.size[arms], band.fitted[arms]
-        if not network.counted:
-            terms = shift * (value[:, None] - fitted - shift / 2) * band.information[arms]
-            return np.asarray(terms.sum(axis=0))
-        _, starts, sizes = np.unique(network.study[arms], return_index=True, return_counts=True)
+    def _blocks(self, moving: Bools, draws: int) -> Iterator[Ints]:
+        """The arms of trials of one size, as (trials, arms), few enough to stay in the cache."""
+        sizes = np.bincount(self.network.study)
+        for size in np.unique(sizes[moving]):
+            arms = self.network.starts[moving & (sizes == size), None] + np.arange(size)
+            step = max(_BLOCK // (size * draws), 1)
+            yield from (arms[first : first + step] for first in range(0, len(arms), step))
+
+    def _change(self, band: _Band, arms: Ints, shift: Floats) -> Floats:
+        """The change in log density when the arms' means shift by (trials, arms, draws)."""
+        value, size = self.network.value[arms.ravel()], self.network.size[arms.ravel()]
+        total = np.zeros(shift.shape[2])
+        if not self.network.counted:
+            slope = band.pull[arms] - shift / 2 * band.information[arms]
+            return np.asarray(np.einsum("tad,tad->d", shift, slope))
         if self.latent:
             # The random effects absorb their share of the shift, and the baselines its mean.
             absorbed = shift * band.information[arms] * band.spread
             shift = shift - absorbed
-            common = (1 / sizes) @ np.add.reduceat(absorbed, starts) ** 2
-            squares = np.einsum("ad,ad->d", absorbed, absorbed - 2 * band.residual[arms])
-            total -= (squares - common) / (2 * band.spread)
+            absorbed -= absorbed.mean(axis=1, keepdims=True)
+            squares = np.einsum("tad,tad->d", absorbed, absorbed - 2 * band.residual[arms])
+            total -= squares / (2 * band.spread)
         # With few events, a straight line would change a trial's expected total. Its baseline moves
         # to prevent that, by an amount that does not depend on the baseline, so volume is kept.
-        bend = self.bend[arms]
-        excess = np.add.reduceat(band.share[arms] * np.expm1(bend * shift), starts)
-        shift = shift - np.repeat(np.log1p(excess) / bend[starts], sizes, axis=0)
-        growth = fitted * np.expm1(shift)
-        total += value @ shift - size @ (
-            np.log1p(growth) if network.outcome == "binary" else growth
+        bend = self.bend[arms[:, :1]]
+        grown = np.einsum("tad,tad->td", band.share[arms], np.exp(bend * shift))
+        shift -= np.log(grown)[:, None] / bend
+        expected = band.fitted[arms] * (np.exp(shift) - 1)
+        if self.network.outcome == "binary":
+            expected = np.log(1 + expected)
+        return (
+            total + value @ shift.reshape(len(value), -1) - size @ expected.reshape(len(size), -1)
         )
-        return total
 
 
 def _propose(

@@ -25,7 +25,7 @@ class Arm(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The arrays have one entry per arm. A trial's arms are adjacent, and two-arm trials come first.
+    """Arrays have one entry per arm. A trial's arms are adjacent, and smaller trials come first.
 
     Effects are sampled relative to treatment 0.
     """
@@ -116,7 +116,7 @@ def is_blank(outcome: Outcome, values: Floats, sizes: Floats) -> bool:
 
 
 def network_of(outcome: Outcome, trials: Mapping[str, Sequence[Arm]]) -> Network:
-    """Neither the order of the trials nor any name affects the numbering, so neither moves a draw."""
+    """Neither the order of the rows nor any name affects the numbering, or so any draw."""
     number = _numbering(trials)
     arms = {name: sorted((number[a.treatment], *a[1:]) for a in trials[name]) for name in trials}
     studies = sorted(arms, key=lambda name: (len(arms[name]), arms[name], name))

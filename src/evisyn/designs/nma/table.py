@@ -36,7 +36,8 @@ _LAYOUTS: dict[Outcome, tuple[str, ...]] = {
 }
 _EXPECTED = (
     "Give one row per arm, with study, treatment and one of: events, n; events, exposure; "
-    "mean, sd, n; mean, se. Or give one row per contrast, with study, treatment, versus, effect, se."
+    "mean, sd, n; mean, se. Or give one row per contrast, with study, treatment, versus, "
+    "effect, se."
 )
 
 
