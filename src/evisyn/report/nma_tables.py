@@ -210,7 +210,8 @@ def _influence(found: Findings) -> Table:
         (*start, "sd", *change, "mean_without_mcse", "tau_without", "method", "note"),
         rows,
         "Of each trial's own comparisons, the one that changes most when it is left out. The "
-        "cost of omission is the Kullback-Leibler divergence, in nats; 0.5 is like a shift of one SD.",
+        "cost of omission is the Kullback-Leibler divergence, in nats; 0.5 is like a shift of "
+        "one SD.",
         shown=(*start, *change, "note"),
     )
 
