@@ -12,7 +12,7 @@ from evisyn.model.relations import Logical, Stochastic
 
 # Which values these allow does not depend on a probability or rate inside its range.
 FIXED_SUPPORT = ("dbern", "dbin", "dpois", "dnegbin", "dcat", "dmulti")
-_INCREASING = {"+", "sum", "c", "fmin", "fmax", "min", "max", "mean", "round", "trunc", "exp"}
+_INCREASING = {"+", "sum", "c", "fmin", "fmax", "min", "max", "mean", "round", "floor", "exp"}
 _TESTS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "step", "equals"}
 
 
@@ -57,8 +57,8 @@ def discrete_parameters(model: Model) -> Bools:
     return found
 
 
-def find_ranges(model: Model) -> Ranges:
-    """From the distributions' limits, and from the binomial counts that a node is the size of."""
+def prior_ranges(model: Model) -> Ranges:
+    """From the distributions' own limits."""
     discrete = discrete_parameters(model)
     ranges = Ranges(
         *(np.where(model.constant, model.constant_values, x) for x in (-np.inf, np.inf))
@@ -71,6 +71,12 @@ def find_ranges(model: Model) -> Ranges:
             rows = step.rows[needed[step.targets].any(axis=1)]
             if len(rows):
                 _narrow(ranges, step.whole.take(rows))
+    return ranges
+
+
+def find_ranges(model: Model) -> Ranges:
+    """The prior's ranges, with a binomial's size no less than its count."""
+    ranges, discrete = prior_ranges(model), discrete_parameters(model)
     counted = model.observed | discrete
     for step in reversed(model.steps):
         if isinstance(step.whole, Stochastic) and step.whole.distribution == "dbin":

@@ -24,8 +24,8 @@ from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_
 _TINY = 1e-12
 # Functions whose value at a whole number says little about their value beside it.
 _JUMPS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "step", "equals", "round", "trunc"}
-_JUMPS |= {"rank", "order", "%%", "%/%"}
-_JUMPS_AT = {"select": slice(1, None), "ifelse": slice(0, 1), "ranked": slice(1, None)}
+_JUMPS |= {"floor", "ceil", "rank", "order"}
+_JUMPS_AT = {"select": slice(1, None), "ifelse": slice(0, 1)}
 
 
 class NotSmoothError(Exception):
@@ -290,14 +290,13 @@ def _moments(distribution: str, *args: Expr) -> tuple[Expr, Expr]:
 
 
 def _log_density(distribution: str, x: Expr, *args: Expr) -> Expr:
-    if distribution == "dpois":
-        return call("-", call("-", call("xlogy", x, args[0]), args[0]), call("logfact", x))
+    formula = DISTRIBUTIONS[distribution].formula
+    if distribution != "dbin" and formula is not None:
+        return formula(x, *args)
+    # Unlike the binomial's own formula, this goes on smoothly until x is one above the size.
     p, size = args
-    if distribution == "dbin":
-        successes, failures = x, call("-", size, x)
-        ways = call("-", call("logfact", size), call("logfact", failures))
-    else:
-        successes, failures = size, x
-        ways = call("-", call("loggam", call("+", size, x)), call("loggam", size))
-    chance = call("+", call("xlogy", successes, p), call("xlogy", failures, call("-", 1, p)))
-    return call("+", call("-", ways, call("logfact", x)), chance)
+    failures = call("-", size, x)
+    ways = call(
+        "-", call("logfact", size), call("+", call("logfact", x), call("logfact", failures))
+    )
+    return _sum(ways, call("xlogy", x, p), call("xlogy", failures, call("-", 1, p)))
