@@ -90,6 +90,7 @@ def test_workbooks(tmp_path):
         ('a,x\nu,1\nv,"2\nw,3\n', "line 3: a quotation"),
         ("a,x\nu,1\n#2,3\n", "comment or a row"),
         ("a,,x\nu,1,2\n", "column 2 holds '1' but has no name"),
+        ("a,x\nu,1\nv,2\nTotal,3\n", "line 4: 'Total' looks like a row of totals"),
         ("a,x\n", "no rows"),
         ("\n\n", "empty"),
         ("a,b\n1,2\n", "no column 'x'"),

@@ -38,6 +38,7 @@ MAX_WORKBOOK_BYTES = 200_000_000
 # Past the first block of text, a run of numbers is kept as numbers alone.
 BLOCK_BYTES = 2_000_000
 
+_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _ROW_NAMES = re.compile(r"|Unnamed: 0|\.\.\.1")
 
 
@@ -245,6 +246,10 @@ class _Builder:
         if not self.cells:
             raise InputError("the table has no rows under its header.", Place(self.file))
         lines = np.concatenate(self.lines)
+        last = next(iter(self.columns.values()))[-1][-1]
+        if len(lines) > 2 and isinstance(last, str) and _TOTALS.fullmatch(last):
+            message = f"{last!r} looks like a row of totals, which would count twice. Delete it."
+            raise InputError(message, self.place(int(lines[-1])))
         return UserTable(
             self.file, self.columns, lines, point_is_usual=point_is_usual, in_lines=in_lines
         )

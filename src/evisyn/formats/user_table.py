@@ -80,16 +80,17 @@ class UserTable:
         return found
 
     def text(self, column: str) -> list[str]:
-        """The cells as typed, without spaces around them. NA may be a label, so it stays."""
+        """The cells as typed, but for stray spaces. NA may be a label, so it stays."""
         pieces = self._pieces[self.require(column)]
         cells: list[str] = []
         for piece in pieces:
             cells += map(number_text, piece.tolist()) if isinstance(piece, np.ndarray) else piece
-        if len({isinstance(piece, np.ndarray) for piece in pieces}) > 1:
-            # 1.0 in one piece must match the 1 of a piece that was kept as numbers.
-            plain = {cell: _respelled(cell) for cell in set(cells)}
-            return [plain[cell] for cell in cells]
-        return cells
+        # 1.0 in one piece must match the 1 of a piece that was kept as numbers.
+        mixed = len({isinstance(piece, np.ndarray) for piece in pieces}) > 1
+        plain = {
+            cell: " ".join((_respelled(cell) if mixed else cell).split()) for cell in set(cells)
+        }
+        return [plain[cell] for cell in cells]
 
     def numbers(self, column: str, *, allow_missing: bool = False) -> Floats:
         """Finite numbers, with NaN for a missing one if that is allowed."""

@@ -1,0 +1,1 @@
+"""Combining diagnostic tests, with a gold standard or without one."""

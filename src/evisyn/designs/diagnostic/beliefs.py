@@ -1,0 +1,93 @@
+"""What a user believes about a probability: a value, a range or a beta distribution."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
+
+BeliefInput: TypeAlias = float | str | tuple[float, float]
+
+_NUMBER = r"(\d+(?:[.,]\d*)?(?:e-?\d+)?|\.\d+)\s*(%?)"
+_FORMS = "Give a value (0.1 or 10%), a 95% range (0.05-0.2), or beta(2,18)."
+
+
+@dataclass(frozen=True)
+class Beta:
+    a: float
+    b: float
+
+    @property
+    def mean(self) -> float:
+        return self.a / (self.a + self.b)
+
+    def __str__(self) -> str:
+        return f"Beta({self.a:.4g}, {self.b:.4g})"
+
+
+Belief: TypeAlias = float | Beta
+FLAT = Beta(1, 1)
+
+
+def draw(belief: Belief, count: int, rng: np.random.Generator) -> Floats:
+    if isinstance(belief, Beta):
+        return np.clip(rng.beta(belief.a, belief.b, count), 1e-15, 1 - 1e-15)
+    return np.full(count, belief)
+
+
+def mean_of(belief: Belief) -> float:
+    return belief.mean if isinstance(belief, Beta) else belief
+
+
+def read_belief(given: BeliefInput, what: str, *, may_be_certain: bool = False) -> Belief:
+    """A pair of numbers is a 95% equal-tailed interval."""
+    text = "-".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    text = text.strip().lower()
+    if beta := re.fullmatch(r"d?beta\s*\(\s*(\d*\.?\d+)\s*[,;]\s*(\d*\.?\d+)\s*\)", text):
+        a, b = map(float, beta.groups())
+        if not 0.01 <= min(a, b) <= max(a, b) <= 1e9:
+            raise InputError(f"{what} is {given}, but a beta's parameters run from 0.01 to 1e9.")
+        return Beta(a, b)
+    found = re.fullmatch(rf"{_NUMBER}(?:\s*(?:-|\u2013|to)\s*{_NUMBER})?", text)
+    if not found:
+        raise InputError(f"{what} is {given!r}, which is not a probability. {_FORMS}")
+    first, first_unit, second, second_unit = found.groups()
+    values = [
+        float(value.replace(",", ".")) / (100 if unit else 1)
+        for value, unit in [(first, first_unit or second_unit), (second, second_unit)]
+        if value
+    ]
+    if may_be_certain and values == [1.0]:
+        return 1.0
+    if not all(0 < value < 1 for value in values) or values != sorted(set(values)):
+        raise InputError(f"{what} is {given}, but must lie strictly between 0 and 1. {_FORMS}")
+    return values[0] if len(values) == 1 else _beta_between(values[0], values[1], what)
+
+
+def read_probability(given: float | str, what: str) -> float:
+    value = read_belief(given, what)
+    if isinstance(value, Beta):
+        raise InputError(f"{what} is {given}, but must be one number, such as 0.2 or 20%.")
+    return value
+
+
+def _beta_between(lower: float, upper: float, what: str) -> Beta:
+    from scipy.optimize import root
+    from scipy.special import betaincinv, expit, logit
+
+    ends = logit(np.array([lower, upper]))
+    centre, variance = expit(ends.mean()), ((ends[1] - ends[0]) / 3.92) ** 2
+    start = -np.log(variance * np.array([1 - centre, centre]))
+
+    def misfit(logs: Floats) -> Floats:
+        a, b = np.exp(logs)
+        return np.asarray(logit(betaincinv(a, b, np.array([0.025, 0.975]))) - ends)
+
+    with np.errstate(all="ignore"):
+        solution = root(misfit, np.logaddexp(start, np.log(0.5)))
+    if not np.abs(solution.fun).max() < 1e-6:
+        raise InputError(f"{what}: no beta distribution was found for that range. Give beta(a,b).")
+    return Beta(*np.exp(solution.x).tolist())

@@ -1,0 +1,183 @@
+"""Tests judged against a gold standard: which of them depend on each other, and their posterior.
+
+A structure is a partition of the tests into blocks that are independent given the disease status.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import log, prod
+from typing import TypeAlias
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.designs.diagnostic.beliefs import Beta
+from evisyn.designs.diagnostic.blocks import Block, Evidence
+from evisyn.designs.diagnostic.post_test import Accuracy
+from evisyn.designs.diagnostic.study import Study
+from evisyn.inference.tasks import Settings
+
+Structure: TypeAlias = tuple[tuple[int, ...], ...]
+
+DEFAULT_CONCENTRATION = 2.0
+CONCENTRATIONS = (1.0, 2.0, 4.0, 8.0, 16.0)
+STRONG = log(10)
+
+
+def partitions(tests: Sequence[int]) -> Iterator[Structure]:
+    """Independence comes first, and the single block last."""
+    if not tests:
+        yield ()
+        return
+    for rest in partitions(tests[1:]):
+        yield ((tests[0],), *rest)
+        for i, block in enumerate(rest):
+            yield ((tests[0], *block), *rest[:i], *rest[i + 1 :])
+
+
+@dataclass(frozen=True, eq=False)
+class GoldStandard:
+    """`concentration` is the prior's weight in patients, spread evenly over a block's cells."""
+
+    study: Study
+    concentration: float
+    settings: Settings
+
+    @cached_property
+    def structures(self) -> list[Structure]:
+        every = partitions(range(len(self.study.tests)))
+        return list(every) if self.study.has_joint_results else [next(every)]
+
+    @cached_property
+    def _blocks(self) -> dict[tuple[int, ...], list[Block]]:
+        tests = range(len(self.study.tests))
+        return {
+            block: [
+                Block(counts.sum(axis=tuple(t for t in tests if t not in block)))
+                for counts in self.study.counts
+            ]
+            for block in sorted({block for structure in self.structures for block in structure})
+        }
+
+    def _block_evidence(self, block: tuple[int, ...], concentration: float) -> list[Evidence]:
+        rng = self.settings.rng(f"evidence/{block}/{concentration}")
+        return [stratum.evidence(concentration, rng) for stratum in self._blocks[block]]
+
+    @cached_property
+    def _own_evidence(self) -> dict[tuple[int, ...], list[Evidence]]:
+        found = {}
+        for i, block in enumerate(self._blocks):
+            self.settings.progress("Comparing structures", i / len(self._blocks))
+            found[block] = self._block_evidence(block, self.concentration)
+        return found
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        """Of each structure."""
+        return [
+            sum((part for block in structure for part in self._own_evidence[block]), Evidence())
+            for structure in self.structures
+        ]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The structures' posterior probabilities, from equal prior ones."""
+        logs = np.array([evidence.log for evidence in self.evidence])
+        weights = np.exp(logs - logs.max())
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def weight_errors(self) -> Floats:
+        """The weights' Monte Carlo errors. Structures that share a block share its error."""
+        variance = np.zeros(len(self.structures))
+        for block, (diseased, healthy) in self._own_evidence.items():
+            has = np.array([block in structure for structure in self.structures])
+            slope = self.weights * (has - self.weights @ has)
+            variance += slope**2 * (diseased + healthy).variance
+        return np.sqrt(variance)
+
+    def log_bayes_factors(self, concentration: float) -> list[Evidence]:
+        """Independence over full dependence, in each stratum."""
+        [whole], singles = self.structures[-1], self.structures[0]
+        found = (
+            self._own_evidence
+            if concentration == self.concentration
+            else {block: self._block_evidence(block, concentration) for block in (whole, *singles)}
+        )
+        return [sum((found[b][s] for b in singles), Evidence()) - found[whole][s] for s in (0, 1)]
+
+    @cached_property
+    def headline(self) -> str:
+        """Dependence, unless the evidence against it is strong.
+
+        With many tests, independence can beat the full table while two of them plainly agree.
+        """
+        if len(self.structures) == 1:
+            return "independent"
+        diseased, healthy = (part.log for part in self.log_bayes_factors(self.concentration))
+        if diseased + healthy < STRONG or min(diseased, healthy) <= -STRONG:
+            return "dependent"
+        rival = max(evidence.log for evidence in self.evidence[1:])
+        return "independent" if self.evidence[0].log - rival >= STRONG else "averaged"
+
+    @property
+    def stratum_sizes(self) -> Floats:
+        """Tables of single tests may describe the same patients, so they count as the largest."""
+        totals = self.study.totals.astype(float)
+        if self.study.has_joint_results or len(self.study.tests) == 1:
+            return totals
+        largest = self.study.together.sum(axis=0).diagonal().max()
+        return np.asarray(totals * largest / totals.sum())
+
+    @property
+    def prevalence(self) -> Beta:
+        return Beta(*(1 + self.stratum_sizes).tolist())
+
+    def models(self, count: int) -> dict[str, Accuracy]:
+        models = {"independent": self._model(self.structures[0], count, "independent")}
+        if len(self.structures) > 1:
+            models["dependent"] = self._model(self.structures[-1], count, "dependent")
+            models["averaged"] = self._averaged(count)
+        return models
+
+    def _joined(self, structure: Structure, parts: Sequence[Floats]) -> Floats:
+        """The product of the blocks' probabilities, of shape (cells, draws)."""
+        shape = self.study.shape
+        cells = np.ones((*shape, len(parts[0])))
+        for block, part in zip(structure, parts, strict=True):
+            cells *= part.T.reshape(*(n if t in block else 1 for t, n in enumerate(shape)), -1)
+        return cells.reshape(prod(shape), -1)
+
+    def _draw(
+        self, structure: Structure, count: int, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        strata, noise = [], 0.0
+        for stratum in (0, 1):
+            drawn = [
+                self._blocks[b][stratum].draw(self.concentration, count, rng) for b in structure
+            ]
+            strata.append(self._joined(structure, [cells for cells, _ in drawn]))
+            noise = max(noise, *(added for _, added in drawn))
+        return np.stack(strata), noise
+
+    def _model(self, structure: Structure, count: int, name: str) -> Accuracy:
+        cells, noise = self._draw(structure, count, self.settings.rng(name))
+        most_likely = [
+            self._joined(structure, [self._blocks[b][stratum].most_likely() for b in structure])
+            for stratum in (0, 1)
+        ]
+        return Accuracy(cells, np.stack(most_likely), noise)
+
+    def _averaged(self, count: int) -> Accuracy:
+        rng = self.settings.rng("averaged")
+        shares = rng.multinomial(count, self.weights)
+        drawn = [
+            self._draw(structure, int(share), rng)
+            for structure, share in zip(self.structures, shares, strict=True)
+            if share
+        ]
+        noise = sum((cells.shape[-1] / count) ** 2 * added for cells, added in drawn)
+        kept = self.weights > 1e-12
+        noise += float((self.weight_errors[kept] ** 2 / self.weights[kept]).sum())
+        return Accuracy(np.concatenate([cells for cells, _ in drawn], axis=-1), None, noise)

@@ -1,0 +1,173 @@
+"""From a user's table to the counts of a study."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.designs.diagnostic.labels import plain, read_results
+from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, Study
+from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.formats.table_cells import is_missing
+from evisyn.formats.tables import UserTable
+from evisyn.formats.user_table import name_key
+
+_DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
+_COUNT = ("count", "counts", "freq", "frequency", "n", "patients")
+_IDENTIFIER = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id|notes?")
+_OWN_TABLE = ("tp", "fn", "fp", "tn")
+MAX_PATIENTS = 10**9
+MAX_POPULATIONS = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coding:
+    """What the user said about the table. A `positive` label under "" serves any column."""
+
+    disease: str | None = None
+    tests: Sequence[str] = ()
+    positive: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
+    matches = [i for i, test in enumerate(tests) if name_key(test) == name_key(name.strip())]
+    if len(matches) != 1 and name not in tests:
+        hint = did_you_mean(name, tests) or f" The {kind}s are: {', '.join(tests)}."
+        raise InputError(f"There is no {kind} called {name!r}.{hint}")
+    return tests.index(name) if name in tests else matches[0]
+
+
+def read_study(table: UserTable, coding: Coding) -> Study:
+    if all(table.find(name) for name in _OWN_TABLE):
+        return _checked(_from_own_tables(table, coding), table, "tp")
+    disease = table.require(coding.disease) if coding.disease else table.find(*_DISEASE)
+    chosen = [table.require(name) for name in coding.tests]
+    count, population = (
+        None if column in (*chosen, disease) else column
+        for column in (table.find(*_COUNT), table.find("population"))
+    )
+    tests = list(dict.fromkeys(chosen)) or [
+        column
+        for column in table.columns
+        if column not in (disease, count, population)
+        and not _IDENTIFIER.fullmatch(name_key(column))
+    ]
+    if not tests or disease in tests:
+        raise InputError("there must be a column for each test.", Place(table.file))
+    weights = table.counts(count) if count else np.ones(len(table))
+    positive = {
+        table.require(name) if name else "": label for name, label in coding.positive.items()
+    }
+    declared = {table.require(name): levels for name, levels in coding.levels.items()}
+
+    def read(column: str, rows: Sequence[int] | None = None) -> tuple[tuple[str, ...], Ints]:
+        label = positive.get(column)
+        if label is None and "" in positive:
+            present = plain(positive[""]) in map(plain, set(table.text(column)))
+            label = positive[""] if present else None
+        levels = None if column == disease else declared.get(column)
+        return read_results(
+            table, column, positive=label, levels=levels, is_disease=column == disease, rows=rows
+        )
+
+    if sorted(map(name_key, tests)) == ["result", "test"] and disease:
+        rows_of = _rows_by_label(table, table.require("test"))
+        tests, results = list(rows_of), []
+        _check_size([BINARY] * len(tests), table)
+        for rows in rows_of.values():
+            levels, codes = read(table.require("result"), rows)
+            results.append((levels, np.full(len(table), len(levels))))
+            results[-1][1][rows] = codes
+    else:
+        results = [read(test) for test in tests]
+    all_levels = tuple(levels for levels, _ in results)
+    _check_size(all_levels, table)
+
+    notes, case_control = [], False
+    groups: tuple[str, ...] = STRATA
+    if disease:
+        group = read(disease)[1]
+        for row in np.flatnonzero((group == 2) & (weights > 0))[:1].tolist():
+            raise table.error(
+                row,
+                disease,
+                "the disease status is missing. Leaving out unverified patients biases the "
+                "results if the tests decided who was verified; if not, delete these rows.",
+            )
+        group = group % 2
+        case_control = bool({"control", "controls"} & set(map(plain, set(table.text(disease)))))
+        if population:
+            notes.append("The populations are pooled, since the disease status is known.")
+    else:
+        rows_of = _rows_by_label(table, population) if population else {"all": []}
+        if len(rows_of) > MAX_POPULATIONS:
+            raise InputError(f"there are over {MAX_POPULATIONS} populations.", Place(table.file))
+        groups, group = tuple(rows_of), np.zeros(len(table), dtype=int)
+        for i, rows in enumerate(rows_of.values()):
+            group[rows] = i
+    shape = (len(groups), *(len(levels) + 1 for levels in all_levels))
+    counts = _tally([group, *(codes for _, codes in results)], weights, shape, table)
+    study = Study(
+        tuple(tests), all_levels, groups, counts, bool(disease), case_control, tuple(notes)
+    )
+    return _checked(study, table, disease or population or count or tests[0])
+
+
+def _rows_by_label(table: UserTable, column: str) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    spelled: dict[str, str] = {}
+    for row, label in enumerate(table.text(column)):
+        if is_missing(label):
+            raise table.error(row, column, "the name is missing.")
+        rows.setdefault(spelled.setdefault(label.casefold(), label), []).append(row)
+    return rows
+
+
+def _tally(codes: list[Ints], weights: Floats, shape: tuple[int, ...], table: UserTable) -> Ints:
+    if weights.sum() > MAX_PATIENTS:
+        raise InputError(f"there are over {MAX_PATIENTS:,} patients.", Place(table.file))
+    flat = np.bincount(np.ravel_multi_index(codes, shape), weights, prod(shape))
+    return flat.astype(np.int64).reshape(shape)
+
+
+def _from_own_tables(table: UserTable, coding: Coding) -> Study:
+    """One row for each test, with its true and false positives and negatives."""
+    column = table.require("test", "name")
+    rows_of = _rows_by_label(table, column)
+    for name, rows in rows_of.items():
+        if len(rows) > 1:
+            raise table.error(rows[1], column, f"{name!r} has a row already.")
+    names = list(rows_of)
+    chosen = list(dict.fromkeys(find_test(t, names) for t in coding.tests) or range(len(names)))
+    _check_size([BINARY] * len(chosen), table)
+    cells = np.column_stack([table.counts(name) for name in _OWN_TABLE])[chosen]
+    test, group, level = np.indices((len(chosen), 2, 2)).reshape(3, -1)
+    codes = [group, *(np.where(test == i, level, 2) for i in range(len(chosen)))]
+    counts = _tally(codes, cells.ravel(), (2, *[3] * len(chosen)), table)
+    return Study(tuple(names[i] for i in chosen), (BINARY,) * len(chosen), STRATA, counts, True)
+
+
+def _check_size(levels: Sequence[Sequence[str]], table: UserTable) -> None:
+    if prod(len(some) + 1 for some in levels) > MAX_PATTERNS:
+        raise InputError(
+            f"the limit is {MAX_TESTS} tests with two levels, or as many patterns of results "
+            f"({MAX_PATTERNS:,}, counting tests not done). Choose fewer tests with --test.",
+            Place(table.file),
+        )
+
+
+def _checked(study: Study, table: UserTable, column: str) -> Study:
+    for group, total, had in zip(study.groups, study.totals, study.together, strict=True):
+        who = f"who are {group}" if study.gold_standard else f"in population {group!r}"
+        if not total:
+            span = f"{table.place(0)} onwards"
+            raise InputError(f"in column {column!r}, there are no patients {who}.", Place(span))
+        for test, patients in zip(study.tests, had.diagonal(), strict=True):
+            if study.gold_standard and not patients:
+                message = f"in column {test!r}, no patients {who} have a result."
+                raise InputError(message, Place(table.file))
+    return study

@@ -1,0 +1,232 @@
+"""The result for tests that were judged against a gold standard."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp, inf, log, sqrt
+
+from scipy.special import expit
+
+from evisyn.designs.diagnostic.blocks import Evidence
+from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, GoldStandard
+from evisyn.designs.diagnostic.post_test import accuracy_rows
+from evisyn.designs.diagnostic.study import STRATA
+from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
+from evisyn.report.parts import Row, Section, Table
+from evisyn.report.words import listed, number
+
+_GRADES = (
+    (0.5, "weak"),
+    (1, "substantial"),
+    (1.5, "strong"),
+    (2, "very strong"),
+    (inf, "decisive"),
+)
+_FEW_PATIENTS = 5
+_UNCHECKED = (
+    "No patient is recorded with two tests, so independence is assumed and could not be checked. "
+    "If the tests tend to err together, results that agree mean less than is shown."
+)
+
+
+def jeffreys(log_factor: float) -> str:
+    """A Bayes factor for independence in words, on the scale of Jeffreys (1961)."""
+    if abs(log_factor) < 1e-9:
+        return "no evidence either way"
+    grade = next(word for top, word in _GRADES if abs(log_factor) / log(10) < top)
+    return f"{grade} evidence for {'independence' if log_factor > 0 else 'dependence'}"
+
+
+def _factor_text(log_factor: float) -> str:
+    return number(exp(log_factor), 4) if abs(log_factor) < 700 else f"1e{log_factor / log(10):.0f}"
+
+
+def _factor_row(factor: Evidence) -> Row:
+    return {
+        "bayes_factor": exp(factor.log) if factor.log < 709 else inf,
+        "log_bayes_factor": factor.log,
+        "log_mcse": sqrt(factor.variance) or None,
+        "probability": float(expit(factor.log)),
+        "reading": jeffreys(factor.log),
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GoldStandardResult(DiagnosticResult):
+    gold: GoldStandard
+
+    @property
+    def _is_checked(self) -> bool:
+        return len(self.gold.structures) > 1
+
+    @cached_property
+    def _factors(self) -> dict[float, list[Evidence]]:
+        """By concentration: overall, then in each stratum."""
+        tried = sorted({*CONCENTRATIONS, self.gold.concentration}) if self._is_checked else []
+        strata = {s: self.gold.log_bayes_factors(s) for s in tried}
+        return {s: [parts[0] + parts[1], *parts] for s, parts in strata.items()}
+
+    def _structure_rows(self) -> list[Row]:
+        gold, tests = self.gold, self.gold.study.tests
+        return [
+            {
+                "dependent": [
+                    " & ".join(tests[t] for t in block)
+                    for block in sorted(gold.structures[i])
+                    if len(block) > 1
+                ]
+                or ["none"],
+                "probability": float(gold.weights[i]),
+                "mcse": float(gold.weight_errors[i]) or None,
+                "log_marginal_likelihood": gold.evidence[i].log,
+            }
+            for i in (-gold.weights).argsort(kind="stable")
+        ]
+
+    def _tables(self) -> dict[str, Table]:
+        own = self._factors.get(self.gold.concentration)
+        overall = _factor_row(own[0]) if own else {"reading": "not checked"}
+        strata = [
+            {"stratum": name, **_factor_row(factor)}
+            for name, factor in zip(STRATA, own[1:] if own else [], strict=False)
+        ]
+        priors = [{"concentration": s, **_factor_row(all_[0])} for s, all_ in self._factors.items()]
+        shown = ("bayes_factor", "log_mcse", "probability", "reading")
+        accuracy = accuracy_rows(self.gold.study, self.findings.models[self.headline])
+        return {
+            "independence": Table(
+                "Independence over dependence",
+                INDEPENDENCE,
+                [overall],
+                "Probability is that of independence, from even prior odds.",
+                shown,
+            ),
+            **self._shared_tables(),
+            "accuracy": Table(
+                "Accuracy of each test",
+                ("test", "measure", "patients", *ESTIMATES, "reliable"),
+                [{**row, "reliable": self.findings.reliable} for row in accuracy],
+            ),
+            "strata": Table(
+                "Independence in each stratum",
+                ("stratum", *INDEPENDENCE),
+                strata,
+                shown=("stratum", *shown),
+            ),
+            "prior_sensitivity": Table(
+                "How the Bayes factor depends on the prior",
+                ("concentration", *INDEPENDENCE),
+                priors,
+                "The concentration is the prior's weight in patients, in each stratum.",
+                ("concentration", *shown),
+            ),
+            "structures": Table(
+                "Which tests depend on each other",
+                ("dependent", "probability", "mcse", "log_marginal_likelihood"),
+                self._structure_rows() if self._is_checked else [],
+                "Each way of grouping the tests is equally probable beforehand.",
+            ),
+        }
+
+    def terminal_tables(self) -> list[Table]:
+        structures = self.tables["structures"]
+        likely = [row for row in structures.rows[:5] if row["probability"] >= 0.001]
+        many = [Table(structures.title, structures.columns[:3], likely)]
+        return [*many[: len(structures.rows) > 2], *self._closing_tables()]
+
+    def _independence_sentences(self) -> list[str]:
+        if not self._is_checked:
+            return [_UNCHECKED] * (len(self.gold.study.tests) > 1)
+        overall, diseased, healthy = self._factors[self.gold.concentration]
+        error = f" (Monte Carlo error {sqrt(overall.variance):.2g} on the log scale)"
+        logs = [factors[0].log for factors in self._factors.values()]
+        reason = {
+            "dependent": "Independence is assumed only on strong evidence, so the headline "
+            "figures allow for dependence.",
+            "independent": "That is enough for the headline figures to assume independence.",
+            "averaged": "Dependence among only some of the tests is not ruled out, so the headline "
+            "figures average over the ways of grouping them.",
+        }
+        return [
+            f"The Bayes factor for independence is {_factor_text(overall.log)}"
+            f"{error * (overall.variance > 0)}: {jeffreys(overall.log)}. It is "
+            f"{_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
+            f"without. {reason[self.headline]}",
+            f"As the prior's weight runs from {min(self._factors):g} to {max(self._factors):g} "
+            f"patients, the factor lies between {_factor_text(min(logs))} and "
+            f"{_factor_text(max(logs))}, so its direction "
+            f"{'depends' if min(logs) < 0 < max(logs) else 'does not depend'} on the prior.",
+        ]
+
+    def summary(self) -> list[str]:
+        sentences = self._independence_sentences()
+        probabilities, *decision = self._probability_sentences()
+        sentences.append(probabilities)
+        if self._is_checked and self.headline != "independent":
+            assumed = {
+                row["results"]: row["mean"]
+                for row in self.findings.post_test
+                if row["model"] == "independent"
+            }
+            seen = [row for row in self._complete if row["patients"]] or self._complete
+            worst = max(seen, key=lambda row: abs(row["mean"] - assumed[row["results"]]))
+            sentences.append(
+                f"Assuming independence matters most after {worst['results']}, where it gives "
+                f"{number(assumed[worst['results']])} in place of {number(worst['mean'])} "
+                f"({worst['patients']:,} in the study had those results)."
+            )
+        return [*sentences, *decision]
+
+    def cautions(self) -> list[str]:
+        study, cautions = self.gold.study, []
+        noisy = [row["model"] for row in self.findings.post_test if not row["reliable"]]
+        if noisy:
+            cautions.append(
+                f"So many patients missed different tests that the {listed(sorted(set(noisy)))} "
+                "figures could not be computed reliably. Ask for more draws, or fewer tests."
+            )
+        if not self._is_checked:
+            if len(study.tests) > 1:
+                cautions.append(_UNCHECKED)
+            return cautions
+        apart = [
+            f"{study.tests[a]} with {study.tests[b]}"
+            for a in range(len(study.tests))
+            for b in range(a + 1, len(study.tests))
+            if not study.together[:, a, b].all()
+        ]
+        if apart:
+            cautions.append(
+                f"In one stratum or both, no patient had {listed(apart)}, so the dependence "
+                "between them could not be checked."
+            )
+        few = [row["results"] for row in self._complete if row["patients"] < _FEW_PATIENTS]
+        unseen = [row["results"] for row in self._complete if not row["patients"]]
+        if unseen:
+            cautions.append(
+                f"No patient had {listed(unseen)}. For such results the dependent model gives "
+                "little but its prior; prefer the averaged one."
+            )
+        if few := [results for results in few if results not in unseen]:
+            cautions.append(
+                f"Fewer than {_FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on "
+                "the dependent model there."
+            )
+        if study.counts.reshape(2, -1)[:, ~study.done.all(axis=1)].any():
+            cautions.append(
+                "Patients who missed a test are included. That is right if missing it depended "
+                "only on their disease status and their other results."
+            )
+        return cautions
+
+    def sections(self) -> list[Section]:
+        names = ["independence", "strata", "prior_sensitivity"]
+        names += ["structures"] * (len(self.gold.structures) > 2)
+        independence = Section("Are the tests independent?", [self.tables[n] for n in names])
+        return [
+            *self._probability_sections(),
+            *[independence] * self._is_checked,
+            Section("Accuracy", [self.tables["accuracy"], self.tables["likelihood_ratios"]]),
+            self._data_section(),
+        ]
