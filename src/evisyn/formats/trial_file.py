@@ -102,7 +102,7 @@ class Misclassification(_Part):
 
 
 class Arm(_Part):
-    """`events` are those of all who were followed up. `lost` are among those who did not deviate."""
+    """`events` are among all who were followed up, and `lost` among those who did not deviate."""
 
     name: Name
     n: Count

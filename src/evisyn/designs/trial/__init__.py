@@ -17,11 +17,14 @@ from evisyn.designs.trial.directives import (
     options,
     undo,
 )
+from evisyn.designs.trial.drafts import Question, UnansweredError, draft_trial
 from evisyn.designs.trial.estimands import ESTIMANDS, estimands
 from evisyn.designs.trial.export import bugs_files, trial_analysis
 from evisyn.designs.trial.flow import Cohort, cohorts
+from evisyn.designs.trial.outcomes import outcomes_of
 from evisyn.designs.trial.outputs import Estimates, preview
 from evisyn.designs.trial.priors import Prior, read_prior
+from evisyn.formats.registry import parse_record
 from evisyn.formats.trial_file import Trial, is_trial_file
 
 __all__ = [
@@ -35,16 +38,21 @@ __all__ = [
     "Node",
     "Option",
     "Prior",
+    "Question",
     "Trial",
+    "UnansweredError",
     "apply",
     "bugs_files",
     "cohorts",
+    "draft_trial",
     "estimands",
     "from_dict",
     "influence_diagram",
     "is_trial_file",
     "new_trial",
     "options",
+    "outcomes_of",
+    "parse_record",
     "parse_trial",
     "preview",
     "read_prior",

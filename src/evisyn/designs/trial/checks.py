@@ -24,17 +24,18 @@ NOT_RANDOMISED = (
 )
 ACCURACIES = ("sensitivity", "specificity")
 
-# The scale of every key that holds a belief, by its own name or with its table's.
+_PROPORTIONS = (
+    *("rate", "retained_effect", *ACCURACIES, *ARMS, "target", "weight", "important_difference"),
+    *("control_risk", "experimental_risk", "baseline_care_risk", "baseline_risk"),
+)
+_RATIOS = (
+    *("odds_ratio_if_lost", "risk_odds_ratio", "effect_ratio", "odds_ratio", "hoped_odds_ratio"),
+    "bias",
+)
+# The scale of every key of the trial file that holds a belief.
 SCALES: dict[str, Scale] = {
-    **dict.fromkeys(
-        "rate retained_effect sensitivity specificity experimental control target weight "  # noqa: SIM905
-        "control_risk experimental_risk baseline_care_risk baseline_risk important_difference".split(),
-        "proportion",
-    ),
-    **dict.fromkeys(
-        "odds_ratio_if_lost risk_odds_ratio effect_ratio odds_ratio bias hoped_odds_ratio".split(),  # noqa: SIM905
-        "ratio",
-    ),
+    **dict.fromkeys(_PROPORTIONS, "proportion"),
+    **dict.fromkeys(_RATIOS, "ratio"),
 }
 ONE_NUMBER = {
     "experimental",
@@ -108,9 +109,8 @@ def checked(trial: Trial) -> Trial:
         except InputError as error:
             raise InputError(f"{where}{key}: {error}") from None
     for arm in map(trial.arm, ARMS):
-        if arm.odds_ratio_if_lost is not None and not any(
-            part.lost for part in (arm, *deviations(arm).values())
-        ):
+        any_lost = arm.lost or any(part.lost for part in deviations(arm).values())
+        if arm.odds_ratio_if_lost is not None and not any_lost:
             raise InputError(f"odds_ratio_if_lost is given, but nobody on {arm.name} was lost.")
         if arm.misclassification and trial.misclassification:
             raise InputError("Give misclassification for the whole trial or by arm, but not both.")

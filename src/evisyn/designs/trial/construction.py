@@ -1,7 +1,7 @@
 """Construction steps: from the finished patient flow to the influence diagram of one estimand.
 
 Vague priors sit on the trial's own risks, and the target population is reached from there. On the
-population's risks they would pull every bias term, which no data oppose, away from its stated prior.
+population's risks they would pull each bias term, which no data oppose, away from its own prior.
 """
 
 from dataclasses import replace
@@ -57,7 +57,8 @@ class _Builder:
         self.distortion = self._ratios(
             ("log_effect_modification", "ratio of treatment odds ratios, trial versus target "
              "population", "study", selection.effect_ratio),
-            ("log_bias", "ratio of the reported odds ratio to the true one", "study", credibility.bias),
+            ("log_bias", "ratio of the reported odds ratio to the true one",
+             "study", credibility.bias),
         )  # fmt: skip
 
     def _ratios(self, *entries: tuple[str, str, str, float | str | None]) -> list[Term]:

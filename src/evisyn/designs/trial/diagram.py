@@ -98,6 +98,10 @@ class Node:
     is_outcome: bool = False
 
     @property
+    def is_log(self) -> bool:
+        return self.id.startswith("log_")
+
+    @property
     def parents(self) -> tuple[str, ...]:
         return self.term.parents if self.term else ()
 
@@ -151,11 +155,10 @@ class Diagram:
     def values(self, free: Any, **overrides: Any) -> dict[str, Any]:
         """Every node's value, from the roots' logits and logs. Evidence has its probability."""
         values: dict[str, Any] = {}
-        for root, z in zip(self.of_kind("root"), free, strict=True):
-            is_beta = root.prior is not None and root.prior.family == "beta"
-            values[root.id] = _FUNCTIONS["ilogit"](z) if is_beta else z
-        values |= overrides
         with np.errstate(all="ignore"):
+            for root, z in zip(self.of_kind("root"), free, strict=True):
+                values[root.id] = z if root.is_log else _FUNCTIONS["ilogit"](z)
+            values |= overrides
             for node in self.nodes.values():
                 if node.term:
                     values[node.id] = node.term.compute(values)

@@ -47,12 +47,13 @@ def _statement(node: Node, portable: bool) -> str:
 
 def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[str, int]]:
     """The text and its data. Unless `portable`, weights are left for the caller to apply."""
-    lines, data = ["model {"], {}
+    lines = ["model {"]
+    data: dict[str, int] = {}
     for level, nodes in diagram.by_level().items():
         kept = [node for node in nodes if node.kind != "identical"]
         lines += [f"  ## {level.capitalize()} level"] if kept else []
         for node in kept:
-            prefix = "log " if node.id.startswith("log_") else ""
+            prefix = "log " if node.is_log else ""
             lines += [f"  # {prefix}{_one_line(node.label)}", f"  {_statement(node, portable)}"]
     for node in diagram.of_kind("evidence"):
         data |= {node.id: node.count, f"n_{node.id}": node.n}

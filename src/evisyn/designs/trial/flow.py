@@ -158,7 +158,7 @@ def _observed_events(arm: Arm, whole: Cohort, parts: Sequence[Cohort]) -> int:
         advice = (
             "That total includes patients whose outcomes are unknown. Say how many of its events "
             "were assumed for them (imputed_events)."
-            if (whole.followed or 0) < arm.analysed <= arm.n  # type: ignore[operator]
+            if (whole.followed or 0) < arm.analysed <= arm.n
             else "Enter those without an outcome as lost to follow-up."
         )
         raise InputError(

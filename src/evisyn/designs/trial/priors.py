@@ -145,7 +145,8 @@ def _through(
         return _in_range(Prior("lognormal", centre, sd), belief)
 
     def misfit(shapes: Floats) -> Floats:
-        return np.asarray(special.logit(special.betaincinv(*np.exp(shapes), levels)) - free)
+        a, b = np.exp(shapes).tolist()
+        return np.asarray(special.logit(special.betaincinv(a, b, np.array(levels))) - free)
 
     # Newton's method on the log shapes, from the beta that resembles this logit-normal.
     shapes = np.log((1 + np.exp([centre, -centre])) / sd**2 + 0.3)
