@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from typing import Any
 
-from evisyn.api.fit import Fittable, Names, analysis_of, announced, as_names, posterior_of
-from evisyn.errors import SamplingError
+from evisyn.api.fit import Names, analysis_of, announced, as_names, posterior_of
+from evisyn.errors import InputError, SamplingError
 from evisyn.formats.analysis import Analysis
 from evisyn.formats.data import DataInput
+from evisyn.formats.networks import is_network
 from evisyn.inference.altered import observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
@@ -23,8 +25,10 @@ __all__ = ["ConflictResult", "conflict"]
 
 
 def conflict(
-    model: Fittable,
+    model: Any,
     *data: DataInput,
+    findings: Any = None,
+    targets: Names = (),
     nodes: Names = (),
     method: Names = (),
     direct: Names = (),
@@ -36,7 +40,7 @@ def conflict(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> ConflictResult:
+) -> Any:
     """Which evidence disagrees? Check sources and nodes for conflict, and rank them.
 
     Every p is two-sided, has a Monte Carlo error, and is adjusted by Holm's method among the checks
@@ -61,6 +65,12 @@ def conflict(
         In a split, parameters that both sides need are ``"cut"`` (estimated from the indirect
         side alone) or ``"shared"`` in one joint fit.
 
+    findings
+        For a network file, the evidence, as a mapping or as ``"NODE=VALUE"``. The result is then a
+        `NetworkConflictResult`, and otherwise a `ConflictResult`.
+    targets
+        Accepted as by the other verbs. No conflict check depends on a target.
+
     The other arguments are those of `fit`, whose result may be passed as `model`.
 
     Examples
@@ -68,6 +78,16 @@ def conflict(
     >>> conflict("example:exchangeable-20", nodes="theta").flagged_nodes[0]
     'theta[3]'
     """
+    if is_network(model):
+        from evisyn.api.network import conflict_network
+
+        if nodes or direct or expansion or set(as_names(method or ())) - {"source"}:
+            raise InputError(
+                "A network is checked finding by finding; node checks need a BUGS model."
+            )
+        return conflict_network(model, *data, targets=targets, findings=findings)
+    if findings:
+        raise InputError("Findings are for a network file. A BUGS model takes its data from files.")
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
@@ -79,6 +99,7 @@ def conflict(
         nuisance=nuisance,
     )
     analysis = analysis_of(model, data, dialect)
+    analysis.model.all_nodes(as_names(targets))
     observed_sources(analysis.model)
     planned = plan(analysis.model, request)
     posterior = posterior_of(model, analysis, settings)

@@ -282,11 +282,18 @@ class ConflictResult(Result):
         parts: list[str | Table | Chart] = [self._overall_fit(), *[chart][: len(sources)]]
         return Section("Deviance", [*parts, self.tables["deviance"]])
 
+    def _graph(self) -> Figure:
+        from evisyn.report.figures.graph import model_graph
+
+        return model_graph(self.analysis.model, [*self.flagged, *self.flagged_nodes])
+
     def sections(self) -> list[Section]:
         text = self.analysis.text
+        caption = "The model's graph, with any conflict marked."
+        listings = [Listing("The model in BUGS", text)] if text else []
         return [
             self.conflict_section(),
             self.deviance_section(),
-            Section("The model", [Listing("The model in BUGS", text)] if text else []),
+            Section("The model", [Chart("graph", caption, self._graph), *listings]),
             diagnostics_section(self.diagnostics),
         ]

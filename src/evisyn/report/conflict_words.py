@@ -59,6 +59,12 @@ def _p(finding: Finding) -> str:
 
 def _pulls(check: Check) -> str:
     if isinstance(check, SourceCheck) and check.predicted and check.observed is not None:
+        if (
+            check.predicted.lower < check.observed < check.predicted.upper
+            and check.element != check.name
+            and (check.p or 1) < LEVEL
+        ):
+            return "its numbers, taken together, do not follow the pattern that the others predict"
         side = "higher" if check.direction > 0 else "lower"
         return (
             f"{check.element} is {value(check.observed)}, {side} than the "

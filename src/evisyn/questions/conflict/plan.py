@@ -77,7 +77,8 @@ def plan(model: Model, request: Request) -> list[Job | Check]:
             planned += (_source_job(model, source) for source in _sources(model, request))
             continue
         taken: set[bytes] = set()
-        for name, nodes in _named(model, request.nodes) if request.nodes else _latent(model):
+        named = _named(model, request.nodes, whole=method != "split")
+        for name, nodes in named if request.nodes else _latent(model):
             job = _node_job(model, method, name, nodes, request)
             if isinstance(job, Job):
                 taken.add(job.partition.direct.tobytes())
@@ -185,10 +186,6 @@ def _node_job(
                     "The graph gives no partition; name it with --node and --direct."
                 )
             return Job(method, partition, partial(check_split, nuisance=request.nuisance))
-        if model.stochastic[nodes].all():
-            nodes = np.concatenate(
-                [relation.target.ravel() for relation in model.relations_of(nodes)]
-            )
         run: _Checker = partial(check_score, expansion=request.expansion)
         if method == "score-randomised":
             run = partial(
@@ -199,8 +196,11 @@ def _node_job(
         return Check(name=name, method=method, note=str(reason))
 
 
-def _named(model: Model, names: Sequence[str]) -> Iterator[tuple[str, Ints]]:
-    """An array stands for each of its nodes in turn, and `a,b` for a group taken together."""
+def _named(model: Model, names: Sequence[str], *, whole: bool) -> Iterator[tuple[str, Ints]]:
+    """An array stands for each of its nodes in turn, and `a,b` for a group taken together.
+
+    With `whole`, an element of a stochastic vector stands for that vector.
+    """
     seen: set[str] = set()
     for text in names:
         members = [part.strip() for part in _COMMA_OUTSIDE_BRACKETS.split(text)]
@@ -211,6 +211,8 @@ def _named(model: Model, names: Sequence[str]) -> Iterator[tuple[str, Ints]]:
                 f"{text} is data, not an unknown node. To predict it from the other sources, use "
                 "--method source."
             )
+        if whole and model.stochastic[nodes].all():
+            nodes = np.concatenate([r.target.ravel() for r in model.relations_of(nodes)])
         found = [(",".join(members), nodes)] if len(members) > 1 else _each(model, nodes)
         for name, part in found:
             if name not in seen:

@@ -75,4 +75,4 @@ def weighted_quantiles(values: Floats, levels: Sequence[float], weights: Floats 
     if not len(order):
         return np.full(len(levels), np.nan)
     total = np.arange(1.0, len(order) + 1) if weights is None else np.cumsum(weights[order])
-    return values[order].take(np.searchsorted(total, np.asarray(levels) * total[-1]))
+    return np.asarray(values[order[np.searchsorted(total, np.asarray(levels) * total[-1])]])

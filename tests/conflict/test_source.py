@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from helpers import assert_close
+from scipy import stats
+
+import evisyn
+
+# By JAGS 4.3.1: the mid-p of each held-out count, and the split of its probability.
+PREDICTIVE = [0.1698, 0.01079, 0.1611, 0.01011, 0.03796, 0.2491]
+PREDICTIVE += [0.2554, 0.3635, 0.1294, 0.3201, 0.3586, 0.04373]
+SPLIT = [0.1698, 0.01047, 0.161, 0.009633, 0.03792, 0.249]
+SPLIT += [0.2548, 0.3578, 0.1294, 0.3179, 0.3578, 0.04083]
+TRIALS = """model {
+  d ~ dnorm(0, 1.0E-4)
+  for (i in 1:5) {
+    mu[i] ~ dnorm(0, 1.0E-4)
+    control[i] ~ dnorm(mu[i], 4)
+    treated[i] ~ dnorm(mu[i] + d, 4)
+  }
+}"""
+
+
+def checks_of(text, data, sources=None, **options):
+    analysis = evisyn.load(text, data, sources=sources)
+    result = evisyn.conflict(analysis, method="source", **options)
+    return {check.name: check for check in result.checks}
+
+
+def test_hiv_in_pregnancy_matches_jags_and_ranks_studies_2_and_4_first():
+    result = evisyn.conflict("example:hiv-pregnancy", nodes="p", method=["source", "split"])
+    for check, expected in zip(result.checks, PREDICTIVE + SPLIT, strict=True):
+        assert_close(check.p, expected, check.mcse)
+    assert set(result.conflicts.query("method == 'source'")["name"][:2]) == {"y[2]", "y[4]"}
+    assert result.checks[1].direction == 1 and "y[12]" in result.checks[1].opposed
+
+
+def test_a_count_has_the_mid_p_of_its_beta_binomial():
+    text = "model { p ~ dbeta(1, 1); for (i in 1:3) { y[i] ~ dbin(p, n[i]) } }"
+    check = checks_of(text, {"y": [30, 20, 6], "n": [100, 100, 10]})["y[3]"]
+    law = stats.betabinom(10, 51, 151)
+    assert_close(check.p, 2 * law.sf(6) + law.pmf(6), check.mcse)
+
+
+def test_a_vague_baseline_does_not_hide_a_conflicting_effect():
+    control, effect = np.array([50.0, -80, 3, 10, 0]), np.array([1.0, 1.2, 0.9, 1.1, 3.0])
+    found = checks_of(TRIALS, {"control": control, "treated": control + effect})
+    for i, check in enumerate(found.values()):
+        gap = effect[i] - np.delete(effect, i).mean()
+        assert_close(check.p, 2 * stats.norm.sf(abs(gap) / np.sqrt(0.5 * 1.25)), check.mcse)
+        assert f"mu[{i + 1}]" in check.note
+
+
+def test_several_numbers_have_the_p_of_their_joint_distance():
+    text = """model {
+      for (j in 1:2) { m[j] ~ dnorm(0, 1.0E-6) }
+      for (i in 1:3) { for (j in 1:2) { y[i, j] ~ dnorm(m[j], 1) } }
+    }"""
+    check = checks_of(text, {"y": [[0, 0], [1, 1], [3, -1.5]]})["y[3]"]
+    assert_close(check.p, stats.chi2.sf((2.5**2 + 2**2) / 1.5, 2), check.mcse)
+    assert (check.element, check.direction) == ("y[3,1]", 1)
+
+
+def test_a_multinomial_of_two_cells_is_a_binomial():
+    text = "model { p[1:2] ~ ddirch(a[]); for (i in 1:2) { y[i, 1:2] ~ dmulti(p[], n[i]) } }"
+    check = checks_of(text, {"y": [[50, 150], [6, 4]], "n": [200, 10], "a": [1, 1]})["y[2]"]
+    law = stats.betabinom(10, 51, 151)
+    assert_close(check.p, 2 * law.sf(6) + law.pmf(6), check.mcse)
+
+
+def test_counts_that_are_each_others_sample_sizes():
+    text = """model {
+      a ~ dunif(0, 1); b ~ dunif(0, 1)
+      tested ~ dbin(a, 1000); positive ~ dbin(b, tested)
+      other ~ dbin(b, 400)
+    }"""
+    data = {"tested": 900, "positive": 90, "other": 56}
+    found = checks_of(text, data, {"cascade": ["tested", "positive"]})
+    law = stats.betabinom(900, 57, 345)
+    assert_close(found["cascade"].p, 2 * law.cdf(90) - law.pmf(90), found["cascade"].mcse)
+
+
+def test_draws_that_make_a_prediction_invalid_are_left_out():
+    text = "model { p ~ dunif(0, 1); x ~ dbin(p, 20); y ~ dbin(2 * p, 30) }"
+    check = checks_of(text, {"x": 10, "y": 14})["y"]
+    p = np.linspace(0, 0.5, 2001)
+    mid = stats.binom.cdf(14, 30, 2 * p) - stats.binom.pmf(14, 30, 2 * p) / 2
+    assert_close(check.p, 2 * np.average(mid, weights=stats.beta.pdf(p, 11, 11)), check.mcse)
+    assert "invalid" in check.note
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("q ~ dunif(0, 1); y ~ dbin(q, 10000)", "No other source"),
+        ("q ~ dunif(0, 1); y ~ dbin(p * q, 10000)", "Nothing else informs q"),
+        ("q ~ dunif(0, 1); y ~ dbin(q, 10000); z ~ dbin(p + 0 * q, 100)", "add nothing"),
+    ],
+)
+def test_the_edge_of_a_flat_prior_is_not_a_conflict(text, reason):
+    model = f"model {{ p ~ dunif(0, 1); x ~ dbin(p, 100); {text} }}"
+    check = checks_of(model, {"x": 50, "y": 20} | ({"z": 45} if "z" in text else {}))["y"]
+    assert check.p is None and reason in check.note
+
+
+def test_but_an_informative_prior_on_a_bias_can_be_contradicted():
+    text = "model { m ~ dflat(); bias ~ dnorm(0, 1); x ~ dnorm(m, 400); y ~ dnorm(m + bias, 400) }"
+    check = checks_of(text, {"x": 0, "y": 2.5})["y"]
+    assert_close(check.p, 2 * stats.norm.sf(2.5 / np.sqrt(1.005)), check.mcse)
+
+
+def test_and_so_can_the_limit_of_a_flat_one():
+    text = "model { p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p, 200); y ~ dbin(p * q, 200) }"
+    assert checks_of(text, {"x": 40, "y": 110})["y"].p < 0.001
+
+
+def test_the_zeros_trick_is_not_taken_for_data():
+    text = """model {
+      m ~ dnorm(0, 0.01)
+      for (i in 1:3) { zeros[i] ~ dpois(1000 + pow(x[i] - m, 2) / 2) }
+    }"""
+    for check in checks_of(text, {"x": [1, 2, 3], "zeros": [0, 0, 0]}).values():
+        assert check.p is None and "trick" in check.note
