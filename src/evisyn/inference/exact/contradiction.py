@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 
 from evisyn.errors import InputError
-from evisyn.inference.exact.queries import Sweep, log_joint, subset_log_joints, sweep
+from evisyn.inference.exact.queries import Sweep, impossible_subsets, log_joint, sweep
 from evisyn.inference.exact.tensors import TooLargeError
 from evisyn.model.network.findings import Case, Finding
 from evisyn.model.network.graph import Network
@@ -42,7 +42,7 @@ def contradiction(network: Network, findings: Sequence[Finding]) -> tuple[list[F
     suspects = [f for f in findings if f.likelihood is not None and not f.likelihood.all()]
     if len(suspects) <= _MAX_ENUMERATED:
         try:
-            rows = np.flatnonzero(subset_log_joints(network, (), suspects) == -np.inf)
+            rows = impossible_subsets(network, suspects)
         except TooLargeError:
             pass
         else:

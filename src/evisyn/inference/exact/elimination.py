@@ -11,12 +11,14 @@ from evisyn.arrays import Floats
 from evisyn.inference.exact.gaussian import Mixture, groups
 from evisyn.inference.exact.planning import plan
 from evisyn.inference.exact.tensors import (
+    IN_LOGS,
     Scope,
     Tensor,
     as_logs,
     check_memory,
     contract,
     from_logs,
+    log_normalised,
 )
 from evisyn.model.network.findings import Finding
 from evisyn.model.network.graph import Network
@@ -40,20 +42,24 @@ class Elimination:
         *,
         optional: Sequence[Finding] = (),
         also: Iterable[int] = (),
-        effort: int = 12,
+        effort: int = 24,
     ) -> None:
         self.network = network
         self.findings = {finding.node: finding for finding in (*findings, *optional)}
         self.switches = {f.node: len(network.nodes) + k for k, f in enumerate(optional)}
         self.outputs = (*self.switches.values(), *outputs)
         self.relevant = network.ancestors([*outputs, *self.findings, *also])
-        self.discrete = sorted(self.relevant - network.regressions.keys())
-        self.observed = [node for node in self.findings if node in network.tables]
+        # An optional finding on an end node folds into that node's table before any planning.
+        inner = {p for node in self.relevant for p in network.parents[node]} if optional else set()
+        self.ends = sorted(self.switches.keys() - inner - set(outputs) - network.regressions.keys())
+        self.discrete = sorted(self.relevant.difference(network.regressions, self.ends))
+        self.observed = [n for n in self.findings if n in network.tables and n not in self.ends]
         self.groups = groups(network, self.relevant)
         self.values = {n: f.value for n, f in self.findings.items() if f.likelihood is None}
         self.scopes = (
             *((*network.parents[node], node) for node in self.discrete),
             *((*self._switches([node]), node) for node in self.observed),
+            *((*network.parents[node], self.switches[node]) for node in self.ends),
             *((*self._switches(group.nodes), *group.scope) for group in self.groups),
         )
         self.plan = plan(self.scopes, network.sizes + (2,) * len(optional), self.outputs, effort)
@@ -77,13 +83,15 @@ class Elimination:
     def _inputs(self) -> list[Tensor]:
         network, scopes = self.network, iter(self.scopes)
         tensors = [(network.tables[n], next(scopes), 0.0, network.floors[n]) for n in self.discrete]
-        for node in self.observed:
+        for node in (*self.observed, *self.ends):
             finding = self.findings[node]
             weights = finding.likelihood
             assert weights is not None
             floor = 0.0 if finding.state is not None else log(weights[weights > 0].min())
             if node in self.switches:
                 weights = np.array([[1.0] * len(weights), weights])
+            if node in self.ends:
+                weights, floor = network.tables[node] @ weights.T, floor + network.floors[node]
             tensors.append((weights, next(scopes), 0.0, floor))
         for group in self.groups:
             optional = [node for node in group.nodes if node in self.switches]
@@ -99,15 +107,27 @@ class Elimination:
                 tensors[first] = tensors[second] = _ONE
         return tensors
 
-    def _answer(self, tensors: Sequence[Tensor]) -> Floats:
+    def _last(self, tensors: Sequence[Tensor]) -> Tensor:
         last = tensors[-1] if tensors else _ONE
-        return as_logs(
-            last if self.plan.steps else contract(last, _ONE, self.outputs), self.outputs
-        )
+        return last if self.plan.steps else contract(last, _ONE, self.outputs)
 
     def log_joint(self) -> Floats:
         """log P(outputs, findings), with an axis for each optional finding, then each output."""
-        return self._answer(self._forward(backward=False))
+        return as_logs(self._last(self._forward(backward=False)), self.outputs)
+
+    def log_conditional(self) -> Floats:
+        """log P(last output | the rest), with the other axes as rows. Impossible rows are NaN."""
+        last = self._last(self._forward(backward=False))
+        values, scope, _, floor = last
+        # The output's axis is kept outermost in memory: NumPy is slow to sum many short rows.
+        order = (self.outputs[-1], *self.outputs[:-1])
+        width = self.network.sizes[order[0]]
+        if floor == IN_LOGS:
+            return log_normalised(as_logs(last, order).reshape(width, -1).T)
+        values = values.transpose([*map(scope.index, order)]).reshape(width, -1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shares: Floats = values / values.sum(axis=0)
+            return np.log(shares, out=shares).T
 
     def differentiate(
         self, wanted: Collection[int]
@@ -118,7 +138,7 @@ class Elimination:
         so zeros are safe. There may be one output at most.
         """
         tensors, steps, scopes = self._forward(backward=True), self.plan.steps, self.plan.scopes
-        total, batch = self._answer(tensors), frozenset(self.outputs)
+        total, batch = as_logs(self._last(tensors), self.outputs), frozenset(self.outputs)
         # An observed node's likelihood comes later than its table, and so takes its place.
         holder = {n: k for k, n in enumerate((*self.discrete, *self.observed)) if n in wanted}
         first_group = len(self.discrete) + len(self.observed)
@@ -128,15 +148,15 @@ class Elimination:
         for first, second in steps:
             needed.append(needed[first] or needed[second])
         slopes: dict[int, Tensor] = {len(tensors) - 1: (np.ones(total.shape), self.outputs, 0, 0)}
-        for made in range(len(tensors) - 1, self.plan.inputs - 1, -1):
-            first, second = steps[made - self.plan.inputs]
-            if needed[made]:
-                slope = slopes.pop(made)
-                if needed[first]:
-                    slopes[first] = contract(slope, tensors[second], scopes[first] | batch)
-                if needed[second]:
-                    slopes[second] = contract(slope, tensors[first], scopes[second] | batch)
-            tensors.pop()
+        inputs = self.plan.inputs
+        for made in range(len(tensors) - 1, inputs - 1, -1):
+            first, second = steps[made - inputs]
+            slope = slopes.pop(made, _ONE)
+            for own, other in ((first, second), (second, first)):
+                if needed[own]:
+                    slopes[own] = contract(slope, tensors[other], scopes[own] | batch)
+                if other >= inputs:
+                    tensors[other] = _ONE
         joints = {
             node: slopes[number]
             if node in self.findings

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from heapq import heapify, heappop, heappush
 from itertools import chain
-from math import log, prod
+from math import prod
 from random import Random
 
 from evisyn.inference.exact.tensors import Scope
 
 # A better order is sought only while the multiplications cost more than seeking it would.
-_CELLS_PER_PLANNED_TABLE = 4_000
-_MAX_ATTEMPTS, _MAX_FILL_DEGREE = 12, 60
+_CELLS_PER_PLANNED_TABLE = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,97 +46,79 @@ class Plan:
                 live += wide[first] + wide[second]
                 peak = max(peak, live + wide[made] + max(cells[first], cells[second]))
                 live -= wide[made] + cells[first] + cells[second]
-        return peak
+        # Rescaling takes one more copy.
+        return peak + max(cells, default=0)
 
 
 @lru_cache(maxsize=256)
 def plan(scopes: tuple[Scope, ...], sizes: tuple[int, ...], outputs: Scope, effort: int) -> Plan:
     """Sum the tensors' product over all variables but `outputs`. Tries up to `effort` orders."""
-    best = _pairwise(scopes, sizes, outputs, _lightest_first(scopes, sizes, outputs))
-    for attempt in range(min(effort, _MAX_ATTEMPTS)):
-        if best.cost < _CELLS_PER_PLANNED_TABLE * len(scopes) * (1 + 4 * attempt):
+    best = _pairwise(scopes, sizes, outputs, _least_fill_first(scopes, sizes, outputs, 0))
+    for attempt in range(1, effort):
+        if best.cost < _CELLS_PER_PLANNED_TABLE * len(scopes) * attempt:
             break
         order = _least_fill_first(scopes, sizes, outputs, attempt)
         best = min(best, _pairwise(scopes, sizes, outputs, order), key=lambda p: p.cost)
     return best
 
 
-def _neighbours(scopes: Sequence[Scope]) -> dict[int, set[int]]:
+def _least_fill_first(
+    scopes: Sequence[Scope], sizes: Sequence[int], outputs: Scope, attempt: int
+) -> list[int]:
+    """Weighted min-fill: eliminate the variable whose neighbours need the fewest new links.
+
+    A link weighs the product of its ends' sizes. Scores are updated link by link, never recomputed.
+    Later attempts perturb them, reproducibly.
+    """
     graph: dict[int, set[int]] = {v: set() for v in chain.from_iterable(scopes)}
     for scope in scopes:
         for v in scope:
             graph[v].update(scope)
-    for v, others in graph.items():
-        others.remove(v)
-    return graph
-
-
-def _lightest_first(scopes: Sequence[Scope], sizes: Sequence[int], outputs: Scope) -> list[int]:
-    """Always eliminate the variable that leaves the smallest table."""
-    graph = _neighbours(scopes)
-    weight = {v: int(1000 * log(sizes[v])) for v in graph}.__getitem__
-    score = {v: sum(map(weight, others)) for v, others in graph.items() if v not in outputs}
-    heap = [(value, v) for v, value in score.items()]
-    heapify(heap)
-    order = []
-    while score:
-        value, v = heappop(heap)
-        if score.get(v) != value:
-            continue
-        del score[v]
-        order.append(v)
-        around = graph[v]
+    for v, around in graph.items():
+        around.remove(v)
+    size = sizes.__getitem__
+    total = {v: sum(map(size, around)) for v, around in graph.items()}
+    fill = dict.fromkeys(graph, 0)
+    for v, around in graph.items():
         for u in around:
-            if u in score:
-                new = around - graph[u]
-                new.remove(u)
-                graph[u].remove(v)
-                graph[u] |= new
-                score[u] += sum(map(weight, new)) - weight(v)
-                heappush(heap, (score[u], u))
-    return order
-
-
-def _least_fill_first(
-    scopes: Sequence[Scope], sizes: Sequence[int], outputs: Scope, attempt: int
-) -> list[int]:
-    """Weighted min-fill. Later attempts perturb the scores, reproducibly."""
-    graph, size, random = _neighbours(scopes), sizes.__getitem__, Random(attempt)
-    bias = {v: 1 + (0.6 * random.random() if attempt else 0) for v in graph}
-
-    def fill(v: int) -> int:
-        around = graph[v]
-        if len(around) > _MAX_FILL_DEGREE:
-            return 10**12 + len(around)
-        return sum(sizes[u] * (sum(map(size, around - graph[u])) - sizes[u]) for u in around)
-
-    score = {v: fill(v) for v in graph if v not in outputs}
-    heap = [(value * bias[v], len(graph[v]), value, v) for v, value in score.items()]
+            if u < v:
+                shared = sum(map(size, around & graph[u]))
+                fill[v] += sizes[u] * (total[v] - sizes[u] - shared)
+                fill[u] += sizes[v] * (total[u] - sizes[v] - shared)
+    bias = dict.fromkeys(graph.keys() - outputs, 1.0)
+    if attempt:
+        random = Random(attempt).random
+        bias = {v: (1 + random()) / sizes[v] ** (attempt % 2) for v in bias}
+    heap = [(fill[v] * bias[v], total[v], v) for v in bias]
     heapify(heap)
     order = []
-    while score:
-        *_, value, v = heappop(heap)
-        if score.get(v) != value:
+    while bias:
+        score, _, v = heappop(heap)
+        if v not in bias or score != fill[v] * bias[v]:
             continue
-        del score[v]
+        del bias[v]
         order.append(v)
         around = graph[v]
         touched = set(around)
+        # Each missing link is counted from both of its ends, hence the twos.
+        for u in around if fill[v] else ():
+            for w in around - graph[u] - {u}:
+                common = graph[u] & graph[w]
+                shared = sum(map(size, common))
+                touched |= common
+                for c in common:
+                    fill[c] -= 2 * sizes[u] * sizes[w]
+                for one, other in ((u, w), (w, u)):
+                    fill[one] += 2 * sizes[other] * (total[one] - shared)
+                    total[one] += sizes[other]
+                    graph[one].add(other)
         for u in around:
             graph[u].remove(v)
-        for u in around:
-            for w in around - graph[u] - {u}:
-                for common in (graph[u] & graph[w]) - around:
-                    if common in score:
-                        score[common] -= 2 * sizes[u] * sizes[w]
-                        touched.add(common)
-                graph[u].add(w)
-                graph[w].add(u)
+            total[u] -= sizes[v]
+            fill[u] -= 2 * sizes[v] * (total[u] - total[v] + sizes[u])
         for u in touched:
-            if u in score:
-                if u in around:
-                    score[u] = fill(u)
-                heappush(heap, (score[u] * bias[u], len(graph[u]), score[u], u))
+            if u in bias:
+                heappush(heap, (fill[u] * bias[u], total[u], u))
     return order
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.inference.exact.elimination import Elimination
 from evisyn.inference.exact.gaussian import Mixture
 from evisyn.inference.exact.tensors import (
@@ -32,12 +32,17 @@ def log_joint(network: Network, nodes: Scope, findings: Sequence[Finding]) -> Fl
     return Elimination(network, nodes, findings).log_joint()
 
 
-def subset_log_joints(
-    network: Network, nodes: Scope, optional: Sequence[Finding], fixed: Sequence[Finding] = ()
+def given_subsets(
+    network: Network, node: int, optional: Sequence[Finding], fixed: Sequence[Finding]
 ) -> Floats:
-    """`log_joint` for every subset of `optional`. Row r includes finding k if bit k of r is set."""
-    logs = Elimination(network, nodes, fixed, optional=optional[::-1]).log_joint()
-    return logs.reshape(2 ** len(optional), *logs.shape[len(optional) :])
+    """log P(node | each subset of `optional`). Row r includes finding k if bit k of r is set."""
+    return Elimination(network, (node,), fixed, optional=optional[::-1]).log_conditional()
+
+
+def impossible_subsets(network: Network, findings: Sequence[Finding]) -> Ints:
+    """The subsets of probability zero, numbered as in `given_subsets`."""
+    logs = Elimination(network, (), (), optional=findings[::-1]).log_joint()
+    return np.flatnonzero(logs == -np.inf)
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,6 +101,8 @@ def _rescaled(tensor: Tensor) -> Tensor:
     if top == 0:
         return values, scope, 0.0, 0.0
     least = float(values.min(where=values > 0, initial=top))
+    if log(top) > _SAFE / 6:
+        return values, scope, scale, log(least)
     return values / top, scope, scale + log(top), log(least) - log(top)
 
 
@@ -129,28 +131,46 @@ def contract(first: Tensor, second: Tensor, keep: Collection[int]) -> Tensor:
     return values, scope, a_scale + b_scale, a_floor + b_floor
 
 
-def _summed(
-    values: Floats, scope: Scope, keep: Collection[int], other: Scope
-) -> tuple[Floats, Scope]:
-    lone = [v for v in scope if v not in keep and v not in other]
-    if not lone:
-        return values, scope
-    rest = tuple(v for v in scope if v not in lone)
-    return np.asarray(values.sum(axis=tuple(map(scope.index, lone)))), rest
-
-
 def _matrix_product(
     a: Floats, a_scope: Scope, b: Floats, b_scope: Scope, keep: Collection[int]
 ) -> tuple[Floats, Scope]:
-    a, a_scope = _summed(a, a_scope, keep, b_scope)
-    b, b_scope = _summed(b, b_scope, keep, a_scope)
-    sizes = dict(zip(a_scope + b_scope, a.shape + b.shape, strict=True))
-    batch = [v for v in a_scope if v in b_scope and v in keep]
-    inner = [v for v in a_scope if v not in keep]
-    left = [v for v in a_scope if v not in b_scope]
-    right = [v for v in b_scope if v not in a_scope]
-    count, depth = prod(map(sizes.__getitem__, batch)), prod(map(sizes.__getitem__, inner))
-    a = a.transpose([*map(a_scope.index, batch + inner + left)]).reshape(count, depth, -1)
-    b = b.transpose([*map(b_scope.index, batch + right + inner)]).reshape(count, -1, depth)
-    scope = (*batch, *right, *left)
-    return (b @ a if depth > 1 else b * a).reshape([*map(sizes.__getitem__, scope)]), scope
+    """Axes are batch (shared and kept), inner (shared and summed), or one side's own.
+
+    The larger operand, `a`, keeps the order of its own axes and puts them last, for cheap copies.
+    """
+    a_batch, a_inner, a_own, b_batch, b_inner, b_own = [], [], [], [], [], []
+    a_shape, b_shape, count, depth = a.shape, b.shape, 1, 1
+    for axis, v in enumerate(a_scope):
+        if v not in b_scope:
+            if v not in keep:
+                return _matrix_product(*_summed(a, a_scope, axis), b, b_scope, keep)
+            a_own.append(axis)
+        elif v in keep:
+            a_batch.append(axis)
+            b_batch.append(b_scope.index(v))
+            count *= a_shape[axis]
+        else:
+            a_inner.append(axis)
+            b_inner.append(b_scope.index(v))
+            depth *= a_shape[axis]
+    scope, shape = [], []
+    for axis in a_batch:
+        scope.append(a_scope[axis])
+        shape.append(a_shape[axis])
+    for axis, v in enumerate(b_scope):
+        if v not in a_scope:
+            if v not in keep:
+                return _matrix_product(a, a_scope, *_summed(b, b_scope, axis), keep)
+            b_own.append(axis)
+            scope.append(v)
+            shape.append(b_shape[axis])
+    for axis in a_own:
+        scope.append(a_scope[axis])
+        shape.append(a_shape[axis])
+    a = a.transpose(a_batch + a_inner + a_own).reshape(count, depth, -1)
+    b = b.transpose(b_batch + b_own + b_inner).reshape(count, -1, depth)
+    return (b @ a if depth > 1 else b * a).reshape(shape), tuple(scope)
+
+
+def _summed(values: Floats, scope: Scope, axis: int) -> tuple[Floats, Scope]:
+    return np.add.reduce(values, axis), scope[:axis] + scope[axis + 1 :]

@@ -11,7 +11,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.inference.exact.gaussian import Mixture
-from evisyn.inference.exact.queries import Sweep, log_joint, subset_log_joints
+from evisyn.inference.exact.queries import Sweep, given_subsets, log_joint
 from evisyn.inference.exact.tensors import TooLargeError, log_normalised, log_sum, normalised
 from evisyn.model.network.findings import Case, Finding, Hypothesis
 from evisyn.questions.explain.measures import Omissions, Subsets, Thresholds, WhatIf
@@ -117,13 +117,10 @@ def subsets(
             f"of {network.names[target]}. Choose at most {most} findings."
         )
 
-    def given_each(node: int) -> Floats:
-        return log_normalised(subset_log_joints(network, (node,), chosen, case.decisions))
-
-    own, other = given_each(target), None
+    own, other = given_subsets(network, target, chosen, case.decisions), None
     if versus is not None:
         case.check_decided([versus.node])
-        other = (own if versus.node == target else given_each(versus.node))[:, versus.state]
+        other = given_subsets(network, versus.node, chosen, case.decisions)[:, versus.state]
     return Subsets(
         [case.name(finding) for finding in chosen], own, log_posterior, thresholds, other
     )

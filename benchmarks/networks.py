@@ -1,0 +1,311 @@
+"""Evidence sensitivity in networks, beside pyAgrum. Needs EVISYN_PUBLIC_DATA.
+
+Each case has 20 findings from a simulated patient, on end nodes where possible. Planning is timed
+on both sides; reading and formatting are not. pyAgrum gets the fastest of its engines and, as an
+expert, the fastest of three strategies. Its answers are checked against ours. A loop that would run
+for long is timed on an even sample of its questions and scaled up.
+"""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from evisyn import read_network
+from evisyn.inference.exact.planning import plan
+from evisyn.model.network.findings import case_of, finding
+from evisyn.questions.explain.measures import Thresholds
+from evisyn.questions.explain.network import sensitivity, subsets
+
+TUNED = ("alarm", "hepar2", "win95pts", "andes", "pathfinder", "pigs", "munin1")
+UNTUNED = ("child", "agrum__insurance", "hailfinder", "water", "agrum__carpo")
+LOOP_SECONDS, PEER_SECONDS, PEER_BYTES = 1.0, 20, 3 * 10**9
+
+
+def path_of(name):
+    return next((Path(os.environ["EVISYN_PUBLIC_DATA"]) / "networks/bif").glob(f"{name}.bif*"))
+
+
+def problem(network, seed=1):
+    """The findings, and as hypothesis the node that is an ancestor of most of them."""
+    rng, drawn = np.random.default_rng(seed), {}
+    for node in network.order:
+        row = network.tables[node][tuple(drawn[parent] for parent in network.parents[node])]
+        drawn[node] = int(rng.choice(len(row), p=row))
+    inner = {parent for parents in network.parents for parent in parents}
+    usable = [n for n in rng.permutation(len(drawn)).tolist() if n not in network.undefined]
+    observed = sorted(usable, key=inner.__contains__)[: min(20, len(usable) - 6)]
+    above = Counter(n for node in observed for n in sorted(network.ancestors([node])))
+    target = next(node for node, _ in above.most_common() if node not in observed)
+    return target, {node: drawn[node] for node in observed}
+
+
+def cpu_time():
+    """Unlike `time.process_time`, this stays precise under a CPU limit."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
+
+
+def timed(work):
+    """The least CPU time of a few runs, and the result."""
+    times = []
+    while len(times) < 7 and sum(times) < 0.3:
+        start = cpu_time()
+        result = work()
+        times.append(cpu_time() - start)
+    return min(times), result
+
+
+def ours(network, target, evidence):
+    given = [finding(network, network.names[n], f"#{state}") for n, state in evidence.items()]
+    case = case_of(network, given)
+
+    def sweep():
+        plan.cache_clear()
+        return sensitivity(case, target, case.unobserved(target), Thresholds())
+
+    def impact():
+        plan.cache_clear()
+        return subsets(case, target, given[:12], found.omissions.log_posterior, Thresholds())
+
+    sweep_seconds, found = timed(sweep)
+    subset_seconds, all_subsets = timed(impact)
+    without = np.exp(found.omissions.log_without)
+    return (sweep_seconds, without), (subset_seconds, np.exp(all_subsets.log_probabilities))
+
+
+class Peer:
+    def __init__(self, network, target, evidence):
+        import pyagrum
+
+        self.gum, self.net = pyagrum, pyagrum.BayesNet()
+        self.sizes, self.target, self.evidence = network.sizes, target, evidence
+        self.free = [n for n in range(len(self.sizes)) if n != target and n not in evidence]
+        for node, size in enumerate(self.sizes):
+            self.net.add(pyagrum.LabelizedVariable(f"n{node}", "", size))
+        for node, parents in enumerate(network.parents):
+            for parent in reversed(parents):
+                self.net.addArc(parent, node)
+            self.net.cpt(node).fillWith(network.tables[node].ravel().tolist())
+
+    def engine(self, kind, evidence):
+        engine = getattr(self.gum, kind)(self.net)
+        engine.setNumberOfThreads(1)
+        for node, value in evidence.items():
+            engine.addEvidence(node, value)
+        return engine
+
+    def loop(self, kind, questions):
+        """One engine, with only the evidence that differs changed between questions."""
+        start, done, held = cpu_time(), 0, {}
+        engine = self.engine(kind, {})
+        engine.addTarget(self.target)
+        blocks = np.array_split(np.arange(len(questions)), max(len(questions) // 8, 1))
+        for block in np.random.default_rng(0).permutation(len(blocks)):
+            for evidence in (questions[index] for index in blocks[block]):
+                for node in held.keys() - evidence.keys():
+                    engine.eraseEvidence(node)
+                for node, state in evidence.items() - held.items():
+                    (engine.chgEvidence if node in held else engine.addEvidence)(node, state)
+                held = evidence
+                with suppress(self.gum.IncompatibleEvidence):
+                    engine.posterior(self.target).toarray()
+                done += 1
+            if cpu_time() - start > LOOP_SECONDS:
+                break
+        return (cpu_time() - start) * len(questions) / done, None
+
+    def sweep_loop(self, kind):
+        every = self.evidence
+        questions = [{n: s for n, s in every.items() if n != left} for left in every]
+        for node in (*every, *self.free):
+            states = (s for s in range(self.sizes[node]) if s != every.get(node))
+            questions += [every | {node: state} for state in states]
+        return self.loop(kind, questions)
+
+    def subset_loop(self, kind):
+        """In Gray code order, so that one finding changes at a time."""
+        chosen = list(self.evidence.items())[:12]
+        codes = (row ^ row >> 1 for row in range(2 ** len(chosen)))
+        return self.loop(kind, [dict(f for k, f in enumerate(chosen) if c >> k & 1) for c in codes])
+
+    def by_state(self, kind, evidence, nodes):
+        """Each node's joint with the hypothesis, from one propagation for each of its states."""
+        engine = self.engine(kind, evidence)
+        chances = engine.posterior(self.target).toarray()
+        joints = {node: np.zeros((self.sizes[node], len(chances))) for node in nodes}
+        engine.addEvidence(self.target, 0)
+        for state in np.flatnonzero(chances).tolist():
+            engine.chgEvidence(self.target, state)
+            for node in nodes:
+                joints[node][:, state] = chances[state] * engine.posterior(node).toarray()
+        return joints
+
+    def joint(self, engine, node):
+        engine.addJointTarget({node, self.target})
+        table = engine.jointPosterior({node, self.target})
+        values = table.reorganize([f"n{self.target}", f"n{node}"]).toarray().copy()
+        engine.eraseJointTarget({node, self.target})
+        return values
+
+    def sweep_expert(self, kind, strategy):
+        if strategy == "soft":
+            # Findings that are all but hard can be divided out again.
+            soft = {n: np.eye(self.sizes[n])[s] + 1e-30 for n, s in self.evidence.items()}
+            joints = self.by_state(kind, {n: soft[n].tolist() for n in soft}, [*soft, *self.free])
+            rows = [(joints[node] / soft[node][:, None]).sum(axis=0) for node in soft]
+        else:
+            engine, rows = self.engine(kind, self.evidence), []
+            engine.addTarget(self.target)
+            if strategy == "states":
+                self.by_state(kind, self.evidence, self.free)
+            else:
+                for node in self.free:
+                    self.joint(engine, node)
+            for node, state in self.evidence.items():
+                engine.eraseEvidence(node)
+                rows.append(self.joint(engine, node).sum(axis=0))
+                engine.addEvidence(node, state)
+        return np.array(rows) / np.sum(rows, axis=1, keepdims=True)
+
+    def subset_expert(self, kind):
+        """An indicator node for each finding says whether it counts. Adding them is not timed."""
+        switches, sensors = [], {}
+        for node, state in list(self.evidence.items())[:12]:
+            switch, sensor = (self.net.add(f"{prefix}{node}", 2) for prefix in "is")
+            self.net.addArc(node, sensor)
+            self.net.addArc(switch, sensor)
+            self.net.cpt(switch).fillWith(0.5)
+            fires = np.array([np.ones(self.sizes[node]), np.eye(self.sizes[node])[state]])
+            self.net.cpt(sensor).fillWith(np.stack([1 - fires, fires], -1).ravel().tolist())
+            switches.append(switch)
+            sensors[sensor] = 1
+
+        def work():
+            engine = self.engine(kind, sensors)
+            engine.addJointTarget({self.target, *switches})
+            return self.gum.Tensor(engine.jointPosterior({self.target, *switches}))
+
+        seconds, table = timed(work)
+        names = [self.net.variable(node).name() for node in (self.target, *switches)]
+        joint = table.reorganize(names).toarray().reshape(2 ** len(switches), -1)
+        return seconds, joint / joint.sum(axis=1, keepdims=True)
+
+
+def capped(work, seconds):
+    """The result of `work` in a process of limited time and memory, or None if it ran out."""
+
+    def child():
+        resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
+        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 2, int(seconds) + 2))
+        try:
+            sender.send(work())
+        except Exception as error:
+            if not isinstance(error, MemoryError) and "bad_alloc" not in str(error):
+                sender.send(RuntimeError(f"pyAgrum failed: {error!r}"))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        found = receiver.recv()
+    except EOFError:
+        found = None
+    process.join()
+    if isinstance(found, Exception):
+        raise found
+    return found
+
+
+def fastest(works, expected):
+    best = None
+    for work in works:
+        found = capped(work, min(best or PEER_SECONDS, PEER_SECONDS) + LOOP_SECONDS)
+        if found is not None:
+            if found[1] is not None:
+                np.testing.assert_allclose(found[1], expected, atol=1e-6)
+            best = min(found[0], best or np.inf)
+    return best
+
+
+def compare(name):
+    network = read_network(path_of(name))
+    target, evidence = problem(network)
+    sweep, impact = ours(network, target, evidence)
+    peer, lazy, single = Peer(network, target, evidence), "LazyPropagation", "VariableElimination"
+    experts = [(lazy, "soft"), (lazy, "states"), (lazy, "joints"), (single, "joints")]
+    contests = {
+        ("sensitivity", "loop"): (sweep, [partial(peer.sweep_loop, k) for k in (single, lazy)]),
+        ("sensitivity", "expert"): (
+            sweep,
+            [partial(timed, partial(peer.sweep_expert, *expert)) for expert in experts],
+        ),
+        ("subsets", "loop"): (impact, [partial(peer.subset_loop, k) for k in (single, lazy)]),
+        ("subsets", "expert"): (impact, [partial(peer.subset_expert, k) for k in (single, lazy)]),
+    }
+    return {key: (own[0], fastest(works, own[1])) for key, (own, works) in contests.items()}
+
+
+def row(case, seconds, **more):
+    return {"case": case, "evisyn": seconds, "clock": "cpu", **more}
+
+
+def whole_command(name):
+    """The CPU time and peak memory of `evisyn audit`, from start to finish."""
+    network = read_network(path_of(name))
+    target, evidence = problem(network)
+    command = [sys.executable, "-m", "evisyn", "explain", path_of(name), "--json"]
+    command += [f"--finding={network.names[node]}=#{state}" for node, state in evidence.items()]
+    process = subprocess.Popen(
+        [*command, "--target", network.names[target]],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    note = f"peak memory {usage.ru_maxrss / 1000:.0f} MB"
+    return row(f"{name}: evisyn explain --json", usage.ru_utime + usage.ru_stime, note=note)
+
+
+def run(quick: bool) -> list[dict]:
+    if not os.environ.get("EVISYN_PUBLIC_DATA"):
+        return []
+    rows = [
+        whole_command("alarm"),
+        whole_command("munin1") | {"target": "under 1.5 GB"},
+        row("read pathfinder", timed(lambda: read_network(path_of("pathfinder")))[0])
+        | {"target": "under 1 s"},
+    ]
+    goals = {"sensitivity": {"loop": 10, "expert": 3}, "subsets": {"loop": 100, "expert": 2}}
+    sets = {"three": TUNED[:3]} if quick else {"seven": TUNED, "five untuned": UNTUNED}
+    for label, names in sets.items():
+        results = {name: compare(name) for name in names}
+        for job, use in results[names[0]]:
+            peer, pairs = f"pyAgrum, {use}", []
+            for name in names:
+                own, other = results[name][job, use]
+                if other is None:
+                    note = f"pyAgrum did not finish in {PEER_SECONDS} s and 3 GB; not in the mean"
+                    rows.append(row(f"{name}: {job}", own, peer=peer, note=note))
+                else:
+                    rows.append(row(f"{name}: {job}", own, peer=peer, peer_seconds=other))
+                    pairs.append((own, other))
+            own, other = np.exp(np.log(pairs).mean(axis=0)).tolist()
+            mean = row(f"{job}, geometric mean of {label} networks", own, peer=peer)
+            rows.append(mean | {"peer_seconds": other, "target": f"{goals[job][use]} times faster"})
+    return rows
+
+
+if __name__ == "__main__":
+    for line in run("--quick" in sys.argv):
+        ratio = f"{line['peer_seconds'] / line['evisyn']:.1f}x" if "peer_seconds" in line else ""
+        text = f"{line['case']:55}{line['evisyn'] * 1000:9.1f} ms {ratio:>9}"
+        print(text, line.get("peer", ""), line.get("note", ""))
