@@ -113,7 +113,8 @@ def draft_trial(
     ):
         stated = _only([t for t in titles if _arm_type(record, t) in types])
         likely = _only([t for t in titles if _arm_type(record, t, loosely=True) in types])
-        if given is None and len(titles) == len(record.arms) == 2:
+        unique = sum(arm.type in types for arm in record.arms) == 1
+        if given is None and unique and len(titles) == len(record.arms) == 2:
             given = stated
         index = choices.pick(Question(key, f"Which group is the {key} arm?", titles, likely), given)
         if index < 0:

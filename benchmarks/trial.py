@@ -1,0 +1,109 @@
+"""The preview and the whole `trial` command, and sampling against JAGS on the exported model."""
+
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import evisyn
+from evisyn.designs.trial import bugs_files, parse_trial, preview
+from evisyn.designs.trial.fits import DEFAULT_DRAWS, fit
+from evisyn.inference.tasks import Settings
+
+EVERY_CONCERN = """
+outcome = "hearing loss"
+control_is_baseline_care = true
+[experimental]
+name = "sodium thiosulfate"
+n = 610
+events = 140
+odds_ratio_if_lost = "about 1, surely under 4"
+withdrew = { n = 80, events = 30, lost = { n = 20 } }
+crossed_over = { n = 10, events = 3 }
+lost = { n = 100 }
+[control]
+name = "observation"
+n = 640
+events = 210
+odds_ratio_if_lost = "about 1, surely under 4"
+crossed_over = { n = 40, events = 9 }
+lost = { n = 90 }
+[misclassification]
+sensitivity = "about 90%, surely over 80%"
+specificity = "about 95%, surely over 90%"
+[selection]
+risk_odds_ratio = "between 0.5 and 1.2"
+effect_ratio = "between 0.8 and 1.25"
+[imbalance]
+factor = "age under 5"
+experimental = "30%"
+control = "36%"
+odds_ratio = "about 2, surely under 3"
+[credibility]
+bias = "about 0.9, surely over 0.7"
+[patient]
+baseline_risk = "about 50%, surely under 70%"
+important_difference = "5%"
+"""
+
+
+def _cpu(work, repeats):
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return median(times)
+
+
+def _child_cpu(command, folder):
+    def spent():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = spent()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return spent() - start
+
+
+def _jags(trial, estimand, folder):
+    for name, text in bugs_files(trial, estimand).items():
+        (folder / name).write_text(text, encoding="utf-8")
+    (folder / "script").write_text(
+        f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\ninitialize\n'
+        f"update 500\nmonitor risk_difference\nupdate {DEFAULT_DRAWS // 4}\nexit\n"
+    )
+    return _child_cpu(["jags", "script"], folder)
+
+
+def _rows(name, trial, folder, repeats):
+    def row(what, seconds, **more):
+        return {"case": f"trial, {name}: {what}", "evisyn": seconds, "clock": "cpu", **more}
+
+    evisyn.write_trial(trial, folder / "trial.toml")
+    command = [sys.executable, "-m", "evisyn", "trial", "trial.toml"]
+    yield row("preview", _cpu(lambda: preview(trial), 5 * repeats), target="under 30 ms")
+    yield row("Python", _cpu(lambda: evisyn.trial(trial).to_dict(), repeats))
+    yield row("command", _child_cpu(command, folder), target="under 3 s")
+    yield row("command with report", _child_cpu([*command, "--out", "report.html"], folder))
+    if shutil.which("jags"):
+        seconds = _cpu(lambda: fit(trial, "thomas", Settings()), repeats)
+        peer = {"peer": "JAGS", "peer_seconds": _jags(trial, "thomas", folder)}
+        yield row(f"{DEFAULT_DRAWS:,} draws of one model", seconds, **peer)
+
+
+def run(quick: bool) -> list[dict]:
+    trials = {name: evisyn.read_trial(f"example:{name}") for name in ("metoprolol", "vitamin-a")}
+    trials["every concern"] = parse_trial(EVERY_CONCERN)
+    with tempfile.TemporaryDirectory() as folder:
+        repeats = 3 if quick else 9
+        return [row for item in trials.items() for row in _rows(*item, Path(folder), repeats)]
+
+
+if __name__ == "__main__":
+    print(*run(quick=True), sep="\n")
