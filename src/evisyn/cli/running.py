@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -33,6 +34,11 @@ def reporting_errors() -> Iterator[None]:
     except (InputError, SamplingError) as error:
         say(str(error), "Error: ")
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    except KeyboardInterrupt:
+        say("Stopped.")
+        sys.stdout.flush()
+        # A normal exit would wait for the sampler's threads to finish their current stretch.
+        os._exit(130)
 
 
 def check_writable(*paths: Path | None) -> None:

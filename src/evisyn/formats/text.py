@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from lark import UnexpectedInput
 
 MAX_BYTES = 200_000_000
+# In order of trust: bytes that are valid UTF-8 are almost never anything else.
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 
 def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
@@ -33,7 +35,8 @@ def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
 
 def decode(content: bytes, file: str) -> str:
     """Text as editors and spreadsheets save it, with its lines ending in a line feed."""
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    found = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    text = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if text is None:
         raise InputError("this is not a text file. Save it as UTF-8.", Place(file))
     return StringIO(str(text), newline=None).read()

@@ -76,8 +76,12 @@ def run_tasks(
 
     results: dict[str, T | SamplingError] = {}
     executor = settings.executor or ThreadPoolExecutor(settings.cores)
+    # Chains that are not parallel all queue for one thread, so each task asks for two.
     alone = replace(
-        settings, workers=1, executor=None, progress=silent if settings.executor else check
+        settings,
+        workers=min(settings.cores, 2),
+        executor=None,
+        progress=silent if settings.executor else check,
     )
     futures: dict[Future[T | SamplingError], str] = {}
     try:

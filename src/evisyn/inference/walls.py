@@ -8,12 +8,14 @@ region unexplored. Stan does not say where a trajectory failed, so we replay som
 import numpy as np
 
 from evisyn.arrays import Floats
+from evisyn.inference.stan.runtime import on_stan_thread
 from evisyn.inference.starts import impossible_nodes
 from evisyn.inference.warmup import Tuning
 
 _TRAJECTORIES, _MAX_STEPS, _ENOUGH = 600, 40_000, 30
 
 
+@on_stan_thread
 def find_wall(tuning: Tuning, points: Floats, rng: np.random.Generator) -> list[int] | None:
     """The nodes whose range makes an edge, if edges explain the failures from these points."""
     matrix = tuning.inverse_metric
@@ -47,14 +49,14 @@ def _replay(
 
     momentum, step = rng.standard_normal(len(point)), tuning.step_size
     density, gradient = tuning.engine.log_density(point)
-    energy, error = momentum @ momentum / 2 - density, 0.0
+    energy, error = float(momentum @ momentum) / 2 - density, 0.0
     with np.errstate(all="ignore"):
         for _ in range(length):
             momentum = momentum + step / 2 * times(root.T, gradient)
             ahead = point + step * times(root, momentum)
             density, gradient = tuning.engine.log_density(ahead)
             momentum = momentum + step / 2 * times(root.T, gradient)
-            now = momentum @ momentum / 2 - density - energy
+            now = float(momentum @ momentum) / 2 - density - energy
             if not now < 1000:
                 return point, ahead, error
             point, error = ahead, now

@@ -36,7 +36,11 @@ class Table:
     def visible(self) -> list[str]:
         """The columns to show people, less any that are empty throughout."""
         chosen = [column for column in self.shown or self.columns if column != "reliable"]
-        return [c for c in chosen if any(row.get(c) not in (None, "", [], ()) for row in self.rows)]
+        return [c for c in chosen if not all(_empty(row.get(c)) for row in self.rows)]
+
+
+def _empty(value: object) -> bool:
+    return value is None or (isinstance(value, str | list | tuple) and not value)
 
 
 @dataclass(frozen=True)

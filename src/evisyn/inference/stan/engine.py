@@ -1,20 +1,17 @@
 """Every call to stanli.
 
-An `Engine` must stay on the thread that uses it: a shared `stanli.Model` silently corrupts draws.
+An `Engine` serves one task: a shared `stanli.Model` silently corrupts draws.
 """
 
 import warnings
 from dataclasses import dataclass
-from threading import Lock
 
 import numpy as np
-import stanli
 
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import SamplingError
 from evisyn.inference.stan.program import StanProgram
-
-_COMPILING = Lock()
+from evisyn.inference.stan.runtime import on_stan_thread, stanli
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +26,20 @@ class Chains:
 
 
 class Engine:
+    @on_stan_thread
     def __init__(self, program: StanProgram) -> None:
-        self.program = program
+        self.program, self._columns = program, stanli().SAMPLER_COLUMNS
         # The filter is process-wide. stanli warns only that a large program skips optimisation.
-        with _COMPILING, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
             try:
-                self._model = stanli.Model(stan_code=program.code, data=program.data)
+                self._model = stanli().Model(stan_code=program.code, data=program.data)
             except RuntimeError as error:
                 raise SamplingError(f"Stan could not build the model: {error}") from None
 
+    @on_stan_thread
     def log_density(self, point: Floats) -> tuple[float, Floats]:
-        """With its gradient, at an unconstrained point; minus infinity where either is undefined."""
+        """With its gradient, at an unconstrained point; minus infinity if either is undefined."""
         try:
             value, gradient = self._model.log_prob_grad(point)
         except RuntimeError:
@@ -49,6 +48,7 @@ class Engine:
             return -np.inf, np.zeros(len(point))
         return value, gradient
 
+    @on_stan_thread
     def gradients(self, points: Floats) -> Floats:
         """At points of shape (size, count)."""
         return np.column_stack([self.log_density(point)[1] for point in points.T])
@@ -72,8 +72,10 @@ class Engine:
         """
         adapting = acceptance is not None
         assert not adapting or iterations < 150
+        threads = min(cores, starts.shape[1])
+        sample = self._model.sample if threads > 1 else on_stan_thread(self._model.sample)
         try:
-            fit = self._model.sample(
+            fit = sample(
                 chains=starts.shape[1],
                 seed=int(rng.integers(1, 2**31)),
                 warmup=iterations if adapting else 0,
@@ -86,12 +88,12 @@ class Engine:
                 metric="diag_e" if inverse_metric.ndim == 1 else "dense_e",
                 inv_metric=inverse_metric,
                 step_size=step_size,
-                parallel_chains=min(cores, starts.shape[1]),
+                parallel_chains=threads,
                 refresh=0,
             )
         except RuntimeError as error:
             raise SamplingError(f"The sampler stopped: {error}") from None
-        stats = dict(zip(stanli.SAMPLER_COLUMNS, np.moveaxis(fit.sampler_stats, 2, 0), strict=True))
+        stats = dict(zip(self._columns, np.moveaxis(fit.sampler_stats, 2, 0), strict=True))
         return Chains(
             np.moveaxis(fit.draws(), 2, 0),
             stats["lp__"],
