@@ -212,3 +212,21 @@ def test_priors_scale_with_the_outcome():
         evisyn.nma(scaled, **options).effects.itertuples(), plain.itertuples(), strict=True
     ):
         assert_close(ours.mean / 1e4, theirs.mean, ours.mcse / 1e4, theirs.mcse)
+
+
+def test_deviance_of_a_normal_network_is_its_least_squares_fit():
+    design = (
+        pd.get_dummies(MEANS[["study", "treatment"]]).to_numpy(float) / MEANS[["se"]].to_numpy()
+    )
+    scaled = (MEANS["mean"] / MEANS.se).to_numpy()
+    squares = ((design @ np.linalg.lstsq(design, scaled)[0] - scaled) ** 2).sum()
+    options = {"splits": False, "influence": False}
+    fixed = evisyn.nma(MEANS, effects="fixed", effect_prior=1000, **options)
+    assert_close(fixed.fit.residual_deviance[0], squares + 10, fixed.fit.mcse[0])
+    assert_close(fixed.fit.dic[0], squares + 20, fixed.fit.dic_mcse[0])
+    precise = evisyn.nma(MEANS.assign(se=MEANS.se / 3), effects="fixed", **options)
+    assert any("fits poorly" in sentence for sentence in precise.summary())
+    assert not any("fits poorly" in sentence for sentence in smoking().summary())
+    # With huge heterogeneity every arm is fitted on its own, and adds 1.
+    wild = evisyn.nma(MEANS.assign(se=MEANS.se / 1000), **options).fit
+    assert_close(wild.residual_deviance[0], len(MEANS), wild.mcse[0])

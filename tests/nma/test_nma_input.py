@@ -132,6 +132,13 @@ def test_sd_and_n_give_the_standard_error_and_case_is_ignored():
     assert "Y = y" in notes[0]
 
 
+def test_spellings_of_one_name_are_merged_or_pointed_out():
+    rows = 'a,é,1,"1,200" a,t-PA,2,9.0 b,e\u0301.,1,9 b,tPA,2,9'
+    found, notes = read_network(table(BINARY, rows))
+    assert (len(found.treatments), found.size.max()) == (3, 1200)
+    assert "t-PA and tPA are read as different" in notes[1]
+
+
 def test_a_trial_without_events_is_left_out_by_name():
     options = {"effects": "fixed", "influence": False}
     result = evisyn.nma(table(BINARY, f"{LOOP} Lee,A,0,30 Lee,B,0,31"), **options)

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from scipy.special import chdtri
+
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import model_text
 from evisyn.errors import InputError, did_you_mean
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEVEL, _MOST_DRAWN, _MOST_PRINTED = 0.05, 20, 10
+_POOR_FIT = 0.01
 _LEVELS = {
     "binary": "the odds of the event",
     "rate": "the rate of the event",
@@ -42,6 +45,8 @@ class NmaResult(Result):
     rank_probabilities = frame_of("rank_probabilities")
     splits = frame_of("splits")
     influence = frame_of("influence")
+    fit = frame_of("fit")
+    deviance = frame_of("deviance")
     priors = frame_of("priors")
 
     @property
@@ -94,7 +99,7 @@ class NmaResult(Result):
         if len(influence.rows) > _MOST_PRINTED:
             title = f"The {_MOST_PRINTED} most influential of {len(influence.rows):,} trials"
             influence = replace(influence, title=title, rows=influence.rows[:_MOST_PRINTED])
-        whole = (self.tables[name] for name in ("heterogeneity", "ranks", "splits"))
+        whole = (self.tables[name] for name in ("heterogeneity", "fit", "ranks", "splits"))
         return [self._against_reference(), *whole, influence, self.tables["priors"]]
 
     def _rows_with(self, table: str, column: str) -> list[Row]:
@@ -111,7 +116,7 @@ class NmaResult(Result):
         ]
         for row in self.tables["heterogeneity"].rows:
             sentences.append(f"The SD of an effect between trials is {estimate(row)}.")
-        return [*sentences, *self._conflicts(), *self._drivers()]
+        return [*sentences, *self._misfit(), *self._conflicts(), *self._drivers()]
 
     def _leader(self) -> str:
         found, (first, second, *_) = self.findings, self.tables["ranks"].rows
@@ -132,10 +137,24 @@ class NmaResult(Result):
         level = _LEVELS[found.network.outcome]
         standing = "ranks best" if found.better else f"ranks highest in {level}"
         return (
-            f"{first['treatment']} {standing}, and is first with probability "
-            f"{percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
+            f"{'Treatment ' * first['treatment'][0].isdigit()}{first['treatment']} {standing}, and "
+            f"is first with probability {percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
             f"{found.measure.removeprefix('log ')} against {other} is {estimate(row)}."
         )
+
+    def _misfit(self) -> list[str]:
+        (fit,), worst = self.tables["fit"].rows, self.tables["deviance"].rows[0]
+        # At the fitted values, the deviance is about chi-squared on the degrees of freedom left.
+        limit = chdtri(max(fit["arms"] - fit["pd"], 1), _POOR_FIT)
+        if not fit["residual_deviance"] - fit["pd"] > limit:
+            return []
+        advice = (
+            "" if self.findings.random else " Its intervals are too narrow: use random effects."
+        )
+        return [
+            f"The model fits poorly: the residual deviance is {number(fit['residual_deviance'])} "
+            f"for {fit['arms']:,} arms, and worst in study {worst['study']}.{advice}"
+        ]
 
     def _conflicts(self) -> list[str]:
         if self.findings.splits is None:
@@ -222,6 +241,7 @@ class NmaResult(Result):
             Section("The network", [drawn]),
             Section("Ranks", [ranks, tables["ranks"]]),
             *self._checks(),
+            Section("Goodness of fit", [tables["fit"], tables["deviance"]]),
             Section("The model", [tables["priors"], Listing("The model in BUGS", self.model_text)]),
             diagnostics_section(self.diagnostics),
         ]

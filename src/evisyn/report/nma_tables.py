@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evisyn.designs.nma.bugs import MEASURES
-from evisyn.designs.nma.estimates import Ranks
+from evisyn.designs.nma.bugs import MEASURES, source_name
+from evisyn.designs.nma.estimates import Ranks, goodness_of_fit
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.influence import Influence
 from evisyn.designs.nma.network import Network, Pair
@@ -68,6 +68,7 @@ def tables(found: Findings) -> dict[str, Table]:
         **_ranks(found),
         "splits": _splits(found),
         "influence": _influence(found),
+        **_deviance(found),
         "priors": _priors(found),
     }
 
@@ -214,6 +215,37 @@ def _influence(found: Findings) -> Table:
         "one SD.",
         shown=(*start, *change, "note"),
     )
+
+
+def _deviance(found: Findings) -> dict[str, Table]:
+    fit, studies = goodness_of_fit(found.fit), found.network.studies
+    by_name = {source.name: source for source in fit.sources}
+    total = {
+        "arms": fit.points,
+        "residual_deviance": fit.residual_deviance,
+        "mcse": fit.residual_mcse,
+        "pd": fit.pd,
+        "dic": fit.residual_deviance + fit.pd,
+        "dic_mcse": fit.dic_mcse,
+        "reliable": found.fit.posterior.diagnostics.reliable,
+    }
+    columns = ("study", "arms", "residual_deviance", "mcse", "leverage", "leverage_mcse")
+    rows = [
+        (study, own.points, own.residual_deviance, own.mcse, own.leverage, own.leverage_mcse)
+        for trial, study in enumerate(studies)
+        for own in [by_name[source_name(trial)]]
+    ]
+    rows.sort(key=lambda row: -row[2] / row[1])
+    note = (
+        "A model that fits has a residual deviance near the number of arms. DIC is that plus pD, "
+        "the effective number of parameters; the lower the better."
+    )
+    return {
+        "fit": Table("Goodness of fit", tuple(total), [total], note),
+        "deviance": Table(
+            "Each trial's fit", columns, [dict(zip(columns, row, strict=True)) for row in rows]
+        ),
+    }
 
 
 def _priors(found: Findings) -> Table:

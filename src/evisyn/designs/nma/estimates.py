@@ -1,13 +1,16 @@
-"""Relative effects, predictions for a new trial, and ranks, from the main fit."""
+"""Relative effects, predictions for a new trial, ranks and deviance, from the main fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.nma.fitted import Effects
+from evisyn.designs.nma.bugs import compiled
+from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
 from evisyn.inference.summary import describe
+from evisyn.model.evaluator import Draws
+from evisyn.questions.conflict.deviance import Deviance, deviance
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +56,17 @@ def ranks(main: Effects) -> Ranks:
     scale = np.divide(mcse, spread, out=np.zeros(count), where=spread > 0)
     errors = np.sqrt(probability * (1 - probability)) * scale[:, None]
     return Ranks(probability, errors, beaten.mean(axis=1), mcse)
+
+
+def goodness_of_fit(fit: Fitted) -> Deviance:
+    """Given each trial's own effects, as is usual, so that DICs of both models can be compared."""
+    network, posterior = fit.network, fit.posterior
+    if network.counted or fit.priors.tau_scale is None:
+        return deviance(posterior)
+    # The model integrates the random effects out, so they are drawn here.
+    mean, variance = posterior.values(posterior.model.nodes("eta")), network.size[:, None] ** 2
+    share = 1 - variance / (variance + Effects.of(posterior).tau ** 2 / 2)
+    noise = np.random.default_rng(posterior.seed).standard_normal(mean.shape)
+    own = mean + share * (network.value[:, None] - mean) + np.sqrt(share * variance) * noise
+    model = compiled(network, replace(fit.priors, tau_scale=None))
+    return deviance(replace(posterior, model=model, draws=Draws(model.nodes("eta"), own)))

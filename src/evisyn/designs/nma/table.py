@@ -1,8 +1,11 @@
 """A user's table of arms or contrasts, checked and turned into a network."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 
@@ -42,8 +45,8 @@ _EXPECTED = (
 
 
 def spelling(label: str) -> str:
-    """What two labels share if they differ only in letter case or spacing."""
-    return " ".join(label.casefold().split())
+    """What two labels share if they differ only in case, spacing, encoding or a final stop."""
+    return " ".join(normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
@@ -64,6 +67,7 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
         raise InputError(
             f"there are {len(named):,} treatments; the limit is {MAX_TREATMENTS}.", place
         )
+    reader.notes += _lookalikes(named)
     blank = sorted(s for s in trials if is_blank(kind, *np.array([a[1:] for a in trials[s]]).T))
     if len(blank) == len(trials):
         raise InputError(
@@ -81,6 +85,18 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
         )
     _check_connected(network, place, reader.notes if blank else [])
     return network, reader.notes
+
+
+def _lookalikes(treatments: set[str]) -> list[str]:
+    """Not merged, since punctuation can be what tells two treatments apart."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(treatments):
+        groups[re.sub(r"[\s_-]+(?=[^\W\d])", "", spelling(name))].append(name)
+    return [
+        f"{' and '.join(names)} are read as different treatments. If not, spell them alike."
+        for names in groups.values()
+        if len(names) > 1
+    ]
 
 
 def _outcome(table: UserTable, asked: str | None) -> Outcome:
@@ -144,7 +160,7 @@ class _Reader:
         usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
         merged = sorted(" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1)
         if merged:
-            self.notes.append(f"Names that differ only in case are read as one: {some(merged)}.")
+            self.notes.append(f"These spellings are read as one name: {some(merged)}.")
         return [[usual[spelling(label)] for label in column] for column in columns]
 
     def numbers(self, name: str, *, optional: bool = False, positive: bool = False) -> Floats:
@@ -152,7 +168,7 @@ class _Reader:
             return np.full(len(self.table), np.nan)
         column = self.column(name)
         try:
-            values = self.table.numbers(column, allow_missing=True)
+            values = self._parsed(column, whole=name in ("events", "n"))
         except InputError as error:
             for row in range(len(self.table)):
                 if self.table.place(row) == error.place:
@@ -164,6 +180,13 @@ class _Reader:
         if positive:
             self.check(values < 1e-50, name, values, "but must be above 0")
         return values
+
+    def _parsed(self, column: str, *, whole: bool) -> Floats:
+        """As counts, 1,200 is not ambiguous. What is not a count gets its own message later."""
+        if whole:
+            with suppress(InputError):
+                return self.table.counts(column, allow_missing=True)
+        return self.table.numbers(column, allow_missing=True)
 
     def counts(self, name: str) -> Floats:
         values = self.numbers(name)

@@ -8,7 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from evisyn.designs.nma.network import Network
+from evisyn.arrays import Floats
+from evisyn.designs.nma.network import Network, Pair
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, SKY, new_figure, short
 from evisyn.report.parts import Row
 from evisyn.report.words import number
@@ -99,6 +100,7 @@ def influence(rows: Sequence[Row]) -> Figure:
     axes.barh(range(len(rows)), costs, 0.65, xerr=errors, color=BLUE, error_kw={"linewidth": 0.8})
     axes.set_xlim(left=0)
     axes.set_xlabel("Cost of omission (nats), with its Monte Carlo error")
+    axes.set_ylabel("Study")
     _beside(axes, [_pair(row) for row in rows])
     return figure
 
@@ -123,6 +125,17 @@ def ranks(cells: Sequence[Row], better: str | None) -> Figure:
     return figure
 
 
+def _clearest_point(own: Pair, points: Floats, pairs: Collection[Pair]) -> Floats:
+    """The place on a line, near its middle, that is furthest from the other lines."""
+    steps = np.linspace(0.2, 0.8, 31)
+    places = points[own[0]] + steps[:, None] * (points[own[1]] - points[own[0]])
+    room = np.full(len(steps), 0.15)
+    for first, second in set(pairs) - {own}:
+        across = (points[second] - points[first])[::-1] * (1, -1)
+        room = np.minimum(room, np.abs((places - points[first]) @ across) / np.hypot(*across))
+    return np.asarray(places[np.argmax(room - 0.02 * np.abs(steps - 0.5))])
+
+
 def network(net: Network, conflicts: Collection[frozenset[str]]) -> Figure:
     count = len(net.treatments)
     figure = new_figure(min(3 + 0.14 * count, 8))
@@ -142,8 +155,7 @@ def network(net: Network, conflicts: Collection[frozenset[str]]) -> Figure:
             zorder=1.5 if flagged else 1,
         )
         if len(net.comparisons) <= 25:
-            # Off centre, since the long diagonals all cross there.
-            x, y = ends[0] + 0.42 * (ends[1] - ends[0])
+            x, y = _clearest_point(pair, points, net.comparisons)
             box = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.15"}
             axes.text(x, y, str(len(trials)), ha="center", va="center", fontsize=7.5, bbox=box)
     sizes = np.bincount(net.treatment)
