@@ -30,6 +30,7 @@ def fit(
     *data: DataInput,
     targets: Names = (),
     dialect: str | None = None,
+    inits: DataInput | Sequence[DataInput] = (),
     seed: int = DEFAULT_SEED,
     draws: int | None = None,
     workers: int | None = None,
@@ -39,16 +40,21 @@ def fit(
     """Fit a BUGS model and tabulate its posterior.
 
     No initial values or tuning are needed. If the sampler cannot be made to pass its diagnostics,
-    the result has ``reliable=False``, the affected rows are marked, and `UnreliableWarning` is given.
+    the result has ``reliable=False``, its affected rows are marked, and it gives
+    `UnreliableWarning`.
 
     Parameters
     ----------
     model
         BUGS text, the path of a model or an analysis file, ``"example:NAME"``, or a loaded model.
     data
-        Data files, or mappings of names to numbers and arrays.
+        Data files, data frames, or mappings of names to numbers and arrays.
     targets
         The arrays or elements to tabulate. By default, every unknown node.
+    dialect
+        ``"bugs"`` or ``"jags"``. Needed only where they would differ and nothing tells them apart.
+    inits
+        Initial values, in any form that data take: one set, or one for each chain. Never required.
     draws
         Kept draws of all chains together. By default 4,000, or more if the chains need it.
     seed
@@ -63,7 +69,7 @@ def fit(
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    analysis = analysis_of(model, data, dialect)
+    analysis = load(analysis_of(model, data, dialect), inits=inits)
     chosen = analysis.model.all_nodes(as_names(targets) or analysis.targets)
     posterior = posterior_of(model, analysis, settings)
     return announced(fit_result(analysis, posterior, chosen, settings, everything=not targets))
@@ -104,8 +110,8 @@ def fit_result(
     undefined = [row["name"] for row in rows if np.isnan(row["median"])]
     if undefined:
         messages.append(
-            f"Some draws of {listed(undefined)} are undefined: a prior is improper, or a function or "
-            "distribution gets an argument outside its range."
+            f"Some draws of {listed(undefined)} are undefined: a prior is improper, or a "
+            "function or distribution gets an argument outside its range."
         )
     slow = [row["name"] for row in rows if not row["reliable"] and not np.isnan(row["median"])]
     if slow and diagnostics.reliable:

@@ -22,6 +22,10 @@ def fit(
         Path | None,
         Option(metavar="FILE.stan", help="Write the Stan program, and its data beside it."),
     ] = None,
+    inits: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Initial values. Never required. Repeatable, one per chain."),
+    ] = None,
     dialect: options.Dialect = None,
     seed: options.Seed = 1,
     draws: options.Draws = None,
@@ -48,6 +52,7 @@ def fit(
             *inputs,
             targets=target or (),
             dialect=dialect,
+            inits=inits or (),
             seed=seed,
             draws=draws,
             workers=workers,

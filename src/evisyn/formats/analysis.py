@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats.bugs.compiler import compile_model
+from evisyn.formats.bugs.dialects import checked
 from evisyn.formats.data import DataInput, read_data
+from evisyn.formats.inits import with_inits
 from evisyn.formats.text import read_bytes, read_text
 from evisyn.model.graph import Model
 
@@ -55,6 +59,7 @@ def load(
     *data: DataInput,
     sources: Mapping[str, Sequence[str]] | None = None,
     dialect: str | None = None,
+    inits: DataInput | Sequence[DataInput] = (),
 ) -> Analysis:
     """Read a model without fitting it.
 
@@ -63,42 +68,78 @@ def load(
     model
         BUGS text, the path of a model or an analysis file, or ``"example:NAME"``.
     data
-        Data files, or mappings of names to numbers and arrays.
+        Data files, data frames, or mappings of names to numbers and arrays.
     sources
         Names for groups of observations, such as ``{"Survey": ["y[1]", "y[2]"]}``.
+    dialect
+        ``"bugs"`` or ``"jags"``. Needed only where they would differ and nothing tells them apart.
+    inits
+        Initial values, in any form that data take: one set, or one for each chain. Never required.
     """
     if isinstance(model, Model | Analysis):
         if data:
             raise InputError("This model already has its data. Use `observe` to change a value.")
         analysis = Analysis(model) if isinstance(model, Model) else model
+        if dialect and analysis.model.dialect not in (None, checked(dialect)):
+            raise InputError(f"This model was already read as {analysis.model.dialect}.")
     elif _is_model_text(model):
-        analysis = _compiled(str(model), "model", data)
+        analysis = _compiled(str(model), "model", data, dialect)
     elif (path := locate(model)).suffix.lower() == ".toml":
-        analysis = _from_analysis_file(path, data)
+        analysis = _from_analysis_file(path, data, dialect)
     else:
-        analysis = replace(_compiled(read_text(path), str(path), data, path), title=path.name)
+        analysis = _compiled(read_text(path), str(path), data, dialect, path)
+        analysis = replace(analysis, title=path.name)
     if sources is not None:
         named = {name: tuple(members) for name, members in sources.items()}
         analysis = replace(analysis, model=replace(analysis.model, source_names=named))
-    return analysis
+    return _started(
+        analysis, inits if isinstance(inits, list | tuple) else [cast(DataInput, inits)]
+    )
 
 
-def _compiled(text: str, file: str, data: Sequence[DataInput], *read: Path) -> Analysis:
-    given = read_data(data)
-    model = compile_model(text, given.values, file=file, data_places=given.places)
-    paths = [Path(item) for item in data if isinstance(item, str | Path)]
-    return Analysis(model, text=text, hashes=digest(*read, *paths))
+def _paths(inputs: Sequence[DataInput]) -> list[Path]:
+    return [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
 
 
-def _from_analysis_file(path: Path, more_data: Sequence[DataInput]) -> Analysis:
+def _started(analysis: Analysis, inits: Sequence[DataInput]) -> Analysis:
+    if not inits:
+        return analysis
+    model = with_inits(analysis.model, inits)
+    return replace(analysis, model=model, hashes={**digest(*_paths(inits)), **analysis.hashes})
+
+
+def _compiled(
+    text: str, file: str, data: Sequence[DataInput], dialect: str | None, *read: Path
+) -> Analysis:
+    given = read_data(data, set(re.findall(r"[A-Za-z][\w.]*", re.sub(r"#.*", "", text))))
+    model = compile_model(
+        text,
+        given.values,
+        file=file,
+        data_places=given.places,
+        dialect=dialect,
+        winbugs_data=given.winbugs,
+    )
+    return Analysis(model, text=text, hashes=digest(*read, *_paths(data)))
+
+
+def _from_analysis_file(
+    path: Path, more_data: Sequence[DataInput], dialect: str | None
+) -> Analysis:
     from evisyn.formats.analysis_file import AnalysisFile
     from evisyn.formats.toml_files import parse_toml
 
     file = parse_toml(read_text(path), AnalysisFile, str(path))
     model_path, data = path.parent / file.model, [path.parent / name for name in file.data]
     analysis = _compiled(
-        read_text(model_path), str(model_path), [*data, *more_data], path, model_path
+        read_text(model_path),
+        str(model_path),
+        [*data, *more_data],
+        dialect or file.dialect,
+        path,
+        model_path,
     )
+    analysis = _started(analysis, [path.parent / name for name in file.inits])
     named = {name: tuple(members) for name, members in file.sources.items()}
     model = replace(analysis.model, source_names=named)
     try:

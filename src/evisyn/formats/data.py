@@ -1,58 +1,155 @@
 """A model's data, from files or from Python objects, as float arrays with NaN for missing."""
 
-import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeAlias
+from __future__ import annotations
 
-import numpy as np
+import json
+import os
+import re
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
+from evisyn.formats.bugs.parser import DASHES
+from evisyn.formats.bugs_tables import split_tables
+from evisyn.formats.data_values import Entry, from_columns, from_object
+from evisyn.formats.r_binary import R_SUFFIXES, read_r_binary
 from evisyn.formats.rdump import read_rdump
+from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, parse_table, read_table
 from evisyn.formats.text import read_text
 
-DataInput: TypeAlias = str | Path | Mapping[str, Any]
+if TYPE_CHECKING:
+    import pandas as pd
+
+DataInput: TypeAlias = "str | Path | Mapping[str, Any] | pd.DataFrame"
+
+
+@dataclass
+class Data:
+    """`winbugs` is set if some of it was in a form that only WinBUGS and OpenBUGS read."""
+
+    values: dict[str, Floats] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    winbugs: bool = False
+
+    def add(self, entries: Iterable[Entry], wanted: Container[str] | None) -> None:
+        for entry in entries:
+            name, matters = entry.name, wanted is None or entry.name in wanted
+            if matters and isinstance(entry.values, InputError):
+                raise entry.values
+            if matters and name in self.places:
+                raise InputError(f"{name} is already given in {self.places[name]}.", entry.place)
+            if not isinstance(entry.values, InputError):
+                self.values[name], self.places[name] = entry.values, entry.place
 
 
 @dataclass(frozen=True)
-class Data:
-    values: dict[str, Floats]
-    places: dict[str, Place]
+class _Contents:
+    """An input's arrays: in one group, or in one for each `list(...)` that stands alone."""
+
+    groups: list[list[Entry]]
+    winbugs: bool = False
 
 
-def read_data(inputs: Iterable[DataInput]) -> Data:
-    """Several files and mappings together. A name may be given only once."""
-    data = Data({}, {})
+def read_data(inputs: Iterable[DataInput], wanted: Container[str] | None = None) -> Data:
+    """Several files, mappings and frames together. A name may be given only once.
+
+    What is not among the `wanted` names need not be numbers.
+    """
+    data = Data()
     for item in inputs:
-        found = _read_file(Path(item)) if isinstance(item, str | Path) else _arrays(item, "data")
-        for name, (values, place) in found.items():
-            if name in data.values:
-                raise InputError(f"{name} is already given in {data.places[name]}.", place)
-            data.values[name], data.places[name] = values, place
+        contents = _read(item)
+        for second in filter(None, contents.groups[1:]):
+            raise InputError(
+                "this is a second list in one file, and could be initial values, which must not be "
+                "taken for data. Put it in a file of its own.",
+                second[0].place,
+            )
+        data.add(contents.groups[0], wanted)
+        data.winbugs |= contents.winbugs
     return data
 
 
-def _read_file(path: Path) -> dict[str, tuple[Floats, Place]]:
+def read_inits(inputs: Iterable[DataInput]) -> list[Data]:
+    """One set of initial values for each input, or for each list in it."""
+    sets = []
+    for group in (group for item in inputs for group in _read(item).groups):
+        sets.append(Data())
+        # JAGS keeps its choice of random numbers here, as .RNG.name and .RNG.seed.
+        sets[-1].add((entry for entry in group if not entry.name.startswith(".")), None)
+    return sets
+
+
+def _read(item: DataInput) -> _Contents:
+    if isinstance(item, Mapping):
+        return _Contents([[from_object(str(key), x, Place("data")) for key, x in item.items()]])
+    if not isinstance(item, str | os.PathLike):
+        if not hasattr(item, "columns"):
+            kind = type(item).__name__
+            raise InputError(f"Data must be a file, a mapping or a data frame, but got a {kind}.")
+        return _from_table(read_table(item))
+    path = Path(item)
+    suffix = path.suffix.lower()
+    if suffix in R_SUFFIXES:
+        return _Contents([read_r_binary(path)])
+    if suffix in (*TABLE_SUFFIXES, ".xls"):
+        return _from_table(read_table(path))
+    if suffix == ".odc":
+        raise InputError("this is a WinBUGS document. Save it as plain text.", Place(str(path)))
     text = read_text(path)
-    if path.suffix.lower() != ".json":
-        return read_rdump(text, str(path))
-    try:
-        content = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON: {error.msg}.", Place(str(path), error.lineno)) from None
-    if not isinstance(content, dict):
-        raise InputError("expected one JSON object of names and values.", Place(str(path)))
-    return _arrays(content, str(path))
+    if suffix == ".json" or text.lstrip().startswith(("{", "[")):
+        return _from_json(text, str(path))
+    return _from_text(text, str(path))
 
 
-def _arrays(content: Mapping[str, Any], file: str) -> dict[str, tuple[Floats, Place]]:
-    arrays = {}
-    for name, value in content.items():
+def _from_text(text: str, file: str) -> _Contents:
+    code = re.sub(r"#.*", "", text)
+    if not code.strip():
+        raise InputError("there are no data in this file.", Place(file))
+    if re.search(r"\bmodel\s*\{", code):
+        raise InputError(
+            "this looks like a model. Name the model first, then its data.", Place(file)
+        )
+    if not re.search(r"<-|[=(\[]", code):
+        return _from_table(parse_table(text, file))
+    columns, rest = split_tables(text.translate(DASHES), file)
+    found = read_rdump(rest, file)
+    first, *others = found.lists or [[]]
+    return _Contents([[*found.assigned, *first, *columns], *others], found.winbugs or bool(columns))
+
+
+def _from_table(table: UserTable) -> _Contents:
+    def column(name: str) -> Entry:
         try:
-            arrays[str(name)] = np.array(value, dtype=float), Place(file)
-        except (TypeError, ValueError, OverflowError):
-            message = f"{name} must be a number or a rectangular array of numbers."
-            raise InputError(message, Place(file)) from None
-    return arrays
+            return Entry(name, table.numbers(name, allow_missing=True), Place(table.file))
+        except InputError as error:
+            return Entry(name, error, Place(table.file))
+
+    return _Contents([list(from_columns(map(column, table.columns)))])
+
+
+def _from_json(text: str, file: str) -> _Contents:
+    place = Place(file)
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members:
+                raise InputError(f"{key} is given twice.", place)
+            members[key] = value
+        return members
+
+    try:
+        content = json.loads(text, object_pairs_hook=without_repeats, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}.", Place(file, error.lineno)) from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply.", place) from None
+    if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
+        names = dict.fromkeys(key for row in content for key in row)
+        content = {name: [row.get(name) for row in content] for name in names}
+    if not isinstance(content, dict):
+        raise InputError("expected one JSON object of names and values.", place)
+    return _Contents([[from_object(name, value, place) for name, value in content.items()]])

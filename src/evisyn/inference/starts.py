@@ -1,8 +1,10 @@
 """Starting points, found without the user's help."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import InputError, SamplingError
 from evisyn.inference.coordinates import SamplingForm
 from evisyn.inference.stan.engine import Engine
@@ -17,24 +19,54 @@ _REPAIRS = 400
 
 
 def _typical(relation: Stochastic, read: Reader, draws: int) -> Floats:
+    if relation.truncated and relation.family.cdf is None:
+        ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
+        lower, upper = (np.full((1, 1), far) if x is None else value_of(x, read) for x, far in ends)
+        margin = np.minimum((upper - lower) / 2, 0.5)
+        return np.clip(0.0, lower + margin, upper - margin)
     if relation.truncated:
         return truncated_quantile(relation, read, np.full((1, draws), 0.5))
     value = np.asarray(relation.family.typical(*(value_of(arg, read) for arg in relation.args)))
     return value if value.ndim else np.full((1, 1), value)
 
 
+def _centre(form: SamplingForm, inits: Mapping[str, Floats]) -> Floats:
+    """The user's values where there are any, and elsewhere typical ones given their parents."""
+    model = form.original
+    given = np.full(model.size, np.nan)
+    for name in inits.keys() & model.variables.keys():
+        given[model.variables[name].nodes.ravel()] = inits[name].ravel()
+
+    def fill(relation: Stochastic, read: Reader, draws: int) -> Floats:
+        own = given[relation.target][:, None]
+        whole = ~np.isnan(own).any(axis=tuple(range(2, own.ndim)), keepdims=True)
+        return np.where(whole, own, _typical(relation, read, draws))
+
+    nodes = np.flatnonzero(model.parameters)
+    nothing = Draws(np.empty(0, dtype=int), np.empty((0, 1)))
+    with np.errstate(all="ignore"):
+        centre = form.unconstrain(Draws(nodes, evaluate(model, nothing, nodes, fill)))[:, 0]
+    # A value on the very edge of its range, such as a probability of 0, is moved just inside.
+    on_edge = np.isclose(np.abs(centre), -np.log(1e-300), rtol=0, atol=1e-9)
+    return np.where(np.isfinite(centre), np.where(on_edge, 5 * np.sign(centre), centre), 0)
+
+
 def starting_points(
     form: SamplingForm, engine: Engine, chains: int, rng: np.random.Generator
 ) -> Floats:
     """Dispersed unconstrained points of positive density, of shape (size, chains)."""
-    model, nodes = form.original, np.flatnonzero(form.original.parameters)
-    nothing = Draws(np.empty(0, dtype=int), np.empty((0, 1)))
-    centre = form.unconstrain(Draws(nodes, evaluate(model, nothing, nodes, _typical)))[:, 0]
-    centre = np.where(np.isfinite(centre), centre, 0)
+    own = _centre(form, {})
+    given = [_centre(form, inits) for inits in form.original.inits]
     points: list[Floats] = []
-    for _ in range(chains):
+    for chain in range(chains):
+        if given:
+            centre = given[chain % len(given)]
+            point = centre + 0.01 * rng.uniform(-1, 1, len(centre))
+            if engine.log_density(point)[0] > -np.inf:
+                points.append(point)
+                continue
         # Where valid points are hard to find, the later chains start around the first.
-        points.append(_one_point(form, engine, [centre, *points[:1]], rng))
+        points.append(_one_point(form, engine, [*given, own, *points[:1]], rng))
     return np.column_stack(points)
 
 
@@ -76,9 +108,10 @@ def impossible_nodes(form: SamplingForm, point: Floats) -> Ints:
     return nodes[log_densities(model, _draws_at(form, point), nodes)[:, 0] == -np.inf]
 
 
-def _coordinates_above(form: SamplingForm, nodes: Ints) -> np.ndarray:
+def _coordinates_above(form: SamplingForm, nodes: Ints) -> Bools:
     read = [relation.parents.ravel() for relation in form.original.relations_of(nodes)]
-    return form.model.ancestors(form.model.mask(np.concatenate([nodes, *read])))[form.nodes]
+    above = form.model.ancestors(form.model.mask(np.concatenate([nodes, *read])))
+    return np.asarray(above[form.nodes])
 
 
 def _explained(form: SamplingForm, point: Floats, node: int) -> InputError:

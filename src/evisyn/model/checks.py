@@ -34,7 +34,7 @@ def row_name(model: Model, relation: Stochastic, row: int) -> str:
 
 def _known(model: Model, expr: Expr, rows: int) -> tuple[Bools, Floats]:
     """The rows for which `expr` is constant, and its values, of shape (rows, *shape)."""
-    known = model.constant[parents((expr,), rows)].all(axis=1)
+    known = np.asarray(model.constant[parents((expr,), rows)].all(axis=1))
     if not known.any():
         return known, np.full((rows, *expr.shape), np.nan)
     value = value_of(expr, reader_of(model.constant_values))[:, 0]
@@ -44,7 +44,7 @@ def _known(model: Model, expr: Expr, rows: int) -> tuple[Bools, Floats]:
 def _data_behind(model: Model, expr: Expr, row: int) -> str:
     """The data elements that a constant expression is computed from."""
     nodes = [node for ref in refs(take(expr, np.array([row]))) for node in ref.nodes.flat]
-    found = []
+    found: list[str] = []
     while nodes and len(found) < 4:
         node = nodes.pop(0)
         if not np.isnan(model.data[node]):

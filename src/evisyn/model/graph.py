@@ -14,8 +14,16 @@ from numpy.typing import ArrayLike
 from evisyn.arrays import Bools, Floats, Ints, Shape
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.model import values
-from evisyn.model.expressions import Expr, refs
-from evisyn.model.relations import Factor, Logical, Relation, Stochastic, Variable, first_nodes
+from evisyn.model.expressions import Expr, refs, take
+from evisyn.model.relations import (
+    Censoring,
+    Factor,
+    Logical,
+    Relation,
+    Stochastic,
+    Variable,
+    first_nodes,
+)
 from evisyn.model.schedule import Step, owners, schedule
 from evisyn.model.sources import Source, find_sources
 
@@ -30,7 +38,8 @@ class Model:
     Nodes are numbered, and every array here has one entry per node. `data` is NaN where nothing
     is given. `weights` multiplies each observation's log likelihood: a dropped observation has
     weight 0 and keeps its value, which may also serve as a constant elsewhere.
-    Alterations return new models.
+    `inits` holds any starting values that the user gave, one mapping for each chain, and `dialect`
+    says how the text was read, if that mattered. Alterations return new models.
     """
 
     variables: Mapping[str, Variable]
@@ -41,6 +50,9 @@ class Model:
     source_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     data_places: Mapping[str, Place] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    censoring: tuple[Censoring, ...] = ()
+    inits: tuple[Mapping[str, Floats], ...] = ()
+    dialect: str | None = None
 
     def __post_init__(self) -> None:
         self.data.flags.writeable = self.weights.flags.writeable = False
@@ -237,14 +249,19 @@ class Model:
         """Every source by name, dropped ones included."""
         return find_sources(self)
 
+    def evidence_on(self, nodes: Ints) -> Ints:
+        """Those of the nodes that are observations, and the observations that censor the others."""
+        found = [nodes[self.stochastic[nodes] & self.constant[nodes]]]
+        found += (record.observations[np.isin(record.nodes, nodes)] for record in self.censoring)
+        return np.concatenate(found)
+
     def source(self, name: str) -> Source:
         """A source by its name, or the observations of a node, array or slice."""
         if name in self.sources:
             return self.sources[name]
         match = _NAME.fullmatch(name)
         if match and match[1] in self.variables:
-            nodes = self.nodes(name)
-            nodes = nodes[self.stochastic[nodes] & self.constant[nodes]]
+            nodes = self.evidence_on(self.nodes(name))
             if len(nodes):
                 whole = [relation.target.ravel() for relation in self.relations_of(nodes)]
                 return Source(name, np.concatenate(whole))
@@ -261,6 +278,23 @@ class Model:
         altered = replace(self, weights=weights)
         # Weights leave the structure alone, and an audit makes one such model per source.
         altered.__dict__.update({key: getattr(self, key) for key in _STRUCTURE})
+        return altered._recensored((weights > 0) != (self.weights > 0))
+
+    def _recensored(self, switched: Bools) -> Model:
+        """With the limits that censored nodes have now that their observations count, or do not."""
+        relations = []
+        for record in self.censoring:
+            rows = np.flatnonzero(switched[record.observations] & self.stochastic[record.nodes])
+            for positions, relation in self.definitions(record.nodes[rows]):
+                assert isinstance(relation, Stochastic)
+                counts = self.weights[record.observations[rows[0]]] > 0
+                ends = record.limits if counts else record.own_limits
+                lower, upper = (end and take(end, rows[positions]) for end in ends)
+                relations.append(replace(relation, lower=lower, upper=upper))
+        if not relations:
+            return self
+        altered = self.redefine(*relations)
+        altered.__dict__["sources"] = self.sources
         return altered
 
     def drop(self, *sources: str) -> Model:

@@ -141,6 +141,20 @@ class Factor:
     place: Place
 
 
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    """`observations` say that `nodes` lie within limits, and are 1 with that probability.
+
+    While an observation counts, its node is truncated to `limits`. Once it is dropped, the node has
+    only its `own_limits`.
+    """
+
+    observations: Ints
+    nodes: Ints
+    limits: tuple[Expr | None, Expr | None]
+    own_limits: tuple[Expr | None, Expr | None]
+
+
 def by_row(target: Ints) -> Ints:
     """A target's nodes with one row each, of shape (rows, size)."""
     return target.reshape(len(target), prod(target.shape[1:]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,13 +38,17 @@ def find_sources(model: Model) -> dict[str, Source]:
             key = (-1, nodes[0]) if relation.passes is None else tuple(relation.passes[row])
             groups[key].append(nodes)
             lines.setdefault(key, relation.place.line or 0)
+    # A censored observation goes by the name of the node that it censors.
+    subject = np.arange(model.size)
+    for record in model.censoring:
+        subject[record.observations] = record.nodes
     loop_lines: dict[int, int] = {}
     for key, line in lines.items():
         loop_lines.setdefault(key[0], line)
     for key in sorted(groups, key=lambda k: (lines[k] if k[0] < 0 else loop_lines[k[0]], k)):
         by_variable: dict[Variable, list[Ints]] = defaultdict(list)
         for nodes in groups[key]:
-            by_variable[model.variable_of(nodes[0])].append(nodes)
+            by_variable[model.variable_of(subject[nodes[0]])].append(subject[nodes])
         name = "+".join(_label(v, np.concatenate(parts)) for v, parts in by_variable.items())
         while name in sources:
             name += f" (line {lines[key]})"
@@ -55,8 +60,7 @@ def _named(model: Model) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     claimed: dict[int, str] = {}
     for name, members in model.source_names.items():
-        nodes = model.all_nodes(members)
-        nodes = nodes[model.stochastic[nodes] & model.constant[nodes]]
+        nodes = model.evidence_on(model.all_nodes(members))
         if not len(nodes):
             listed = ", ".join(members) or "nothing"
             raise InputError(f'The source "{name}" lists {listed}, which holds no observation.')
@@ -73,7 +77,7 @@ def _label(variable: Variable, nodes: Ints) -> str:
     """`y[3]` for an element or a row, `y[,3]` for a column, and `y[4:9]` for a run."""
     if len(nodes) == 1:
         return variable.element(nodes[0])
-    if len(nodes) == variable.nodes.size:
+    if len(nodes) == prod(variable.shape):
         return variable.name
     index = np.array(np.unravel_index(nodes - variable.offset, variable.shape)) + 1
     shared = [str(axis[0]) if (axis == axis[0]).all() else "" for axis in index]

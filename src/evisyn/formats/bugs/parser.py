@@ -1,47 +1,84 @@
 """BUGS text to a syntax tree."""
 
-from functools import cache
+import re
+from dataclasses import replace
+from functools import cache, reduce
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import syntax
-from evisyn.formats.bugs.syntax import Apply, Name, Statement, Term
+from evisyn.formats.bugs.limits import MAX_DIMENSIONS, MAX_LOOP_DEPTH, MAX_NESTING, MAX_TEXT
+from evisyn.formats.bugs.syntax import Apply, Name, Program, Statement, Term
 from evisyn.formats.text import syntax_error
 from evisyn.model.functions import INVERSE_LINKS
 
+# Word processors and PDFs, from which models are copied, turn hyphens into these.
+DASHES = str.maketrans("\u2010\u2011\u2013\u2212", "----")
+_LONG_SUM = 16
 
-class _UnknownLinkError(ValueError):
-    pass
+T = TypeVar("T", bound=Term)
+
+
+class _RefusedError(ValueError):
+    """Its arguments are a message and a line."""
 
 
 def _line(token: Token) -> int:
     return token.line or 0
 
 
+def _shallow(term: T) -> T:
+    if term.depth > MAX_NESTING:
+        message = f"this expression is nested more than {MAX_NESTING} deep. Name its parts."
+        raise _RefusedError(message, term.line)
+    return term
+
+
+def _apply(function: str, token: Token, *args: Term) -> Apply:
+    return _shallow(Apply(function, args, _line(token)))
+
+
 @v_args(inline=True)
 class _Builder(Transformer[Token, Any]):
-    def start(self, block: tuple[Statement, ...]) -> tuple[Statement, ...]:
-        return block
+    def start(self, *parts: Any) -> Program:
+        (statements,) = (part for part in parts if isinstance(part, tuple))
+        extras = [part for part in parts if isinstance(part, Program)]
+        declared = tuple(name for part in extras for name in part.declared)
+        return Program("", statements, tuple(s for part in extras for s in part.data), declared)
+
+    def r_function(self, *parts: Any) -> Program:
+        return Program("", parts[-1])
+
+    def bare(self, *statements: Statement) -> Program:
+        return Program("", statements)
+
+    def declarations(self, *names: Name) -> Program:
+        return Program("", (), declared=names)
+
+    def data(self, block: tuple[Statement, ...]) -> Program:
+        return Program("", (), data=block)
 
     def block(self, *statements: Statement) -> tuple[Statement, ...]:
         return statements
 
-    bare = block
-
-    def loop(self, word: Token, counter: Token, span: syntax.Range, body: Any) -> syntax.Loop:
+    def loop(self, word: Token, counter: Token, span: Term, body: Any) -> syntax.Loop:
         statements = body if isinstance(body, tuple) else (body,)
-        return syntax.Loop(str(counter), span, statements, _line(word))
+        depth = 1 + max((s.depth for s in statements if isinstance(s, syntax.Loop)), default=0)
+        if depth > MAX_LOOP_DEPTH:
+            raise _RefusedError(f"loops are nested more than {MAX_LOOP_DEPTH} deep.", _line(word))
+        return syntax.Loop(str(counter), span, statements, _line(word), depth)
 
     def logical(self, target: Name, value: Term) -> syntax.Assignment:
         return syntax.Assignment(target, value)
 
     def linked(self, link: Token, target: Name, value: Term) -> syntax.Assignment:
         if link not in INVERSE_LINKS:
-            raise _UnknownLinkError(link)
-        return syntax.Assignment(target, Apply(INVERSE_LINKS[link], (value,), _line(link)))
+            message = f"{link} is not a link function. Use one of {', '.join(INVERSE_LINKS)}."
+            raise _RefusedError(message, _line(link))
+        return syntax.Assignment(target, _apply(INVERSE_LINKS[link], link, value))
 
     def stochastic(
         self, target: Name, name: Token, args: tuple[Term, ...], limits: syntax.Limits | None
@@ -51,33 +88,48 @@ class _Builder(Transformer[Token, Any]):
     def limits(self, opening: Token, lower: Term | None, upper: Term | None) -> syntax.Limits:
         return syntax.Limits(opening[0], lower, upper)
 
-    def variable(self, name: Token, *indices: syntax.Range | Term | None) -> Name:
-        return Name(str(name), indices or None, _line(name))
+    def variable(self, name: Token, *indices: Term | None) -> Name:
+        if len(indices) > MAX_DIMENSIONS:
+            raise _RefusedError(f"{name} has more than {MAX_DIMENSIONS} indices.", _line(name))
+        return _shallow(Name(str(name), indices or None, _line(name)))
 
-    def index(self, index: syntax.Range | Term | None) -> syntax.Range | Term | None:
+    def index(self, index: Term | None) -> Term | None:
         return index
 
-    def range(self, first: Term, last: Term) -> syntax.Range:
-        return syntax.Range(first, last)
+    def range(self, first: Term, colon: Token, last: Term) -> syntax.Range:
+        return _shallow(syntax.Range(first, last, _line(colon)))
 
     def arguments(self, *args: Term) -> tuple[Term, ...]:
         return args
 
+    def sum(self, first: Term, *rest: Any) -> Term:
+        signed = list(zip(rest[::2], rest[1::2], strict=True))
+        if len(signed) <= _LONG_SUM:
+            return reduce(lambda left, pair: self.binary(left, *pair), signed, first)
+        # Added in pairs, so that a regression with hundreds of terms is not deeply nested.
+        terms = [first, *(x if sign == "+" else self.negative(sign, x) for sign, x in signed)]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            terms = [_apply("+", rest[0], *pair) for pair in pairs] + terms[len(terms) // 2 * 2 :]
+        return terms[0]
+
     def binary(self, left: Term, operator: Token, right: Term) -> Apply:
-        name = "pow" if operator.type == "POWER" else str(operator)
-        return Apply(name, (left, right), _line(operator))
+        return _apply("^" if operator.type == "POWER" else str(operator), operator, left, right)
 
     def negative(self, sign: Token, value: Term) -> Apply:
-        return Apply("negate", (value,), _line(sign))
+        return _apply("unary -", sign, value)
 
-    def logical_not(self, value: Term) -> Apply:
-        return Apply("!", (value,), getattr(value, "line", 0))
+    def logical_not(self, sign: Token, value: Term) -> Apply:
+        return _apply("!", sign, value)
 
     def number(self, digits: Token) -> syntax.Number:
-        return syntax.Number(float(digits))
+        return syntax.Number(float(digits.rstrip("L")), _line(digits))
 
     def apply(self, name: Token, args: tuple[Term, ...]) -> Apply:
-        return Apply(str(name), args, _line(name))
+        return _apply(str(name), name, *args)
+
+    def bracketed(self, term: Term) -> Term:
+        return replace(term, bracketed=True) if isinstance(term, Apply) else term
 
 
 @cache
@@ -86,13 +138,29 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", transformer=_Builder(), maybe_placeholders=True)
 
 
-def parse(text: str, file: str) -> syntax.Program:
+def parse(text: str, file: str) -> Program:
+    if len(text) > MAX_TEXT:
+        message = f"the model is over the limit of {MAX_TEXT:,} characters. Use loops."
+        raise InputError(message, Place(file))
+    text = text.translate(DASHES)
+    if not re.sub(r"#.*", "", text).strip():
+        raise InputError("there is no model in this text.", Place(file))
     try:
-        statements: Any = _parser().parse(text)
+        program: Any = _parser().parse(text)
     except UnexpectedInput as error:
-        raise syntax_error(error, text, file) from None
-    except _UnknownLinkError as error:
-        link = error.args[0]
-        message = f"{link} is not a link function. Use one of {', '.join(INVERSE_LINKS)}."
-        raise InputError(message, Place(file, link.line)) from None
-    return syntax.Program(file, statements)
+        raise _explained(error, text, file) from None
+    except _RefusedError as error:
+        raise InputError(error.args[0], Place(file, error.args[1])) from None
+    assert isinstance(program, Program)
+    return replace(program, file=file)
+
+
+def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:
+    line = text.split("\n")[error.line - 1] if error.line > 0 else ""
+    if re.match(r"\s*(list\s*\(|\w[\w.]*\[[,\d ]*\]\s+\w[\w.]*\[)", line):
+        message = "this looks like data or initial values. Put them in a file of their own."
+    elif re.match(r"[\s}]*(if|while)\s*\(", line):
+        message = "BUGS has no if or while. Use ifelse(), step() or equals() in an expression."
+    else:
+        return syntax_error(error, text, file)
+    return InputError(message, Place(file, error.line))

@@ -2,39 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 
+class _Nested:
+    """A term knows its depth, so that the parser can refuse one before anything recurses on it."""
+
+    depth: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "depth", 1 + max((x.depth for x in self.parts), default=0))
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return ()
+
+
 @dataclass(frozen=True)
-class Number:
+class Number(_Nested):
     value: float
+    line: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
-class Name:
+class Name(_Nested):
     """A variable. `indices` is None without brackets, and an empty index is None."""
 
     name: str
-    indices: tuple[Range | Term | None, ...] | None
-    line: int
+    indices: tuple[Term | None, ...] | None
+    line: int = field(compare=False)
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return tuple(filter(None, self.indices or ()))
 
 
 @dataclass(frozen=True)
-class Apply:
+class Apply(_Nested):
     function: str
     args: tuple[Term, ...]
-    line: int
+    line: int = field(compare=False)
+    bracketed: bool = field(default=False, compare=False)
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.args
 
 
 @dataclass(frozen=True)
-class Range:
+class Range(_Nested):
     first: Term
     last: Term
+    line: int = field(default=0, compare=False)
+
+    @property
+    def parts(self) -> tuple[Term, ...]:
+        return self.first, self.last
 
 
-Term: TypeAlias = Number | Name | Apply
+Term: TypeAlias = Number | Name | Apply | Range
 
 
 @dataclass(frozen=True)
@@ -63,9 +91,10 @@ class Sampling:
 @dataclass(frozen=True, eq=False)
 class Loop:
     counter: str
-    range: Range
+    range: Term
     body: tuple[Statement, ...]
     line: int
+    depth: int = 1
 
 
 Statement: TypeAlias = Assignment | Sampling | Loop
@@ -73,18 +102,45 @@ Statement: TypeAlias = Assignment | Sampling | Loop
 
 @dataclass(frozen=True)
 class Program:
+    """`data` is the body of a `data` block, and `declared` holds the `var` declarations."""
+
     file: str
     statements: tuple[Statement, ...]
+    data: tuple[Statement, ...] = ()
+    declared: tuple[Name, ...] = ()
 
 
-def names_in(term: Range | Term | None) -> Iterator[Name]:
-    if isinstance(term, Name):
-        yield term
-        for index in term.indices or ():
-            yield from names_in(index)
-    elif isinstance(term, Apply):
-        for arg in term.args:
-            yield from names_in(arg)
-    elif isinstance(term, Range):
-        yield from names_in(term.first)
-        yield from names_in(term.last)
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """A relation in the text, with the loops around it."""
+
+    statement: Assignment | Sampling
+    loops: tuple[Loop, ...]
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        statement = self.statement
+        around = (statement.target, *(loop.range for loop in self.loops))
+        if isinstance(statement, Assignment):
+            return (*around, statement.value)
+        ends = (statement.limits.lower, statement.limits.upper) if statement.limits else ()
+        return (*around, *statement.args, *filter(None, ends))
+
+
+def leaves(statements: Sequence[Statement], loops: tuple[Loop, ...] = ()) -> Iterator[Leaf]:
+    for statement in statements:
+        if isinstance(statement, Loop):
+            yield from leaves(statement.body, (*loops, statement))
+        else:
+            yield Leaf(statement, loops)
+
+
+def walk(*terms: Term) -> Iterator[Term]:
+    pending = list(reversed(terms))
+    while pending:
+        yield (term := pending.pop())
+        pending += reversed(term.parts)
+
+
+def names_in(term: Term) -> Iterator[Name]:
+    return (part for part in walk(term) if isinstance(part, Name))

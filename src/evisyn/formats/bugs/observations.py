@@ -1,0 +1,75 @@
+"""Observations that their distribution cannot take as they are: fractions, and parts of vectors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from evisyn.arrays import Bools
+from evisyn.formats.bugs.dialects import BUGS, Reading
+from evisyn.model.expressions import Const, Expr, Ref, number
+from evisyn.model.functions import call
+from evisyn.model.graph import Model
+from evisyn.model.relations import Relation, Stochastic
+
+
+def with_fractional_counts(model: Model, reading: Reading) -> Model:
+    """OpenBUGS accepts any observed fraction. Unless a model is known to be BUGS, only halves are
+    taken for a continuity correction, and any other fraction for a slip."""
+    if reading.dialect != BUGS:
+        return model
+    relations, notes = [], []
+    for relation in model.stochastic_rows(model.observed):
+        if relation.distribution not in ("dbin", "dpois") or relation.truncated:
+            continue
+        counts = [model.fold(x) for x in (Ref(relation.target), *relation.args[1:])]
+        parts = np.array(np.broadcast_arrays(*(x.value for x in counts if isinstance(x, Const))))
+        with np.errstate(invalid="ignore"):
+            allowed = reading.certain | (parts % 0.5 == 0).all(axis=0)
+            rows = np.flatnonzero((parts % 1 > 0).any(axis=0) & allowed)
+        if len(rows):
+            name = f"fractional {relation.distribution}"
+            relations.append(replace(relation.take(rows), distribution=name))
+            more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+            notes.append(
+                f"The counts of {model.name(relation.target[rows[0]])}{more} are not whole "
+                "numbers. They are used as they are, as in OpenBUGS; JAGS would refuse them."
+            )
+    return replace(model.redefine(*relations), notes=(*model.notes, *notes)) if notes else model
+
+
+def with_partly_observed_normals(model: Model) -> Model:
+    """Each such vector becomes its observed part's marginal and the rest's conditional."""
+    relations: list[Relation] = []
+    for relation in model.relations:
+        if isinstance(relation, Stochastic) and relation.distribution in ("dmnorm", "dmnorm.vcov"):
+            patterns, kind = np.unique(model.constant[relation.target], axis=0, return_inverse=True)
+            for index, seen in enumerate(patterns):
+                if seen.any() and not seen.all():
+                    relations += _factorised(relation.take(np.flatnonzero(kind == index)), seen)
+    return model.redefine(*relations) if relations else model
+
+
+def _factorised(relation: Stochastic, seen: Bools) -> Iterator[Stochastic]:
+    mean, matrix = relation.args
+    precision, covariance = matrix, call("inverse", matrix)
+    if relation.distribution == "dmnorm.vcov":
+        precision, covariance = covariance, precision
+    pick = np.eye(len(seen))
+
+    def part(vector: Expr, chosen: Bools) -> Expr:
+        return call("matrix_vector", number(pick[chosen]), vector)
+
+    def block(square: Expr, rows: Bools, columns: Bools) -> Expr:
+        left = call("matrix_matrix", number(pick[rows]), square)
+        return call("matrix_matrix", left, number(pick[:, columns]))
+
+    observed, within = relation.target[:, seen], block(precision, ~seen, ~seen)
+    marginal = part(mean, seen), block(covariance, seen, seen)
+    yield replace(relation, target=observed, distribution="dmnorm.vcov", args=marginal)
+    gap = call("-", Ref(observed), part(mean, seen))
+    pull = call("matrix_vector", block(precision, ~seen, seen), gap)
+    centre = call("-", part(mean, ~seen), call("matrix_vector", call("inverse", within), pull))
+    yield replace(
+        relation, target=relation.target[:, ~seen], distribution="dmnorm", args=(centre, within)
+    )
