@@ -155,6 +155,17 @@ def test_a_count_of_zero_may_have_a_mean_of_zero(name, counts, weights, more):
     bench.check_stan(Density(name, (bench.known(counts), mean, *map(bench.known, more))))
 
 
+def test_a_negative_binomial_of_size_zero_is_zero():
+    bench = Bench("vector")
+    args = bench.unknown(P), bench.known([0, 0, 0])
+    assert bench.numpy(Density("dnegbin", (bench.known(Y), *args))).tolist() == [
+        0,
+        -np.inf,
+        -np.inf,
+    ]
+    bench.check_stan(Density("dnegbin", (number(0), *args)))
+
+
 def test_fractional_counts():
     bench, y, n = Bench("vector"), np.array([0.5, 3, 6.5]), np.array([5, 9.5, 8])
     binomial = Density("fractional dbin", (bench.known(y), bench.unknown(P), bench.known(n)))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -80,7 +81,22 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 
 def analysis_of(model: Fittable, data: Sequence[DataInput], dialect: str | None) -> Analysis:
-    return load(model.analysis if isinstance(model, FitResult) else model, *data, dialect=dialect)
+    """Of a model in any form, of a trial file, or of an earlier result that holds one."""
+    subject = getattr(model, "analysis", model)
+    assert not isinstance(subject, FitResult)
+    if isinstance(subject, str | Path) and _is_trial(subject):
+        from evisyn.designs.trial import trial_analysis
+
+        subject = trial_analysis(subject)
+    return load(subject, *data, dialect=dialect)
+
+
+def _is_trial(name: str | Path) -> bool:
+    if not (str(name).startswith("example:") or str(name).lower().endswith(".toml")):
+        return False
+    from evisyn.formats.trial_file import is_trial_file
+
+    return is_trial_file(name)
 
 
 def posterior_of(model: Fittable, analysis: Analysis, settings: Settings) -> Posterior:

@@ -51,7 +51,7 @@ def _joined(name: str, parts: Mapping[tuple[int, ...], Entry]) -> Floats | Input
             if prod(shape) > MAX_VALUES:
                 return InputError(f"{name} has over {MAX_VALUES:,} values.", column.place)
             values = np.full(shape, np.nan)
-        values[(slice(None), *(i - 1 for i in index))] = column.values
+        np.moveaxis(values, 0, -1)[tuple(i - 1 for i in index)] = column.values
     assert values is not None
     return values
 

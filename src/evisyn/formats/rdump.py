@@ -21,7 +21,7 @@ assignment: (NAME | STRING) ("<-" | "=") value
 ?value: NUMBER | NUMBERS | STRING | NAME | call | NUMBER ":" NUMBER -> range
 call: NAME "(" [argument ("," argument)*] ")"
 argument: [(NAME | STRING) "="] value
-NAME: /[A-Za-z][A-Za-z0-9._]*|\.[A-Za-z][A-Za-z0-9._]*/
+NAME: /[A-Za-z][A-Za-z0-9._]*|\.\s*[A-Za-z][A-Za-z0-9._]*/
 STRING: /"(?:[^"\\]|\\.)*+"|'[^']*'|`[^`]*`/
 NUMBER: /[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?L?|Inf\b)/
 // A plain vector is one token, which is many times faster than a token for each number.
@@ -155,7 +155,7 @@ class _Reader:
         return self._built(head, given.pop(_SIGNATURES[head][0]).ravel(order="F"), given)
 
     def _structure(self, head: Token, arguments: list[tuple[Any, Any]], depth: int) -> Floats:
-        keys = [str(key or "").strip("\"'`") for key, _ in arguments]
+        keys = [re.sub(r"[\s\"'`]", "", key or "") for key, _ in arguments]
         values = self.value(arguments[keys.index(".Data") if ".Data" in keys else 0][1], depth)
         for key, (_, value) in zip(keys, arguments, strict=True):
             if key in ("dim", ".Dim"):

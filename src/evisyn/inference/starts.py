@@ -23,7 +23,7 @@ def _typical(relation: Stochastic, read: Reader, draws: int) -> Floats:
         ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
         lower, upper = (np.full((1, 1), far) if x is None else value_of(x, read) for x, far in ends)
         margin = np.minimum((upper - lower) / 2, 0.5)
-        return np.clip(0.0, lower + margin, upper - margin)
+        return np.asarray(np.clip(0.0, lower + margin, upper - margin))
     if relation.truncated:
         return truncated_quantile(relation, read, np.full((1, draws), 0.5))
     value = np.asarray(relation.family.typical(*(value_of(arg, read) for arg in relation.args)))
@@ -105,7 +105,8 @@ def impossible_nodes(form: SamplingForm, point: Floats) -> Ints:
     """The stochastic nodes whose density is 0, or undefined, at an unconstrained point."""
     model = form.original
     nodes = np.flatnonzero(model.parameters | model.observed)
-    return nodes[log_densities(model, _draws_at(form, point), nodes)[:, 0] == -np.inf]
+    densities = log_densities(model, _draws_at(form, point), nodes)[:, 0]
+    return nodes[np.isneginf(densities)]
 
 
 def _coordinates_above(form: SamplingForm, nodes: Ints) -> Bools:

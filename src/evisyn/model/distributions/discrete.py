@@ -45,8 +45,17 @@ def _poisson_formula(y: Expr, mean: Expr) -> Expr:
     return call("-", call("xlogy", y, mean), call("+", mean, call("logfact", y)))
 
 
+def _negative_binomial_log_pdf(y: Floats, p: Floats, r: Floats) -> Floats:
+    ways = np.where(y == 0, 0.0, -np.log(y + r) - special.betaln(r, y + 1))
+    density: Floats = ways + special.xlogy(r, p) + special.xlog1py(y, -p)
+    return density
+
+
 def _negative_binomial_formula(y: Expr, p: Expr, r: Expr) -> Expr:
-    ways = _log_choose(call("-", call("+", y, r), 1), y)
+    r = call("+", r, TINY)
+    ways = call(
+        "-", call("loggam", call("+", y, r)), call("+", call("loggam", r), call("logfact", y))
+    )
     return total(ways, call("*", r, call("log", p)), call("xlogy", y, call("-", 1, p)))
 
 
@@ -197,18 +206,18 @@ DISCRETE = {
         discrete=True,
     ),
     "dnegbin": Distribution(
-        {"probability": PROBABILITY, "size": POSITIVE},
+        {"probability": PROBABILITY, "size": NON_NEGATIVE},
         COUNT,
-        log_pdf=lambda y, p, r: (
-            r * np.log(p) + special.xlog1py(y, -p) - np.log(y + r) - special.betaln(r, y + 1)
-        ),
+        log_pdf=_negative_binomial_log_pdf,
         draw=lambda rng, p, r: _poisson_draw(rng, rng.standard_gamma(r) * (1 - p) / p),
-        cdf=lambda y, p, r: np.where(y < 0, 0.0, special.betainc(r, np.floor(y) + 1, p)),
-        ccdf=lambda y, p, r: np.where(y < 0, 1.0, special.betainc(np.floor(y) + 1, r, 1 - p)),
+        cdf=lambda y, p, r: np.where(y < 0, 0.0, special.betainc(r + TINY, np.floor(y) + 1, p)),
+        ccdf=lambda y, p, r: np.where(
+            y < 0, 1.0, special.betainc(np.floor(y) + 1, r + TINY, 1 - p)
+        ),
         typical=lambda p, r: np.round(r * (1 - p) / p),
         bounds=lambda p, r: (0.0, None),
         stan="neg_binomial",
-        stan_args=lambda p, r: (r, call("/", p, call("-", 1, p))),
+        stan_args=lambda p, r: (call("+", r, TINY), call("/", p, call("-", 1, p))),
         stan_integers=(0,),
         formula=_negative_binomial_formula,
         discrete=True,
