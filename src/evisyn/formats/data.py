@@ -8,7 +8,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
@@ -20,10 +20,15 @@ from evisyn.formats.rdump import read_rdump
 from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, parse_table, read_table
 from evisyn.formats.text import read_text
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-DataInput: TypeAlias = "str | Path | Mapping[str, Any] | pd.DataFrame"
+class Frame(Protocol):
+    """A pandas data frame, described without importing pandas."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+DataInput: TypeAlias = str | Path | Mapping[str, Any] | Frame
 
 
 @dataclass
@@ -89,7 +94,7 @@ def _read(item: DataInput) -> _Contents:
         if not hasattr(item, "columns"):
             kind = type(item).__name__
             raise InputError(f"Data must be a file, a mapping or a data frame, but got a {kind}.")
-        return _from_table(read_table(item))
+        return _from_table(read_table(cast(Any, item)))
     path = Path(item)
     suffix = path.suffix.lower()
     if suffix in R_SUFFIXES:
