@@ -22,6 +22,7 @@ _MAX_TERMS, _MAX_PARENTS, _MAX_ROUNDS = 300, 40, 9
 _CHOOSING_DRAWS = 100_000
 _CHUNK = 4096
 _RIDGE = 1e-9
+_PICKED = 3.0
 
 
 def fit_group(bases: Sequence[Basis], centred: Floats) -> Fit:
@@ -54,7 +55,8 @@ def fit_group(bases: Sequence[Basis], centred: Floats) -> Fit:
     chance *= BLOCKS / (BLOCKS - 1)
     freedom, spread = len(terms) - 1, float(fitted @ fitted) / count
     noise, explained = chance / freedom, spread - chance
-    if explained < 1.5 * np.sqrt(2 * freedom) * noise:
+    # Terms that were picked for looking good must earn more than the lines that are always there.
+    if explained < (2 * np.sqrt(2 * len(bases)) + _PICKED * min(freedom - len(bases), 6)) * noise:
         explained = 0.0
     return Fit(fitted * calibration(explained, spread), explained, noise, freedom)
 

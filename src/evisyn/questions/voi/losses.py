@@ -82,9 +82,8 @@ class Loss(ABC):
 
     def _runs(self, terms: Floats) -> Floats:
         runs = min(_RUNS, len(terms)) // self.chains * self.chains
-        return np.add.reduceat(terms, np.arange(runs) * len(terms) // runs) / np.diff(
-            np.arange(runs + 1) * len(terms) // runs
-        )
+        edges = np.arange(runs + 1) * len(terms) // runs
+        return np.asarray(np.add.reduceat(terms, edges[:-1]) / np.diff(edges))
 
     def _errors(self, runs: Sequence[Floats], floors: Sequence[float] | float = 0.0) -> Floats:
         """`floors` are the errors that remain where a value's first-order error vanishes."""
@@ -94,8 +93,8 @@ class Loss(ABC):
 
 
 def _chance(fit: Fit) -> float:
-    """The standard deviation of the variance that a fit would find in pure noise."""
-    return float(np.sqrt(2 * max(fit.freedom, 1)) * fit.noise)
+    """The spread of the variance that a fit finds in pure noise, or that a flat fit could hide."""
+    return float(np.sqrt(2 * max(fit.freedom, 1 if fit.explained else 5)) * fit.noise)
 
 
 class Variance(Loss):
@@ -204,7 +203,7 @@ class Halvings(Variance):
 
     def learning(self, regression: Regression) -> Values:
         def mean_of(values: Floats) -> Floats:
-            return regression.fit(values - values.mean()).fitted + values.mean()
+            return regression.fit(values - values.mean()).fitted + float(values.mean())
 
         halvings, runs, floors = [], [], []
         for output, variance in zip(self.outputs, self.variances, strict=True):
@@ -275,9 +274,21 @@ class Choice(Loss):
             # What choosing by the fit really gains, draw by draw, carries both kinds of error.
             chosen = np.take_along_axis(actual, given.argmax(axis=0)[None], axis=0)[0]
             runs.append(self._runs(chosen - actual[means.argmax()]))
-            values.append(min(choice_value(given), choice_value(actual)))
+            value = float(choice_value(given))
+            values.append(min(value + self._luck(actual, value), float(choice_value(actual))))
             floors.append(_unseen(means, base_chance + shift**2 * slope_chance))
         return Values(np.array(values), self._errors(runs, floors))
+
+    def _luck(self, actual: Floats, value: float) -> float:
+        """In a near tie the leader's mean is flattered by chance, which understates any value."""
+        second, first = np.argsort(actual.mean(axis=1))[-2:]
+        lead = actual[first] - actual[second]
+        gap = float(lead.mean())
+        if value == 0 or gap > lead.std() * min(30 / np.sqrt(len(lead)), 1):
+            return 0.0
+        error = float(self._errors([self._runs(lead)])[0]) + 1e-300
+        flattery = error * np.exp(-(min(gap / error, 30) ** 2) / 2) / np.sqrt(2 * np.pi)
+        return float(flattery * value**2 / (value**2 + 9 * error**2))
 
 
 def _unseen(means: Floats, variances: Floats) -> float:

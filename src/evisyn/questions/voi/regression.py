@@ -13,7 +13,7 @@ from evisyn.questions.voi.smoother import Fit, smooth
 
 
 class Regression:
-    """Estimates the mean of any output given some inputs, from draws in the order they were made."""
+    """Estimates the mean of any output given some inputs, from draws in their own order."""
 
     def __init__(self, inputs: Iterable[Floats | Basis]) -> None:
         bases = (given if isinstance(given, Basis) else basis_of(given) for given in inputs)

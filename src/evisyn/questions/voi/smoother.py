@@ -7,8 +7,9 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.questions.voi.basis import BLOCKS, Basis
 
-# Twice the log likelihood ratio that a line, or a curve beyond it, must earn to be fitted.
-_LINE_EVIDENCE, _CURVE_EVIDENCE = 0.5, 2.0
+# Twice the log likelihood ratio that a line, or a curve beyond it, must earn to be fitted; and
+# that the two together must earn, so that a worthless input is nearly always worth exactly 0.
+_LINE_EVIDENCE, _CURVE_EVIDENCE, _ANY_EVIDENCE = 0.5, 2.0, 4.0
 _LOG_STRENGTHS = np.arange(-2.0, 30.0, 0.5)
 
 
@@ -45,7 +46,8 @@ def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> Floats:
     """The share of each coefficient to keep, under the prior that best explains them."""
     noise = (variances + variances[:6].mean()) / 2 + 1e-18 * (estimates @ estimates) + 1e-300
     signal, kept = estimates**2 / noise, np.zeros(basis.size)
-    if signal[0] > 1 and signal[0] - 1 - np.log(signal[0]) > _LINE_EVIDENCE:
+    earned = signal[0] - 1 - np.log(signal[0]) if signal[0] > 1 else 0.0
+    if earned > _LINE_EVIDENCE:
         kept[0] = 1 - 1 / signal[0]
     if basis.size > 1:
         smooth = basis.smoothness[1:] / basis.smoothness[1]
@@ -57,7 +59,8 @@ def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> Floats:
         evidence[1::2] -= _CURVE_EVIDENCE
         if evidence.max() > _CURVE_EVIDENCE:
             kept[1:] = shares[evidence.argmax()]
-    return kept
+            earned += evidence.max()
+    return kept if earned > _ANY_EVIDENCE else np.zeros(basis.size)
 
 
 def smooth(basis: Basis, centred: Floats) -> Fit:
@@ -66,5 +69,5 @@ def smooth(basis: Basis, centred: Floats) -> Fit:
     # Halfway between the variance explained in these draws and that expected in fresh ones.
     explained = max(float((kept * (2 - kept)) @ estimates**2 - kept @ variances), 0.0)
     shrunk = kept * estimates
-    curve = basis.columns @ (shrunk * calibration(explained, shrunk @ shrunk))
+    curve = basis.columns @ (shrunk * calibration(explained, float(shrunk @ shrunk)))
     return Fit(curve.take(basis.bins), explained, float(variances[:6].mean()), float(kept.sum()))

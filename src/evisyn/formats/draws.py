@@ -1,0 +1,274 @@
+"""Draws from any tool: telling the layouts apart, and joining several files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError, Place
+from evisyn.formats import draws_samplers as samplers
+from evisyn.formats.draws_table import (
+    COSTS,
+    EFFECTS,
+    Column,
+    DrawsTable,
+    from_arrays,
+    same_count,
+)
+from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, read_table
+from evisyn.formats.text import read_text
+from evisyn.formats.user_table import name_key
+
+_COUNTERS = {"chain", "iteration", "iter", "draw", "index", "sim", "simulation", "run", "sample"}
+_ROLE_WORDS = {COSTS: r"costs?", EFFECTS: r"effects?|effectiveness|qalys?|benefits?"}
+
+
+def is_draws_file(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix == ".txt" and path.is_file():
+        return not re.search(r"~|<-|\blist\s*\(", read_text(path, limit=10**9)[:100_000])
+    return suffix in (*TABLE_SUFFIXES, ".xls", ".nc", ".ind", ".out")
+
+
+def files_of(sources: Sequence[Any]) -> list[Path]:
+    """The files that `read_draws` reads, a CODA index's chains included."""
+    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    alone = len(sources) == len(paths) == 1 and samplers.is_coda_index(paths[0])
+    return [*paths, *samplers.coda_chains(paths[0])] if alone else paths
+
+
+def read_draws(
+    sources: Sequence[Any], *, sheet: str | None = None, roles: Mapping[str, Any] | None = None
+) -> DrawsTable:
+    """Files, data frames, DataTrees or mappings of arrays, whose rows are the same draws.
+
+    `roles` gives whole tables that hold COSTS, EFFECTS or NET_BENEFITS, a column for each option.
+    """
+    paths = files_of(sources)
+    index = next((path for path in paths if samplers.is_coda_index(path)), None)
+    given = {role: _options(role, table) for role, table in (roles or {}).items()}
+    if index is not None:
+        parts = [samplers.read_coda(index, [path for path in paths if path != index])]
+        return _joined([*parts, *given.values()])
+    named = [part for source in sources for part in _read(source, sheet)]
+    found = {role: [n for n, _ in named if _has_role(n, role)] for role in _ROLE_WORDS}
+    if not given and all(len(n) == 1 for n in found.values()) and found[COSTS] != found[EFFECTS]:
+        tables = dict(named)
+        if all(isinstance(tables[name], UserTable) for [name] in found.values()):
+            given = {role: _options(role, tables[name]) for role, [name] in found.items()}
+            named = [(name, part) for name, part in named if [name] not in found.values()]
+    plain = [part for _, part in named if isinstance(part, UserTable)]
+    if len(plain) == len(named) > 1 and _are_chains(plain):
+        return _joined([_stacked([_from_table(table) for table in plain]), *given.values()])
+    parts = [_from_table(part) if isinstance(part, UserTable) else part for _, part in named]
+    return _joined([*parts, *given.values()])
+
+
+def _has_role(name: str, role: str) -> bool:
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+s?", name)).lower()
+    return bool(re.search(rf"\b({_ROLE_WORDS[role]})\b", words)) and not re.search(
+        r"\b(net|param\w*|pars|inputs?)\b", words
+    )
+
+
+def _read(source: Any, sheet: str | None) -> list[tuple[str, UserTable | DrawsTable]]:
+    """What a source holds, each part with the name that may tell its role."""
+    if isinstance(source, DrawsTable):
+        return [("", source)]
+    if hasattr(source, "data_vars") or type(source).__name__ == "InferenceData":
+        return [("", samplers.from_datatree(source, "the draws"))]
+    if isinstance(source, Mapping):
+        return [("", from_arrays(source, "the draws"))]
+    if not isinstance(source, str | os.PathLike):
+        return [("", read_table(source))]
+    path = Path(source)
+    if path.suffix.lower() == ".nc":
+        return [("", samplers.read_netcdf(path))]
+    if sheet is None and (sheets := _decision_sheets(path)):
+        tables = [(name, read_table(path, sheet=name)) for name in sheets]
+        for name, table in tables:
+            table.file = f"{path} (sheet {name})"
+        return list(tables)
+    return [(path.name, read_table(path, sheet=sheet))]
+
+
+def _decision_sheets(path: Path) -> list[str]:
+    """A workbook's sheets of parameters, costs and effects, if it is laid out so."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return []
+    import warnings
+    from contextlib import closing
+
+    from openpyxl import load_workbook
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(load_workbook(path, read_only=True)) as book,
+        ):
+            names: list[str] = book.sheetnames
+    except Exception:  # read_table will say what is wrong with it.
+        return []
+    roles = [[name for name in names if _has_role(name, role)] for role in _ROLE_WORDS]
+    if any(len(found) != 1 for found in roles) or roles[0] == roles[1]:
+        return []
+    inputs = [name for name in names if re.search(r"(?i)param|\bpars\b|input", name)]
+    return [*inputs, *roles[0], *roles[1]]
+
+
+def _options(role: str, source: Any) -> DrawsTable:
+    if isinstance(source, np.ndarray):
+        table = from_arrays({role: source}, f"the {role}s")
+        return replace(table, roles={role: list(table.columns)})
+    read = read_table(source)
+    table = _from_table(read)
+    counters = {name for name in read.columns if _is_counter(read, name)}
+    columns = {f"{role}[{name}]": c for name, c in table.columns.items() if name not in counters}
+    return replace(table, columns=columns, incidental=frozenset(), roles={role: list(columns)})
+
+
+def _is_counter(table: UserTable, name: str) -> bool:
+    if name_key(name) in _COUNTERS and name.startswith("."):
+        return True
+    try:
+        values = table.numbers(name, allow_missing=True)
+    except InputError:
+        return False
+    if name_key(name) in _COUNTERS and values[0] in (0, 1) and (values == np.round(values)).all():
+        return True
+    return len(values) > 2 and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
+
+
+def _is_label(table: UserTable, name: str) -> bool:
+    try:
+        table.numbers(name, allow_missing=True)
+    except InputError:
+        return not any(re.fullmatch(r"[^A-Za-z]*\d[\d.,eE+\s%-]*", c) for c in table.text(name))
+    return False
+
+
+def _are_chains(tables: Sequence[UserTable]) -> bool:
+    first = tables[0]
+    marked = "lp__" in first.columns or first.find(".chain") is not None
+    return marked and all(table.columns == first.columns for table in tables)
+
+
+def _from_table(table: UserTable) -> DrawsTable:
+    if all(table.find(name) for name in (".index", ".strategy_names", ".cost", ".effect")):
+        return _from_long_table(table)
+    if ".log_weight" in table.columns:
+        raise InputError("these draws are weighted. Resample them first.", Place(table.file))
+    rows, chains = np.arange(len(table)), 1
+    names = {name: name for name in table.columns}
+    if "lp__" in table.columns:
+        names = {samplers.cmdstan_name(name): name for name in table.columns}
+        if Path(table.file).is_file():
+            rows = rows[samplers.cmdstan_warmup(Path(table.file)) :]
+    if (chain := table.find(".chain")) is not None:
+        labels = _labels(table, chain)[rows]
+        rows, lengths = rows[np.argsort(labels, kind="stable")], np.bincount(labels)
+        chains = len(lengths) if lengths.min() == lengths.max() else 1
+    incidental = {
+        name
+        for name, column in names.items()
+        if name.endswith("__")
+        or name in ("deviance", chain)
+        or _is_counter(table, column)
+        or _is_label(table, column)
+    }
+    columns: dict[str, Column] = {
+        name: partial(_numbers, table, column, rows) for name, column in names.items()
+    }
+    return DrawsTable(table.file, columns, len(rows), chains, frozenset(incidental))
+
+
+def _numbers(table: UserTable, column: str, rows: Ints) -> Floats:
+    return table.numbers(column)[rows]
+
+
+def _labels(table: UserTable, column: str) -> Ints:
+    """Each row's label as a number, in order of first appearance."""
+    seen: dict[str, int] = {}
+    return np.array([seen.setdefault(cell, len(seen)) for cell in table.text(column)])
+
+
+def _from_long_table(table: UserTable) -> DrawsTable:
+    """heemod's layout: a row for each draw and strategy."""
+    index, strategy, cost, effect = map(
+        table.require, (".index", ".strategy_names", ".cost", ".effect")
+    )
+    draws, options = _labels(table, index), _labels(table, strategy)
+    names = list(dict.fromkeys(table.text(strategy)))
+    rows = np.full((len(names), draws.max() + 1), -1)
+    rows[options, draws] = np.arange(len(table))
+    for row in np.flatnonzero(rows[options, draws] != np.arange(len(table)))[:1].tolist():
+        raise table.error(row, index, f"this draw appears twice for {names[options[row]]}.")
+    for option, draw in np.argwhere(rows < 0)[:1]:
+        row = int(rows[:, draw].max())
+        raise table.error(row, index, f"this draw has no row for {names[option]}.")
+    columns: dict[str, Column] = {}
+    roles: dict[str, list[str]] = {COSTS: [], EFFECTS: []}
+    incidental: list[str] = []
+    for column in table.columns:
+        if column in (index, strategy) or _is_label(table, column):
+            continue
+        role = {cost: COSTS, effect: EFFECTS}.get(column)
+        values = table.numbers(column, allow_missing=True)[rows]
+        if role is None and (values == values[0]).all():
+            columns[column] = partial(_numbers, table, column, rows[0])
+            continue
+        stem = role or (f"{column}_total" if column in roles else column)
+        for name, own in zip(names, rows, strict=True):
+            columns[f"{stem}[{name}]"] = partial(_numbers, table, column, own)
+            (roles[role] if role else incidental).append(f"{stem}[{name}]")
+    return DrawsTable(table.file, columns, rows.shape[1], 1, frozenset(incidental), roles)
+
+
+def _stacked(parts: Sequence[DrawsTable]) -> DrawsTable:
+    def column(name: str) -> Floats:
+        return np.concatenate([part.columns[name]() for part in parts])
+
+    even = len({(part.count, part.chains) for part in parts}) == 1
+    return replace(
+        parts[0],
+        columns={name: partial(column, name) for name in parts[0].columns},
+        count=sum(part.count for part in parts),
+        chains=sum(part.chains for part in parts) if even else 1,
+    )
+
+
+def _joined(parts: Sequence[DrawsTable]) -> DrawsTable:
+    if len(parts) == 1:
+        return parts[0]
+    labels = [part.file for part in parts]
+    if len(set(labels)) < len(labels):
+        labels = [f"{label} ({number})" for number, label in enumerate(labels, 1)]
+    count = same_count({label: part.count for label, part in zip(labels, parts, strict=True)})
+    columns: dict[str, Column] = {}
+    homes: dict[str, str] = {}
+    for label, part in zip(labels, parts, strict=True):
+        for name, column in part.columns.items():
+            if name in columns and name not in part.incidental:
+                raise InputError(
+                    f"{homes[name]} and {label} both have a column {name!r}. If they hold costs "
+                    "and effects, give them as --costs FILE and --effects FILE."
+                )
+            columns.setdefault(name, column)
+            homes.setdefault(name, label)
+    return DrawsTable(
+        ", ".join(labels),
+        columns,
+        count,
+        max(part.chains for part in parts),
+        frozenset().union(*(part.incidental for part in parts)),
+        {role: names for part in parts for role, names in part.roles.items()},
+        tuple(problem for part in parts for problem in part.problems),
+    )

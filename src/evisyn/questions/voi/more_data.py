@@ -1,0 +1,104 @@
+"""More data from an existing source: the same design, scaled to another size."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError
+from evisyn.formats.voi_questions import StudyEntry
+from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
+from evisyn.model.expressions import refs
+from evisyn.model.relations import Stochastic
+from evisyn.questions.voi.quantities import ModelQuantities, Quantities
+from evisyn.questions.voi.statistics import Observations, statistics
+from evisyn.questions.voi.studies import Design, check_defined, poisson
+
+_COUNTED = ("dbin", "dmulti", "dbern")
+_SCALED = (*_COUNTED, "dpois", "dnorm")
+
+
+class MoreData(Design):
+    """Each count's size, Poisson mean and normal precision grows by n over the present size."""
+
+    def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
+        if not isinstance(quantities, ModelQuantities):
+            raise InputError("a table of draws has no sources. Give a model or a design instead.")
+        assert entry.source is not None
+        model, posterior = quantities.model, quantities.posterior
+        self.model, own = model, model.mask(model.source(entry.source).nodes)
+        self.relations = list(model.stochastic_rows(own))
+        for relation in self.relations:
+            if relation.distribution not in _SCALED or relation.truncated:
+                kind = "truncated " * relation.truncated + relation.distribution
+                raise InputError(f"a {kind} source has no size to scale. Write it as a model.")
+        parents = np.unique(np.concatenate([r.parents.ravel() for r in self.relations]))
+        parents = parents[~model.constant[parents]]
+        if not len(parents):
+            raise InputError(f"{entry.source} depends on nothing uncertain.")
+        self.learned = model.names(parents)
+        self.parents = Draws(parents, evaluate(model, posterior.draws, parents))
+        self.rows = int(own.sum())
+        present, unit = self._present_size(own)
+        self.present = entry.current_size or present
+        unit = "participants" if entry.current_size else unit
+        self.unit = f"{unit}, of which {entry.source} now has {self.present:,.10g}"
+
+    def _arguments(self, relation: Stochastic, draws: Draws) -> list[Floats]:
+        rows = len(relation.target)
+        return [evaluate_expression(self.model, draws, arg, rows) for arg in relation.args]
+
+    def _present_size(self, own: np.ndarray) -> tuple[float, str]:
+        """Counts out of one stated total, or out of each other, share their participants."""
+        if any(relation.distribution not in _COUNTED for relation in self.relations):
+            return float(sum(len(relation.target) for relation in self.relations)), "observations"
+        totals: dict[object, float] = {}
+        for relation in self.relations:
+            if relation.distribution == "dbern":
+                totals[relation] = len(relation.target)
+                continue
+            read = [ref.nodes for ref in refs(relation.args[1])]
+            if not all(self.model.constant[nodes].all() for nodes in read):
+                raise InputError("its size is unknown, so it cannot be scaled. Write a model.")
+            sizes = self._arguments(relation, self.parents.take(slice(1)))[1][:, 0]
+            for row, size in enumerate(sizes):
+                nodes = [node for each in read for node in each[row % len(each)].ravel()]
+                if not own[nodes].any():
+                    totals[(*nodes, size) if nodes else (relation, row)] = size
+        if not sum(totals.values()):
+            raise InputError("it has no participants to scale. Write it as a model.")
+        return sum(totals.values()), "participants"
+
+    def width(self, n: int) -> int:
+        return 3 * self.rows
+
+    def simulate(self, n: int, draws: Ints, rng: np.random.Generator) -> Floats:
+        scale, given, blocks = n / self.present, self.parents.take(draws), []
+        for relation in self.relations:
+            args = self._arguments(relation, given)
+            for arg in args:
+                check_defined(arg, n, "its parameters")
+            first = args[0]
+            kinds = np.arange(len(first))
+            if relation.distribution != "dmulti":
+                marks = np.hstack([arg[:, :: max(given.count // 8, 1)] for arg in args])
+                kinds = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
+            if relation.distribution in _COUNTED:
+                sizes = args[1][:, 0] if len(args) > 1 else np.ones(len(first))
+                sizes = np.diff(np.round(scale * sizes.cumsum()), prepend=0).astype(int)[:, None]
+                if relation.distribution == "dmulti":
+                    counts = rng.multinomial(sizes, first / first.sum(axis=-1, keepdims=True))
+                    values = np.moveaxis(counts[..., :-1], -1, 1).reshape(-1, given.count) * 1.0
+                    kinds = np.arange(len(values))
+                else:
+                    values = rng.binomial(sizes, np.clip(first, 0, 1)) * 1.0
+            elif relation.distribution == "dpois":
+                values = poisson(rng, scale * first)
+            else:
+                values = first + rng.standard_normal(first.shape) / np.sqrt(scale * args[1])
+                freedom = round(scale * len(first)) - len(set(kinds))
+                if freedom > 0 and np.ptp(args[1], axis=1).any():
+                    scatter = np.log(rng.chisquare(freedom, given.count)) - np.log(args[1]).mean(0)
+                    blocks.append(Observations(scatter[None], np.zeros(1, dtype=int)))
+            blocks.append(Observations(values, kinds))
+        return statistics(blocks)

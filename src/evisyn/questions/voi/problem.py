@@ -1,0 +1,191 @@
+"""From names in a user's questions to losses on draws, and to the parameters to consider."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
+from evisyn.formats.voi_questions import Decision, Questions
+from evisyn.questions.voi.evppi import Group, promise
+from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
+from evisyn.questions.voi.net_benefit import people_affected
+from evisyn.questions.voi.quantities import Quantities, usable
+
+NET_BENEFIT = "net benefit"
+_SCREENING_NUMBERS = 4_000_000
+_COMMA = re.compile(r",(?![^\[]*\])")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """`targets` label the loss's values: the outputs, or one label for a joint loss."""
+
+    loss: Loss
+    targets: list[str]
+    names: list[str]
+    outputs: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Choosing:
+    """`loss` is at the main threshold, and `swept` at each of `thresholds`."""
+
+    options: list[str]
+    names: list[str]
+    net_benefits: Floats
+    loss: Choice
+    threshold: float | None
+    thresholds: Floats
+    swept: Choice | None
+    people: float | None
+
+
+def estimation(
+    questions: Questions, quantities: Quantities, warnings: list[str]
+) -> Estimation | None:
+    names = quantities.names(questions.targets)
+    if not names:
+        return None
+    chains, kind = quantities.chains, questions.loss
+    if kind == "variance":
+        outputs = quantities.values(names)
+        fine = usable(outputs)
+        if not fine.all():
+            lost = [name for name, kept in zip(names, fine, strict=True) if not kept]
+            warnings.append(
+                f"The value of information leaves out {', '.join(lost[:5])}"
+                f"{' and others' * (len(lost) > 5)}: some draws are undefined, infinite or vast."
+            )
+            names, outputs = [name for name in names if name not in lost], outputs[fine]
+        return Estimation(Variance(outputs, chains), names, names, outputs) if names else None
+    outputs = quantities.finite(names)
+    loss: Loss
+    if kind.startswith("determinant"):
+        loss = Determinant(outputs, chains, power=1 if kind == "determinant" else 1 / len(names))
+    else:
+        loss = quadratic(outputs, _matrix(questions, len(names)), chains)
+    return Estimation(loss, [f"{kind}({', '.join(questions.targets)})"], names, outputs)
+
+
+def _matrix(questions: Questions, size: int) -> Floats:
+    shape = (size, size) if questions.loss == "quadratic" else (size,)
+    try:
+        weights = np.ones(size) if questions.weights is None else np.array(questions.weights)
+        weights = weights.reshape(shape)
+    except ValueError:
+        raise InputError(
+            f"With {size} targets, the {questions.loss} loss needs "
+            f"{' x '.join(map(str, shape))} weights."
+        ) from None
+    if questions.loss == "sum":
+        return np.outer(weights, weights)
+    return np.diag(weights) if questions.loss == "trace" else weights
+
+
+def choosing(decision: Decision, quantities: Quantities) -> Choosing:
+    names = quantities.names(decision.net_benefit or decision.costs)
+    options, effects, read = [_option(name, names) for name in names], None, list(names)
+    benefits = quantities.finite(names)
+    if decision.costs:
+        paired = _paired(options, quantities.names(decision.effects))
+        effects, read = quantities.finite(paired), [*names, *paired]
+        benefits = (decision.threshold or 0) * effects - benefits
+    if len(options) == 1:
+        # A lone column is an increment over the comparator.
+        options, benefits = ["comparator", *options], np.vstack([0 * benefits, benefits])
+        effects = None if effects is None else np.vstack([0 * effects, effects])
+    if decision.options:
+        if len(set(decision.options)) != len(options) or len(decision.options) != len(options):
+            raise InputError(f"The decision has {len(options)} options. Give each its own name.")
+        options = list(decision.options)
+    swept, thresholds = None, np.empty(0)
+    if effects is not None and decision.threshold is not None:
+        usual = np.arange(26) * decision.threshold / 10
+        thresholds = np.unique([*(decision.thresholds or usual), decision.threshold])
+        shifts = (thresholds - decision.threshold).tolist()
+        swept = Choice(benefits, quantities.chains, effects=effects, shifts=shifts)
+    people = decision.population and people_affected(
+        decision.population, decision.horizon, decision.discount
+    )
+    loss = Choice(benefits, quantities.chains)
+    return Choosing(options, read, benefits, loss, decision.threshold, thresholds, swept, people)
+
+
+def _option(name: str, names: Sequence[str]) -> str:
+    """`Novel` for `cost[Novel]`, but `cost[2]` stays."""
+    label = name.partition("[")[2].removesuffix("]")
+    one_array = len({other.partition("[")[0] for other in names}) == 1
+    return label if one_array and re.search(r"[^\d,]", label) else name
+
+
+def _paired(options: list[str], effects: list[str]) -> list[str]:
+    """Effects in the order of the costs: by the options' names if they agree, else as given."""
+    if len(effects) != len(options):
+        raise InputError(f"There are costs for {len(options)} options, but {len(effects)} effects.")
+
+    def keys(labels: list[str]) -> list[str]:
+        role = r"(?i)costs?|effects?|effectiveness|qalys?|benefits?|[\W_]"
+        return [re.sub(role, "", label).casefold() for label in labels]
+
+    wanted, found = keys(options), keys([_option(name, effects) for name in effects])
+    if len(set(wanted)) == len(wanted) and set(wanted) == set(found):
+        return [effects[found.index(key)] for key in wanted]
+    for position, key in enumerate(wanted):
+        if key in found and found[position] != key:
+            raise InputError(
+                f"The costs are for {', '.join(options)}, but the effects are "
+                f"{', '.join(effects)}. Give the options the same names, or the same order."
+            )
+    return effects
+
+
+def group_members(item: str | Sequence[str]) -> list[str]:
+    parts = _COMMA.split(item) if isinstance(item, str) else item
+    return [part.strip() for part in parts if part.strip()]
+
+
+def named_groups(given: Sequence[str | Sequence[str]], quantities: Quantities) -> list[Group]:
+    """A name gives each of its elements alone. A list, or "a,b", is learned together."""
+    groups: list[Group] = []
+    for item in given:
+        if isinstance(item, str):
+            if not _COMMA.search(item) or quantities.has(item):
+                groups += ((name,) for name in quantities.names([item.strip()]))
+                continue
+            item = group_members(item)
+        group = tuple(quantities.names(item))
+        if not group:
+            raise InputError("A group of parameters is empty.")
+        if len(group) > quantities.count / 10:
+            raise InputError(
+                f"A group of {len(group):,} parameters needs at least {10 * len(group):,} draws, "
+                f"but there are {quantities.count:,}."
+            )
+        groups.append(group)
+    return list(dict.fromkeys(groups))
+
+
+def default_groups(
+    quantities: Quantities, names: Sequence[str], outputs: Floats, most: int
+) -> tuple[list[Group], int]:
+    """The most promising parameters, each alone, and how many there were to choose from."""
+    candidates = quantities.candidates(names)
+    scores = np.full(len(candidates), -1.0)
+    thinned = slice(None, None, max(quantities.count // 10_000, 1))
+    step = max(_SCREENING_NUMBERS // quantities.count, 1)
+    for start in range(0, len(candidates), step):
+        values = quantities.values(candidates[start : start + step])
+        fine = np.flatnonzero(usable(values))
+        fine = fine[values.max(axis=1)[fine] > values.min(axis=1)[fine]]
+        scores[start + fine] = (
+            promise(values[fine, thinned], outputs[:, thinned])
+            if len(candidates) > most and len(fine)
+            else 0
+        )
+    kept = np.sort(np.argsort(-scores, kind="stable")[:most])
+    return [(candidates[i],) for i in kept if scores[i] >= 0], int((scores >= 0).sum())
