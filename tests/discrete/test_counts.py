@@ -125,3 +125,16 @@ def test_what_no_method_suits_is_refused_with_the_reason():
         y ~ dnorm(equals(n[1], n[2] + n[3]), 1)"""
     with pytest.raises(InputError, match=r"n\[1\], n\[2\], n\[3\] have too many .* whole numbers"):
         check(build(text, y=1), {})
+
+
+def test_a_chain_of_counts_matches_the_forward_backward_algorithm():
+    text = """n[1] ~ dpois(40); for (t in 2:12) { n[t] ~ dpois(8 + 0.8 * n[t-1]) }
+        for (t in 1:12) { y[t] ~ dbin(0.5, n[t]) }"""
+    y = np.array([18, 25, 22, 30, 27, 19, 15, 17, 12, 20, 24, 21])
+    move, seen = stats.poisson.pmf(N, 8 + 0.8 * N[:, None]), stats.binom.pmf(y[:, None], N, 0.5)
+    forward, backward = [stats.poisson.pmf(N, 40) * seen[0]], [np.ones(len(N))]
+    for t in range(1, 12):
+        forward.append(forward[-1] @ move * seen[t])
+        backward.insert(0, move @ (seen[-t] * backward[0]))
+    means = [normalised(a * b) @ N for a, b in zip(forward, backward, strict=True)]
+    assert check(build(text, y=y), {"n": means}).program is not None

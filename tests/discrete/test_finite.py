@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from evisyn.errors import InputError
+from evisyn.inference.discrete.edges import rules_out_values
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
 
@@ -130,3 +131,32 @@ def test_too_many_joint_values_are_refused_by_name():
     text = "for (i in 1:40) { z[i] ~ dbern(0.5) } y ~ dnorm(sum(z[]), 1)"
     with pytest.raises(InputError, match=r"z\[1\], .* 36 more have too many joint values"):
         check(build(text, y=3), {})
+
+
+@pytest.mark.parametrize(
+    ("mean", "means"),
+    [
+        ("exp(b[z])", [np.nan, 1, np.e]),
+        ("r", [np.nan, 1, 1]),
+        ("ifelse(z > 0, r, 2)", [2, 1, 1]),
+    ],
+)
+def test_values_at_which_the_model_is_undefined_are_impossible(mean, means):
+    text = f"z ~ dbin(0.4, 2); r <- z / z; a ~ dunif(0, 1); y ~ dpois(a * {mean})"
+    seen = np.nan_to_num(stats.poisson.pmf(0, np.outer(means, GRID)))
+    mass = normalised(stats.binom.pmf([0, 1, 2], 2, 0.4)[:, None] * seen)
+    check(build(text, y=0, b=[0, 1]), {"z": mass.sum(1) @ [0, 1, 2], "a": mass.sum(0) @ GRID})
+
+
+def test_leaving_out_a_sighting_frees_its_site():
+    model, options = build(OCCUPANCY, y=SEEN), Settings(workers=1)
+    fitted = sample(model, options)
+    assert rules_out_values(model, fitted.draws, model.nodes("y[4]"))
+    assert not rules_out_values(model, fitted.draws, model.nodes("y[1]"))
+
+
+def test_cut_is_refused_only_where_it_matters():
+    text = "a ~ dnorm(0, 1); y ~ dnorm(a, 1); b <- cut(a); w ~ dnorm(b, 1)"
+    check(build(text, y=2), {"w": 1})
+    with pytest.raises(InputError, match=r"line 1: b uses cut\(\) above an observation"):
+        check(build(text, y=2, w=0), {})

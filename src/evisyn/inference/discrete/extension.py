@@ -1,6 +1,7 @@
 """Adding many logical nodes to a model, without computing anything twice."""
 
 from dataclasses import replace
+from functools import reduce
 from math import prod
 
 import numpy as np
@@ -15,6 +16,8 @@ from evisyn.model.values import reader_of, value_of
 
 # Stands for log 0. Being finite, it gives a weight of exactly 0 and never an undefined gradient.
 IMPOSSIBLE = -1e30
+# Stands for 0 / 0 or an index out of range, since NaN means unknown here. Its terms are impossible.
+UNDEFINED = -1.25e300
 
 
 class Extension:
@@ -118,22 +121,28 @@ class Extension:
 
 def _partly_known(expr: Call | Density, values: list[Floats]) -> Floats:
     """The value of a call, given its arguments with NaN for what is unknown."""
-    gaps = np.zeros(1, dtype=bool)
-    for value in values:
-        gaps = gaps | np.isnan(value).reshape(len(value), -1).any(axis=1)
+    name = expr.function if isinstance(expr, Call) else ""
+    if name == "ifelse" and not expr.shape:
+        open_test = np.isnan(values[0]) | (values[0] == UNDEFINED)
+        return np.where(open_test, values[0], np.where(values[0] != 0, *values[1:]))
+    gaps, undefined = (
+        reduce(np.logical_or, (test(x).reshape(len(x), -1).any(axis=1) for x in values))
+        for test in (np.isnan, lambda x: x == UNDEFINED)
+    )
     spread = (slice(None), *[None] * len(expr.shape))
-    # These are known whenever NumPy gives a number, as for 0 * x.
-    if isinstance(expr, Call) and expr.function in ("*", "/", "select", "c", "inprod"):
+    if isinstance(expr, Call) and name in ("*", "/", "select", "c", "inprod"):
+        # These are known whenever NumPy gives a number, as for 0 * x.
         result = apply(expr, [value[:, None] for value in values])[:, 0]
-        if expr.function == "/" and not expr.shape:
-            return np.where((values[0] == 0) & np.isnan(values[1]), 0.0, result)
-        return result
-    if isinstance(expr, Call) and expr.function == "ifelse" and not expr.shape:
-        return np.where(np.isnan(values[0]), np.nan, np.where(values[0] != 0, *values[1:]))
-    if gaps.all():
-        return np.full((len(gaps), *expr.shape), np.nan)
-    constants = replace(expr, args=tuple(map(Const, values)))
-    return np.where(gaps[spread], np.nan, value_of(constants, reader_of(np.empty(0)))[:, 0])
+        if name == "/" and not expr.shape:
+            result = np.where((values[0] == 0) & np.isnan(values[1]), 0.0, result)
+        if name == "*" and not expr.shape:
+            undefined = undefined & (result != 0)
+    elif gaps.all():
+        result = np.full((len(gaps), *expr.shape), np.nan)
+    else:
+        constants = replace(expr, args=tuple(map(Const, values)))
+        result = np.where(gaps[spread], np.nan, value_of(constants, reader_of(np.empty(0)))[:, 0])
+    return np.where(undefined[spread] | (np.isnan(result) & ~gaps[spread]), UNDEFINED, result)
 
 
 def _distinct(parts: list[np.ndarray], rows: int) -> tuple[Ints, Ints]:

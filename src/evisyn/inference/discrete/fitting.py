@@ -1,6 +1,7 @@
 """Choosing a method for a model's discrete unknowns. Exact rewrites come first."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ from evisyn.errors import InputError
 from evisyn.inference.discrete.correction import Correction, correct
 from evisyn.inference.discrete.ranges import Ranges, find_ranges
 from evisyn.inference.discrete.relaxation import NotSmoothError, Relaxation, relax
-from evisyn.inference.discrete.summation import ImpossibleError, Summation, sum_out
+from evisyn.inference.discrete.summation import MAX_OPERATIONS, ImpossibleError, Summation, sum_out
 from evisyn.inference.discrete.tables import TooLargeError
 from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
 from evisyn.inference.discrete.windows import Windows
@@ -25,6 +26,8 @@ Fit: TypeAlias = Callable[[Model, Settings, Draws | None], Posterior]
 
 # Counts with more values than this are first tried as real numbers, unless the sums are cheap.
 _FEW_VALUES, _CHEAP_VALUES, _CHEAP_OPERATIONS = 12, 3_000, 10_000
+# Each small count costs the weights some efficiency, so many of them are summed at once.
+_MANY_COUNTS, _SMALL_COUNT = 20, 30
 # Windows and weights are judged on at least this many draws, however few were asked for.
 _MIN_JUDGED = 4_000
 
@@ -90,6 +93,11 @@ class _Fitter:
 
     def _with_counts(self, counts: Bools, ranges: Ranges) -> Posterior:
         nodes, correction = np.flatnonzero(counts), None
+        least = ranges.lower[nodes]
+        if len(nodes) >= _MANY_COUNTS and 0 < least.max() <= _SMALL_COUNT:
+            with suppress(TooLargeError):
+                first = Windows.around(ranges, nodes, least, least + _FEW_VALUES)
+                return self._windowed(first, 10 * _CHEAP_OPERATIONS)
         try:
             correction = self._relaxed(relax(self.model, counts, ranges))
         except NotSmoothError:
@@ -101,13 +109,29 @@ class _Fitter:
             reason = correction.failure
             values = evaluate(self.model, correction.rounded, nodes)
             low, high = values.min(axis=1), values.max(axis=1)
+            # The small counts spoil the weights, and the large ones the sums, so part them.
+            parted = self._parted(self.model.mask(nodes[low > _SMALL_COUNT]), counts, ranges)
+            if parted is not None:
+                return parted
         try:
-            return self._windowed(Windows.around(ranges, nodes, low, high))
+            return self._windowed(Windows.around(ranges, nodes, low, high), MAX_OPERATIONS)
         except TooLargeError as error:
             if correction is not None and not correction.posterior.diagnostics.reliable:
                 return correction.posterior
             cause = f" Treating the counts as real numbers fails too, because {reason}."
             raise self._refusal(error.nodes, cause) from None
+
+    def _parted(self, large: Bools, counts: Bools, ranges: Ranges) -> Posterior | None:
+        if not large.any():
+            return None
+        relaxation = relax(self.model, large, ranges)
+        if not (counts & relaxation.model.parameters).any():
+            return None
+        try:
+            correction = self._relaxed(relaxation)
+        except InputError:
+            return None
+        return None if correction.failure else correction.posterior
 
     def _relaxed(self, relaxation: Relaxation) -> Correction:
         start = self.start
@@ -138,11 +162,11 @@ class _Fitter:
             return low, high
         return ranges.lower[nodes], ranges.lower[nodes] + 24
 
-    def _windowed(self, windows: Windows) -> Posterior:
+    def _windowed(self, windows: Windows, limit: int) -> Posterior:
         fitter = self
         while True:
             try:
-                found = fitter._summed(sum_out(self.model, windows.ranges()), self._judged)
+                found = fitter._summed(sum_out(self.model, windows.ranges(), limit), self._judged)
             except ImpossibleError:
                 if (wider := windows.widened(None)) is None:
                     raise

@@ -201,7 +201,7 @@ class _Builder:
         if relation.distribution == "dbin":
             size, push = self._size(relation, least)
             args = (args[0], size)
-            if not isinstance(self.original.fold(size), Const):
+            if not isinstance(self.original.fold(relation.args[1]), Const):
                 # A size that rounds up to n must leave room for all of n's cell.
                 roomy = call("+", size, 1)
                 top = call("fmin", roomy, top) if top and relation.upper else roomy

@@ -26,8 +26,8 @@ _MAX_WRITTEN_OUT = 12
 class Summation:
     """`model` has the same posterior as `original` for all that is continuous.
 
-    `joints` holds, for each batch, the nodes of its log densities, by sum, by the neighbours' joint
-    value and by the value of the node that is summed out.
+    `joints` holds, for each batch, the nodes of its log densities: a row for each sum and joint
+    value of its neighbours, and a column for each value of the node that is summed out.
     """
 
     original: Model
@@ -45,34 +45,38 @@ class Summation:
             np.flatnonzero(self.original.parameters & ~discrete),
         )
         draws = Draws(others, evaluate(self.model, draws, others, simulating(rng)))
-        slot, states = np.cumsum(discrete) - 1, np.zeros((len(nodes), draws.count))
-        distinct = [np.unique(joint, return_inverse=True) for joint in self.joints]
-        wanted = np.concatenate([cells for cells, _ in distinct])
+        slot, states = np.cumsum(discrete) - 1, np.zeros((len(nodes), draws.count), dtype=np.int32)
+        distinct = [np.unique(joint, axis=0, return_inverse=True) for joint in self.joints]
+        wanted = np.concatenate([cells.ravel() for cells, _ in distinct])
         for chunk, read in readers(self.model, draws, wanted):
             width = chunk.stop - chunk.start
-            for batch, (cells, position) in zip(self.batches[::-1], distinct[::-1], strict=True):
-                position = position.reshape(len(batch.nodes), -1, batch.shape[-1])
-                case = np.zeros((len(batch.nodes), width), dtype=int)
+            for batch, (cells, row) in zip(self.batches[::-1], distinct[::-1], strict=True):
+                logs = np.broadcast_to(read(cells.T.ravel()), (cells.size, width))
+                below = _cumulative(logs.reshape(*cells.T.shape, width))
+                row = row.reshape(len(batch.nodes), -1)
+                case = np.zeros((1, 1), dtype=int)
                 for neighbours, size in zip(batch.neighbours.T, batch.shape, strict=False):
-                    case = case * size + states[slot[neighbours], chunk].astype(int)
-                chosen = np.moveaxis(position[np.arange(len(case))[:, None], case], 2, 0)
-                logs = np.broadcast_to(read(cells), (len(cells), width))[chosen, np.arange(width)]
-                states[slot[batch.nodes], chunk] = self._drawn(batch, logs, rng)
+                    case = case * size + states[slot[neighbours], chunk]
+                row = np.take_along_axis(row, case, axis=1)
+                at = row[:, 0] if row.shape[1] == 1 else (row, np.arange(width))
+                for node in batch.nodes[np.isnan(below[-1][at]).any(axis=1)][:1]:
+                    name = self.original.name(node)
+                    raise SamplingError(f"In some draws, no value of {name} is possible.")
+                level = rng.random((len(row), width))
+                states[slot[batch.nodes], chunk] = sum(share[at] <= level for share in below[:-1])
         return draws.joined(Draws(nodes, self.ranges.lower[nodes, None] + states))
 
-    def _drawn(self, batch: Batch, logs: Floats, rng: np.random.Generator) -> Floats:
+
+def _cumulative(logs: Floats) -> Floats:
+    """Cumulative probabilities along the first axis; NaN where no value is possible."""
+    with np.errstate(all="ignore"):
         logs = np.fmax(logs, IMPOSSIBLE)
         best = logs.max(axis=0)
-        for row in np.flatnonzero(~((best > IMPOSSIBLE / 1e6) & (best < np.inf)).all(axis=1))[:1]:
-            name = self.original.name(batch.nodes[row])
-            raise SamplingError(f"In some draws, no value of {name} is possible.")
-        with np.errstate(under="ignore"):
-            total = np.cumsum(np.exp(logs - best), axis=0)
-        states: Floats = (total <= rng.random(best.shape) * total[-1]).sum(axis=0)
-        return states
+        total = np.cumsum(np.exp(logs - best), axis=0)
+        return np.where(best > IMPOSSIBLE / 1e6, total / total[-1], np.nan)
 
 
-def sum_out(model: Model, ranges: Ranges) -> Summation:
+def sum_out(model: Model, ranges: Ranges, limit: int = MAX_OPERATIONS) -> Summation:
     """Raises `TooLargeError` if the sums over these ranges cannot be afforded."""
     discrete = discrete_parameters(model)
     found = Tabulator(model, discrete, ranges)
@@ -90,8 +94,8 @@ def sum_out(model: Model, ranges: Ranges) -> Summation:
         place = model.relations[model.owner[batch.nodes[0]]].place
         terms = cells[starts[batch.tables][:, None] + batch.offsets()]
         joint = _added(extension, f"{name}_joint", terms.reshape(-1, len(batch.axes)), place)
-        joints.append(joint)
-        sums = _log_summed(extension, f"{name}_summed", joint.reshape(-1, batch.shape[-1]), place)
+        joints.append(joint.reshape(-1, batch.shape[-1]))
+        sums = _log_summed(extension, f"{name}_summed", joints[-1], place)
         starts[batch.results] = len(cells) + np.arange(0, len(sums), len(sums) // len(batch.nodes))
         cells = np.append(cells, sums)
         if not batch.neighbours.size:
@@ -99,8 +103,11 @@ def sum_out(model: Model, ranges: Ranges) -> Summation:
             totals, repeats = np.unique(sums[np.isnan(extension.values[sums])], return_counts=True)
             if len(totals):
                 total = call("*", Const(repeats.astype(float), "repeats"), Ref(totals))
+                if found.has_limits:
+                    # The sampler must see a true edge, or it could start beyond it.
+                    total = call("+", total, call("log", call(">", Ref(totals), IMPOSSIBLE / 1e6)))
                 factors.append(Factor(extension.finished(total, place), len(totals), place))
-    if extension.operations > MAX_OPERATIONS:
+    if extension.operations > limit:
         widest = max(batches, key=lambda batch: np.prod(batch.shape) * batch.tables.size)
         raise TooLargeError(np.append(widest.nodes[0], widest.neighbours[0]))
     summed = extension.model()

@@ -11,9 +11,11 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import Place
-from evisyn.inference.discrete.extension import IMPOSSIBLE, Extension
+from evisyn.inference.discrete.extension import IMPOSSIBLE, UNDEFINED, Extension
 from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
-from evisyn.model.expressions import Call, Const, Expr, Ref, parents, take
+from evisyn.model.distributions.base import total
+from evisyn.model.distributions.discrete import TINY
+from evisyn.model.expressions import Call, Const, Expr, Ref, number, parents, take
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Stochastic, by_row, first_nodes
@@ -61,7 +63,7 @@ class Tabulator:
         self.sizes = np.append(np.where(discrete, ranges.sizes, 1), 1).astype(int)
         self.scopes = np.where(discrete, np.arange(model.size), -1)[:, None]
         self.starts, self.copies = np.arange(model.size), np.arange(model.size)
-        self.cases = 0
+        self.cases, self.has_limits = 0, False
         self.tables: list[Tables] = []
         self.stand_ins: list[Stochastic] = []
         self.factors: list[Factor] = []
@@ -90,11 +92,11 @@ class Tabulator:
         scopes = found[:, -max((found >= 0).sum(axis=1).max(), 1) :]
         with np.errstate(over="ignore"):
             counts = self.sizes[scopes].prod(axis=1, dtype=float)
-        total = counts.sum()
-        if self.cases + total > MAX_CASES or total * read.shape[1] > _MAX_LOOKUPS:
+        added = counts.sum()
+        if self.cases + added > MAX_CASES or added * read.shape[1] > _MAX_LOOKUPS:
             widest = scopes[np.argmax(counts)]
             raise TooLargeError(widest[widest >= 0])
-        self.cases += int(total)
+        self.cases += int(added)
         row = np.repeat(np.arange(len(read)), counts.astype(int))
         starts = (np.cumsum(counts) - counts).astype(int)
         rest, states = np.arange(len(row)) - starts[row], np.empty((len(row), scopes.shape[1]), int)
@@ -128,8 +130,7 @@ class Tabulator:
                 position = np.where(valid, index - 1, 0).astype(int)
                 chosen = self._lookup(options[cases.row % len(options), position], cases)
                 if not valid.all():
-                    # An index out of range leaves nothing valid to compute from.
-                    chosen.nodes[~valid] = self.extension.allocate("nothing", np.array([-np.inf]))
+                    chosen.nodes[~valid] = self.extension.allocate("none", np.array([UNDEFINED]))
                 return chosen
         return replace(expr, args=tuple(self._in_cases(arg, cases) for arg in expr.args))
 
@@ -190,11 +191,13 @@ class Tabulator:
         with np.errstate(all="ignore"):
             fixed = self._settled(each, value)
         term, *others = each.log_terms(value)
+        term = self._written_out(each, value) or term
         for other in others:
             term = call("+", term, other)
         for limit, test in ((each.lower, ">="), (each.upper, "<=")):
             if limit is not None:
                 term = call("ifelse", call(test, value, limit), term, IMPOSSIBLE)
+                self.has_limits = True
         weights = self.model.weights[first][cases.row]
         if (weights != 1).any():
             term = call("*", Const(weights, "weight"), term)
@@ -202,15 +205,39 @@ class Tabulator:
         if sampled.any():
             self._stand_in(relation, each, cases, np.isnan(fixed))
 
+    def _written_out(self, each: Stochastic, x: Expr) -> Expr | None:
+        """The commonest densities as arithmetic, which Stan does on whole vectors at once."""
+
+        def log(value: Expr) -> Expr:
+            logged = call("log", call("+", value, TINY))
+            return Ref(self.extension.define("log", logged, len(each.target), each.place))
+
+        def power(count: Expr, base: Expr) -> Expr:
+            # A count of exactly 0 would drop the logarithm, and with it the check of its range.
+            return call("*", call("+", count, TINY), log(base))
+
+        if each.distribution == "dnorm":
+            miss, precision = call("-", x, each.args[0]), each.args[1]
+            twice = call("-", log(precision), call("*", precision, call("pow", miss, 2)))
+            return call("*", 0.5, twice)
+        if each.distribution == "dpois":
+            return call("-", power(x, each.args[0]), call("+", each.args[0], call("logfact", x)))
+        if each.distribution not in ("dbern", "dbin"):
+            return None
+        p, size = (*each.args, number(1))[:2]
+        if np.isnan(self.extension.known(size)).any():
+            return None
+        rest = call("-", size, x)
+        ways = call("-", call("logfact", size), total(call("logfact", x), call("logfact", rest)))
+        return total(ways, power(x, p), power(rest, call("-", 1, p)))
+
     def _settled(self, each: Stochastic, value: Expr) -> Floats:
         """The log density of the cases that Stan would refuse to evaluate; NaN for the others."""
         known, family = self.extension.known, each.family
         x, args = known(value), [known(arg) for arg in each.args]
         ruled_out = np.zeros(len(each.target), dtype=bool)
         for domain, arg in zip(family.parameters.values(), args, strict=True):
-            flat = by_row(arg)
-            ruled_out |= ~np.isnan(flat).any(axis=1) & ~domain.contains(arg)
-            ruled_out |= (flat == -np.inf).any(axis=1) & (each.distribution != "dinterval")
+            ruled_out |= ~np.isnan(by_row(arg)).any(axis=1) & ~domain.contains(arg)
         if not value.shape:
             for end, beyond in zip(each.bounds(), (np.less, np.greater), strict=True):
                 if end is not None:
@@ -222,7 +249,8 @@ class Tabulator:
             if not sized:
                 ruled_out |= family.log_density(x[:, None], *inside)[:, 0] == -np.inf
             if each.distribution == "dnegbin":
-                fixed[np.broadcast_to(args[1] == 0, fixed.shape)] = 0
+                empty = np.broadcast_to(args[1] == 0, fixed.shape)
+                fixed[empty] = 0
         return np.where(ruled_out, IMPOSSIBLE, fixed)
 
     def _stand_in(self, relation: Stochastic, each: Stochastic, cases: _Cases, ok: Bools) -> None:
