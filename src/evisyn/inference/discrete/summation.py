@@ -48,17 +48,18 @@ class Summation:
         slot, states = np.cumsum(discrete) - 1, np.zeros((len(nodes), draws.count), dtype=np.int32)
         distinct = [np.unique(joint, axis=0, return_inverse=True) for joint in self.joints]
         wanted = np.concatenate([cells.ravel() for cells, _ in distinct])
+        if self.model.constant[wanted].all():
+            wanted = wanted[:1]
         for chunk, read in readers(self.model, draws, wanted):
             width = chunk.stop - chunk.start
             for batch, (cells, row) in zip(self.batches[::-1], distinct[::-1], strict=True):
-                logs = np.broadcast_to(read(cells.T.ravel()), (cells.size, width))
-                below = _cumulative(logs.reshape(*cells.T.shape, width))
+                below = _cumulative(read(cells.T.ravel()).reshape(*cells.T.shape, -1))
                 row = row.reshape(len(batch.nodes), -1)
                 case = np.zeros((1, 1), dtype=int)
                 for neighbours, size in zip(batch.neighbours.T, batch.shape, strict=False):
                     case = case * size + states[slot[neighbours], chunk]
                 row = np.take_along_axis(row, case, axis=1)
-                at = row[:, 0] if row.shape[1] == 1 else (row, np.arange(width))
+                at = row[:, 0] if row.shape[1] == 1 else (row, np.arange(below.shape[2]))
                 for node in batch.nodes[np.isnan(below[-1][at]).any(axis=1)][:1]:
                     name = self.original.name(node)
                     raise SamplingError(f"In some draws, no value of {name} is possible.")
