@@ -1,10 +1,17 @@
 """`evisyn.explain`."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from evisyn.api.fit import (
+    Fittable,
     Names,
     analysis_of,
     announced,
@@ -13,50 +20,82 @@ from evisyn.api.fit import (
     posterior_of,
 )
 from evisyn.errors import InputError, SamplingError
-from evisyn.formats.data import DataInput
+from evisyn.formats.events import is_event, with_events
 from evisyn.formats.networks import is_network
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.model.graph import Model
+from evisyn.questions.explain import measures
 from evisyn.questions.explain.omission import Omission, influence_on
+from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
+from evisyn.questions.explain.what_if import MAX_VALUES_EACH_SIDE, observation_of, reobserve
 from evisyn.report.explain import ExplainResult
+from evisyn.report.explain_altered import Reobservations, SourceSubsets
 from evisyn.report.fit import FitResult
+from evisyn.report.words import listed
+
+if TYPE_CHECKING:
+    from evisyn.model.network.findings import FindingsInput
+    from evisyn.model.network.graph import Network
+    from evisyn.report.network_explain import NetworkExplainResult
 
 __all__ = ["ExplainResult", "explain"]
 
 
 def explain(
-    model: Any,
-    *data: DataInput,
+    model: Fittable | Network,
+    *data: Any,
     targets: Names = (),
-    findings: Any = None,
+    findings: FindingsInput | None = None,
     versus: str | None = None,
-    variables: Names = (),
     subsets: Names = (),
-    values: int = 3,
-    importance: float = 0.1,
-    sufficiency: float = 0.05,
+    what_if: Names = (),
+    variables: Names = (),
+    values: int = measures.VALUES_EACH_SIDE,
+    level: float = measures.TIPPING_LEVEL,
+    importance: float = measures.IMPORTANCE,
+    sufficiency: float = measures.SUFFICIENCY,
     dialect: str | None = None,
     seed: int = DEFAULT_SEED,
     draws: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> Any:
+    notify: Callable[[str], None] | None = None,
+) -> ExplainResult | NetworkExplainResult:
     """Which evidence drives the answer? Leave each source out in turn.
 
     For each source and target, the result gives the shift in the mean, the change in the variance,
     and the cost of omission: the Kullback-Leibler divergence, in nats, of the target's posterior
     from its posterior without the source. The main fit is reweighted where the Pareto diagnostic
-    allows, and refitted otherwise.
+    allows, and refitted otherwise. A network is analysed exactly, by `explain_network`.
 
-    The arguments are those of `fit`, whose result may be passed as `model`. `targets` is required
-    unless an analysis file lists them. Refits run on `executor`, if one is given.
+    The other arguments are those of `fit`, whose result may be passed as `model`.
+
+    Parameters
+    ----------
+    targets
+        Quantities, or events such as ``"d[2] < 0"``. Required unless an analysis file lists them.
+    findings
+        Values to observe first, as a mapping or a list of ``"NODE=VALUE"``.
+    subsets
+        Up to eight sources, or ``"all"``. Every subset of them is fitted, with the rest kept in.
+        `notify` is told the cost before any sampling.
+    versus
+        A competing event for the subsets' Bayes factors. By default, each event's negation.
+    what_if
+        Observations to vary, each ``"NAME"`` or ``"NAME=LOW:HIGH"``, at `values` points a side.
+        For each event, the value at which its probability crosses `level` is found.
+    importance, sufficiency
+        Thresholds for a source's distance from the full posterior.
     """
     if is_network(model):
         from evisyn.api.network import explain_network
 
+        if what_if:
+            raise InputError("For a network, what-if covers every finding. Leave out --what-if.")
         return explain_network(
-            model,
+            model,  # type: ignore[arg-type]
             *data,
             targets=targets,
             findings=findings,
@@ -70,15 +109,92 @@ def explain(
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    analysis = analysis_of(model, data, dialect)
-    chosen = analysis.model.all_nodes(as_names(targets) or analysis.targets)
-    if not len(chosen):
+    thresholds = measures.Thresholds(importance, sufficiency)
+    given: Any = model
+    analysis = analysis_of(given, data, dialect)
+    if findings:
+        given = analysis = replace(analysis, model=_observing(analysis.model, findings))
+    graph, chosen = with_events(analysis.model, as_names(targets) or analysis.targets)
+    names = graph.names(chosen)
+    _check_options(names, versus, variables, values, level)
+    graph, rival = with_events(graph, [versus] if versus else [])
+    sources = observed_sources(graph)
+    wanted = as_names(subsets) or (("all",) if versus else ())
+    members = [source.name for source in chosen_sources(graph, sources, wanted)]
+    observations = [observation_of(graph, text) for text in dict.fromkeys(as_names(what_if))]
+    if members and notify:
+        notify(
+            f"The subsets of {len(members)} sources need {2 ** len(members) - 1} posteriors beside "
+            "the main fit. Each is a refit, unless reweighting is safe."
+        )
+
+    posterior = replace(posterior_of(given, analysis, settings), model=graph)
+    compared = np.concatenate([chosen, rival])
+    questions: dict[str, Any] = {"influence": influence_on(posterior, chosen)}
+    if members:
+        questions["moments"] = partial(moments, compared)
+    answers = for_each_omission(posterior, sources, questions, settings)
+    fit = fit_result(replace(analysis, model=graph), posterior, chosen, settings)
+    result = replace(explain_result(fit, answers["influence"]), thresholds=thresholds)
+    options: dict[str, object] = {
+        "Findings": findings,
+        "Versus": versus,
+        "Subsets": listed(members, 8),
+    }
+    if members:
+        fits = subset_moments(posterior, members, compared, answers["moments"], settings)
+        left = graph.drop(*members).observed.any()
+        subset_part = SourceSubsets(members, bool(left), names, versus, fits, thresholds)
+        result = _warned(replace(result, source_subsets=subset_part), fits, "subsets")
+    if observations:
+        events = [position for position, name in enumerate(names) if is_event(name)]
+        varied = [
+            reobserve(posterior, one, chosen, events, level, values, settings)
+            for one in observations
+        ]
+        fits = [found for one in varied for found in one.points.values()]
+        result = replace(result, reobservations=Reobservations(names, level, varied))
+        result = _warned(result, fits, "what-if values")
+        options |= {"What if": listed(as_names(what_if), 30), "Values": values, "Level": level}
+    options |= {"Importance": importance, "Sufficiency": sufficiency}
+    recorded = {**result.provenance.options, **{k: v for k, v in options.items() if v}}
+    return announced(replace(result, provenance=replace(result.provenance, options=recorded)))
+
+
+def _observing(model: Model, findings: FindingsInput) -> Model:
+    if hasattr(findings, "items"):
+        pairs = list(findings.items())
+    else:
+        pairs = [text.partition("=")[::2] for text in as_names(findings)]
+    for name, value in pairs:
+        try:
+            numbers = np.asarray(value, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"Write the finding on {name} as {name}=NUMBER.") from None
+        model = model.observe(name, numbers)
+    return model
+
+
+def _check_options(
+    targets: Sequence[str], versus: str | None, variables: Names, values: int, level: float
+) -> None:
+    if not targets:
         raise InputError("Say which quantity to explain, with --target (in Python, targets=).")
-    sources = observed_sources(analysis.model)
-    posterior = posterior_of(model, analysis, settings)
-    question = {"influence": influence_on(posterior, chosen)}
-    omissions = for_each_omission(posterior, sources, question, settings)["influence"]
-    return announced(explain_result(fit_result(analysis, posterior, chosen, settings), omissions))
+    if versus and not (is_event(versus) and any(map(is_event, targets))):
+        raise InputError("--versus compares two events, as in --target 'd < 0' --versus 'd > 1'.")
+    if variables:
+        raise InputError("Min-max is for networks. For a model, voi values what is unobserved.")
+    if not 1 <= values <= MAX_VALUES_EACH_SIDE:
+        message = f"The number of values is {values}, but must be 1 to {MAX_VALUES_EACH_SIDE}."
+        raise InputError(message)
+    if not 0.001 <= level <= 0.999:
+        raise InputError(f"The level is {level:g}, but must be between 0.001 and 0.999.")
+
+
+def _warned(result: ExplainResult, fits: Sequence[Moments], what: str) -> ExplainResult:
+    failed = sum(found.method == "failed" for found in fits)
+    message = f"The model could not be fitted for {failed} of the {len(fits)} {what}."
+    return replace(result, warnings=[*result.warnings, message]) if failed else result
 
 
 def explain_result(
@@ -90,10 +206,16 @@ def explain_result(
         for source, error in omissions.items()
         if isinstance(error, SamplingError)
     ]
+    extremes = [
+        f"{row['name']} holds in {'every' if row['mean'] else 'no'} draw, so its probability is "
+        "too extreme for these draws to resolve. Ask for more, or explain the quantity itself."
+        for row in fit.rows[: fit.headline]
+        if is_event(row["name"]) and row["mean"] in (0, 1)
+    ]
     return ExplainResult(
         title=fit.title,
         provenance=fit.provenance,
-        warnings=[*fit.warnings, *failures],
+        warnings=[*fit.warnings, *failures, *extremes],
         reliable=fit.reliable,
         fit=fit,
         omissions=omissions,

@@ -24,7 +24,7 @@ from evisyn.model.network.graph import Network
 from evisyn.model.network.nodes import DecisionNode, DiscreteNode, GaussianNode
 from evisyn.questions.conflict.network import data_conflict
 from evisyn.questions.explain import network as analyses
-from evisyn.questions.explain.measures import IMPORTANCE, SUFFICIENCY, Thresholds
+from evisyn.questions.explain.measures import IMPORTANCE, SUFFICIENCY, VALUES_EACH_SIDE, Thresholds
 from evisyn.questions.voi.network import information
 from evisyn.report.network import (
     NetworkAuditResult,
@@ -65,7 +65,7 @@ def explain_network(
     versus: str | None = None,
     variables: Names = (),
     subsets: Names = (),
-    values: int = analyses.VALUES_EACH_SIDE,
+    values: int = VALUES_EACH_SIDE,
     importance: float = IMPORTANCE,
     sufficiency: float = SUFFICIENCY,
 ) -> NetworkExplainResult:
@@ -142,7 +142,7 @@ def audit_network(
 ) -> NetworkAuditResult:
     """`explain_network`, `conflict_network` and `voi_network` in one report."""
     question = _question(network, case_files, findings)
-    explained = _explain(question, targets, versus, (), (), analyses.VALUES_EACH_SIDE, Thresholds())
+    explained = _explain(question, targets, versus, (), (), VALUES_EACH_SIDE, Thresholds())
     return NetworkAuditResult(
         title=explained.title,
         provenance=explained.provenance,

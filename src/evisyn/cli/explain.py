@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import run
+from evisyn.cli.running import run, say
 
 
 def explain(
@@ -38,6 +38,13 @@ def explain(
         list[str] | None,
         Option(metavar="NAME", help="A finding or source to examine the subsets of. Repeatable."),
     ] = None,
+    what_if: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=LOW:HIGH]", help="An observation of a model to vary. Repeatable."),
+    ] = None,
+    level: Annotated[
+        float, Option(metavar="P", help="What-if finds where an event's probability crosses this.")
+    ] = 0.5,
     values: Annotated[
         int, Option(metavar="N", help="What-if values on each side, for a continuous finding.")
     ] = 3,
@@ -63,6 +70,8 @@ def explain(
             versus=versus,
             variables=variable or (),
             subsets=subset or (),
+            what_if=what_if or (),
+            level=level,
             values=values,
             importance=importance,
             sufficiency=sufficiency,
@@ -71,6 +80,7 @@ def explain(
             draws=draws,
             workers=workers,
             progress=progress,
+            notify=say,
         ),
         json=json,
         out=out,

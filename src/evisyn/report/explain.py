@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import isnan, nan
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from evisyn.errors import SamplingError
+from evisyn.formats.events import is_event
+from evisyn.questions.explain import measures
 from evisyn.questions.explain.omission import Influence, Omission
+from evisyn.report import hypothesis as shared
+from evisyn.report.explain_altered import Reobservations, SourceSubsets
 from evisyn.report.fit import FitResult, diagnostics_section
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
@@ -32,11 +38,12 @@ _NUMBERS = {
 }
 _COLUMNS = (
     *("finding", "target", *_NUMBERS, "cost_of_omission", "cost_mcse", "method", "pareto_k"),
+    *("probability_without", *shared.ROLE_COLUMNS, "distance_mcse"),
     *("rests_on_prior", "note", "reliable"),
 )
 _SHOWN = (
     *("finding", "target", "mean_without", "mcse", "sd_without", "variance_ratio"),
-    *("cost_of_omission", "cost_mcse", "method", "note"),
+    *("cost_of_omission", "cost_mcse", "direction", "method", "note"),
 )
 _NOTE = (
     "The cost of omission is the Kullback-Leibler divergence, in nats, of the target's posterior "
@@ -53,12 +60,27 @@ class ExplainResult(Result):
 
     fit: FitResult
     omissions: Mapping[str, Omission | SamplingError]
+    thresholds: measures.Thresholds = field(default_factory=measures.Thresholds)
+    source_subsets: SourceSubsets | None = None
+    reobservations: Reobservations | None = None
 
     findings = frame_of("findings")
+    posterior = frame_of("posterior")
+    subsets = frame_of("subsets")
+    what_if = frame_of("what_if")
+    tipping = frame_of("tipping")
+
+    @property
+    def _further(self) -> list[SourceSubsets | Reobservations]:
+        return [part for part in (self.reobservations, self.source_subsets) if part is not None]
 
     @property
     def _estimates(self) -> Sequence[Row]:
         return self.fit.rows[: self.fit.headline]
+
+    @property
+    def _quantities(self) -> Sequence[Row]:
+        return [row for row in self._estimates if not is_event(row["name"])]
 
     @cached_property
     def rows_by_target(self) -> dict[str, list[Row]]:
@@ -70,21 +92,27 @@ class ExplainResult(Result):
                 | _numbers(omission, position)
                 for source, omission in self.omissions.items()
             ]
-            ranked[full["name"]] = sorted(rows, key=_by_cost)
+            judged: list[Row] = [row | _roles(row, full, self.thresholds) for row in rows]
+            ranked[full["name"]] = sorted(judged, key=_by_cost)
         return ranked
 
     def _tables(self) -> dict[str, Table]:
         rows = [row for rows in self.rows_by_target.values() for row in rows]
         table = Table("Each source left out", _COLUMNS, rows, _NOTE, _SHOWN)
-        return {"findings": table, "posterior": self.fit.target_table()}
+        tables = {"findings": table, "posterior": self.fit.target_table()}
+        return tables | {key: t for part in self._further for key, t in part.tables().items()}
 
     def summary(self) -> list[str]:
-        return [sentence for full in self._estimates[:2] for sentence in self.sentences(full)]
+        own = [sentence for full in self._estimates[:2] for sentence in self.sentences(full)]
+        return own + [sentence for part in self._further for sentence in part.sentences()]
 
     def sentences(self, full: Row) -> list[str]:
         """What drives the target whose posterior row is `full`."""
         name = full["name"]
         rows = [row for row in self.rows_by_target[name] if not isnan(row["cost_of_omission"])]
+        if is_event(name):
+            chance = f"{shared.chance(full['mean'])} (MCSE {number(full['mcse'], 2)})"
+            return [f"The probability of {name} is {chance}.", *shared.role_sentences(rows, name)]
         weighty = [row for row in rows if row["cost_of_omission"] > _NEGLIGIBLE_COST]
         if not weighty:
             complete = rows and len(rows) == len(self.omissions)
@@ -113,7 +141,7 @@ class ExplainResult(Result):
     def _plot(self) -> Figure:
         from evisyn.report.figures.explain import influence_plot
 
-        return influence_plot(self._estimates[:_MAX_PLOTTED], self.rows_by_target)
+        return influence_plot(self._quantities[:_MAX_PLOTTED], self.rows_by_target)
 
     def influence_section(self) -> Section:
         caption = (
@@ -121,16 +149,45 @@ class ExplainResult(Result):
             "that source pins a parameter down, so the result without it rests on a prior. "
             "An arrow means that the interval runs off the scale."
         )
-        parts = (Chart("influence", caption, self._plot), self.tables["findings"])
-        return Section("Which evidence drives the answer?", parts)
+        charts = [Chart("influence", caption, self._plot)] if self._quantities else []
+        events = [row for row in self._estimates if is_event(row["name"])]
+        for count, full in enumerate(events[:_MAX_PLOTTED]):
+            name, rows = full["name"], self.rows_by_target[full["name"]]
+            caption = (
+                f"The probability of {name} with each source left out, the costliest first. Grey: "
+                "the change is within Monte Carlo error."
+            )
+            draw = shared.figure("findings_plot", rows, name, nan, full["mean"])
+            charts.append(Chart(f"findings_{count + 1}" if count else "findings", caption, draw))
+        return Section("Which evidence drives the answer?", [*charts, self.tables["findings"]])
 
     def sections(self) -> list[Section]:
         closing = (self.fit.model_section(), diagnostics_section(self.fit.diagnostics))
-        return [self.influence_section(), self.fit.posterior_section(), *closing]
+        further = [part.section() for part in self._further]
+        return [self.influence_section(), *further, self.fit.posterior_section(), *closing]
 
 
 def _by_cost(row: Row) -> float:
     return 1.0 if isnan(row["cost_of_omission"]) else -float(row["cost_of_omission"])
+
+
+def _roles(row: Row, full: Row, thresholds: measures.Thresholds) -> dict[str, object]:
+    shift, shift_error = np.array(row["shift"]), np.array(row["shift_mcse"])
+    chance = direction = nan
+    if is_event(full["name"]):
+        chance, shift_error = row["mean_without"], shift_error if shift else np.zeros(())
+        distance, error = measures.event_distance(full["mean"], row["mean_without"], shift_error)
+        direction = np.sign(-shift) * (abs(shift) > measures.CLEAR_ERRORS * shift_error)
+    else:
+        with np.errstate(all="ignore"):
+            sd_error = full["sd"] * row["variance_ratio_mcse"] / 2 / np.sqrt(row["variance_ratio"])
+        distance, error = measures.moment_distance(
+            full["sd"], shift, shift_error, row["sd_without"], sd_error
+        )
+    judged = shared.roles(thresholds, direction, float(distance), float(error))
+    if direction == 0:
+        judged["direction"] = "unclear"
+    return {"probability_without": chance, **judged, "distance_mcse": float(error)}
 
 
 def _numbers(omission: Omission | SamplingError, position: int) -> dict[str, object]:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from math import exp, isnan
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import isnan
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evisyn.questions.explain.measures import Omissions, Subsets, Thresholds, WhatIf
+from evisyn.questions.explain.measures import Subsets, Thresholds, WhatIf
 from evisyn.report.parts import Row
 from evisyn.report.words import listed, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ROLE_COLUMNS = ("direction", "distance", "important", "redundant")
 SUBSET_COLUMNS = (
@@ -28,14 +32,26 @@ def chance(probability: float) -> str:
     return number(probability)
 
 
-def roles(omissions: Omissions, index: int, state: int) -> dict[str, object]:
-    distance, limits = float(omissions.distances[index, state]), omissions.thresholds
-    known = not isnan(distance)
+def figure(name: str, *arguments: Any) -> Callable[[], Figure]:
+    """One of `figures.hypothesis`, whose Matplotlib is imported only when it is drawn."""
+
+    def draw() -> Figure:
+        from evisyn.report.figures import hypothesis
+
+        drawn: Figure = getattr(hypothesis, name)(*arguments)
+        return drawn
+
+    return draw
+
+
+def roles(
+    thresholds: Thresholds, direction: float, distance: float, error: float = 0
+) -> dict[str, object]:
     return {
-        "direction": _DIRECTIONS[int(omissions.directions[index, state])] if known else None,
+        "direction": None if isnan(direction) else _DIRECTIONS[int(direction)],
         "distance": distance,
-        "important": bool(omissions.important[index, state]) if known else None,
-        "redundant": distance < limits.sufficiency if known else None,
+        "important": thresholds.important(distance, error),
+        "redundant": thresholds.almost_equal(distance, error),
     }
 
 
@@ -82,23 +98,24 @@ def telling_subsets(subsets: Subsets, state: int, most: int) -> list[int]:
     return sorted(list(wanted)[:most], key=lambda row: (row.bit_count(), row))
 
 
-def direction_sentences(
-    omissions: Omissions, state: int, claim: str, stated: Sequence[str]
-) -> list[str]:
-    """Which findings support and which oppose the hypothesis. `stated` has each one in words."""
-    ranked = np.argsort(-np.nan_to_num(omissions.costs, nan=-1), kind="stable").tolist()
+def label(row: Row) -> str:
+    return f"{row['finding']} = {row['value']}" if "value" in row else str(row["finding"])
+
+
+def role_sentences(rows: Sequence[Row], claim: str) -> list[str]:
+    """Which findings support and which oppose the hypothesis, from their rows in order of cost."""
     sentences = []
-    for direction, opening in ((1, "In favour of"), (-1, "Against")):
+    for direction, opening in (("supports", "In favour of"), ("opposes", "Against")):
         named = [
-            f"{stated[index]} ({chance(exp(omissions.log_without[index, state]))} without it)"
-            for index in ranked
-            if omissions.directions[index, state] == direction
+            f"{label(row)} ({chance(row['probability_without'])} without it)"
+            for row in rows
+            if row["direction"] == direction
         ]
         if named:
             sentences.append(f"{opening} {claim}: {listed(named, _MAX_NAMED)}.")
     verdicts = []
-    for role, holds in (("important", omissions.important), ("redundant", omissions.redundant)):
-        names = [omissions.findings[index] for index in ranked if holds[index, state]]
+    for role in ("important", "redundant"):
+        names = [row["finding"] for row in rows if row[role]]
         if len(names) == 1:
             verdicts.append(f"{names[0]} is {role}")
         elif names:
@@ -106,29 +123,6 @@ def direction_sentences(
             verdicts.append(f"{listed(names, _MAX_NAMED)} are{each} {role}")
     if verdicts:
         sentences.append(f"For {claim}, {'; '.join(verdicts)}.")
-    return sentences
-
-
-def subset_sentences(subsets: Subsets, state: int, claim: str, versus: str | None) -> list[str]:
-    sentences, sets = [], minimal_sets(subsets, state)
-    if not subsets.findings:
-        return []
-    if sets == [0]:
-        sentences.append(f"Without {listed(subsets.findings)}, {claim} is about as probable.")
-    elif sets:
-        names = subsets.members(sets[0])
-        more = f" It is one of {len(sets)} minimal sufficient sets." if len(sets) > 1 else ""
-        sentences.append(
-            f"The smallest sufficient set is {listed(names, 12)}, which gives "
-            f"{chance(exp(subsets.log_probabilities[sets[0], state]))}.{more}"
-        )
-    factor = float(subsets.bayes_factors[-1, state])
-    if versus is not None and not isnan(factor):
-        leaning = claim if factor > 1 + 1e-9 else versus if factor < 1 - 1e-9 else "neither"
-        sentences.append(
-            f"The Bayes factor of {claim} over {versus} is {number(factor)}, from "
-            f"{listed(subsets.findings, 12)}: it favours {leaning}."
-        )
     return sentences
 
 
@@ -142,5 +136,4 @@ def what_if_rows(what_if: WhatIf, target: str, states: Mapping[int, str]) -> Ite
                 "state": state,
                 "probability": float(what_if.probabilities[index, column]),
                 "observed": value == what_if.observed,
-                "mcse": None if what_if.mcse is None else float(what_if.mcse[index]),
             }

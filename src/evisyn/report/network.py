@@ -11,8 +11,8 @@ from evisyn.model.network.findings import Case, Hypothesis
 from evisyn.questions.conflict.network import DataConflict
 from evisyn.questions.conflict.tails import holm
 from evisyn.questions.voi.network import Information
-from evisyn.report.hypothesis import chance
-from evisyn.report.network_explain import NetworkExplainResult, claim_of, figure, stated
+from evisyn.report.hypothesis import chance, figure
+from evisyn.report.network_explain import NetworkExplainResult, claim_of, stated
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number, percent

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import exp
-from typing import TYPE_CHECKING, Any
+from math import exp, isnan
 
 import numpy as np
 
 from evisyn.model.network.findings import Case, Finding, Hypothesis
-from evisyn.questions.explain.measures import Subsets, entropy
-from evisyn.questions.explain.network import SPAN_IN_SDS, Sensitivity
+from evisyn.questions.explain.measures import SPAN_IN_SDS, Subsets, entropy
+from evisyn.questions.explain.network import Sensitivity
 from evisyn.report import hypothesis as shared
-from evisyn.report.hypothesis import chance
+from evisyn.report.hypothesis import chance, figure
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MAX_SHOWN_SUBSETS, _MAX_SHOWN_VARIABLES = 32, 15
 _COLUMNS = {
@@ -42,18 +38,6 @@ def stated(case: Case, finding: Finding) -> str:
 def claim_of(case: Case, hypothesis: Hypothesis) -> str:
     name, states = case.network.names[hypothesis.node], case.network.states[hypothesis.node]
     return name if hypothesis.state is None else f"{name} = {states[hypothesis.state]}"
-
-
-def figure(name: str, *arguments: Any) -> Callable[[], Figure]:
-    """Matplotlib is imported only when a figure is drawn."""
-
-    def draw() -> Figure:
-        from evisyn.report.figures import hypothesis
-
-        drawn: Figure = getattr(hypothesis, name)(*arguments)
-        return drawn
-
-    return draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +97,11 @@ class Explained:
                     "state": state,
                     "probability_without": exp(omissions.log_without[index, column]),
                     "cost_of_omission": float(omissions.costs[index]),
-                    **shared.roles(omissions, index, column),
+                    **shared.roles(
+                        omissions.thresholds,
+                        omissions.directions[index, column],
+                        float(omissions.distances[index, column]),
+                    ),
                 }
 
     def _what_if_rows(self, states: Mapping[int, str]) -> Iterator[Row]:
@@ -195,14 +183,33 @@ class Explained:
         if not case.findings:
             return [f"{opening} {chance(now)}. There are no findings.", *self._next_observation()]
         given = "the finding" if len(case.findings) == 1 else f"the {len(case.findings):,} findings"
-        findings = [stated(case, finding) for finding in case.findings]
         return [
             f"{opening} {chance(now)} given {given}, and was {chance(before)} before.",
-            *shared.direction_sentences(self.sensitivity.omissions, focus, claim, findings),
-            *shared.subset_sentences(self.subsets, focus, claim, self.rival),
+            *shared.role_sentences(self.views["findings"].rows, claim),
+            *self._subset_sentences(),
             *self._reversals(),
             *self._next_observation(),
         ]
+
+    def _subset_sentences(self) -> Iterator[str]:
+        subsets, claim, rival = self.subsets, self.claim, self.rival
+        sets, count = shared.minimal_sets(subsets, self.focus), len(subsets.findings)
+        if sets == [0]:
+            yield f"With no findings at all, {claim} is about as probable."
+        elif sets:
+            among = f" among the {count} examined" if count < len(self.case.findings) else ""
+            more = f" It is one of {len(sets)} minimal sufficient sets." if len(sets) > 1 else ""
+            yield (
+                f"The smallest sufficient set{among} is {listed(subsets.members(sets[0]), 12)}, "
+                f"which gives {chance(exp(subsets.log_probabilities[sets[0], self.focus]))}.{more}"
+            )
+        factor = float(subsets.bayes_factors[-1, self.focus])
+        if rival is not None and count and not isnan(factor):
+            leaning = claim if factor > 1 + 1e-9 else rival if factor < 1 - 1e-9 else "neither"
+            yield (
+                f"The Bayes factor of {claim} over {rival} is {number(factor)}, from "
+                f"{listed(subsets.findings, 12)}: it favours {leaning}."
+            )
 
     def _reversals(self) -> list[str]:
         """The changes to one finding that would make another state the most probable."""

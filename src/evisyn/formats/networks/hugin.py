@@ -29,6 +29,7 @@ from evisyn.model.network.nodes import (
 
 _NAME = r"[^\s(){}|;=:\"]++"
 _ATTRIBUTE = re.compile(rf'({_NAME})\s*=((?:[^;"{{}}=]++|{STRING})*+);')
+_LABEL = re.compile(rf'{STRING}|[^\s()"]+')
 _OPEN, _CLOSE = re.compile(r"\{"), re.compile(r"\}")
 _NET, _CLASS = re.compile(r"net\b"), re.compile(rf"class\s+({_NAME})\s*\{{")
 _NODE = re.compile(
@@ -152,7 +153,7 @@ def _words(text: str) -> list[str]:
 
 def _states(name: str, block: _Block) -> tuple[list[str], list[float]]:
     """Labels and values. HUGIN leaves the labels blank where the subtype implies them."""
-    labels = [unquoted(label) for label in re.findall(STRING, block.attributes.get("states", ""))]
+    labels = [unquoted(label) for label in _LABEL.findall(block.attributes.get("states", ""))]
     subtype = block.attributes.get("subtype", "").strip()
     values: list[float] = []
     implied = ["false", "true"] if subtype == "boolean" else []

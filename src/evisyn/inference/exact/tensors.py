@@ -7,7 +7,7 @@ span more than a float can, as after hundreds of findings on one side, it is don
 
 import os
 from collections.abc import Collection
-from math import log, prod
+from math import log, log10, prod
 from typing import TypeAlias
 
 import numpy as np
@@ -38,9 +38,15 @@ def allowed_cells() -> float:
         raise InputError(f"{MEMORY_VARIABLE} is {text!r}, but must be a number.") from None
 
 
+def _gigabytes(cells: int) -> str:
+    if cells > 10**20:
+        return f"over 10^{int(log10(cells * 8)) - 9}"
+    return f"about {cells * 8 / 1e9:{',.0f' if cells > 10**10 else '.3g'}}"
+
+
 def check_memory(cells: int) -> None:
     if cells > allowed_cells():
-        needed = f"about {cells * 8 / 1e9:,.3g}" if cells < 1e100 else "over 1e90"
+        needed = _gigabytes(cells)
         raise TooLargeError(
             f"Exact inference in this network needs {needed} GB of memory, and "
             f"{allowed_cells() * 8 / 1e9:.3g} GB is allowed. Use fewer findings or variables, or "

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit, ndtr, rel_entr
+from scipy.special import logit, ndtr
 
 from evisyn.arrays import Floats
+from evisyn.questions.explain.measures import cost_of_omission
 
 _BLOCKS, _STEP, _BANDWIDTH = 12, 0.05, 0.2
 _SCORES = np.arange(-100, 101) * _STEP
@@ -124,5 +125,5 @@ def _from_cells(full: _Sample, other: _Sample) -> Floats:
     own, rest = cells(full), cells(other)
     # A cell that the second sample missed is given half a draw, so that the answer stays finite.
     rest = np.where(rest > 1e-12, rest, np.minimum(own, 0.5 / len(other.values)))
-    total: Floats = rel_entr(own, rest).sum(axis=1)
-    return total
+    with np.errstate(divide="ignore"):
+        return cost_of_omission(np.log(own), np.log(rest))

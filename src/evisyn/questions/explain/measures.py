@@ -15,13 +15,40 @@ import numpy as np
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
 
-IMPORTANCE, SUFFICIENCY = 0.1, 0.05
+IMPORTANCE, SUFFICIENCY, TIPPING_LEVEL = 0.1, 0.05, 0.5
+VALUES_EACH_SIDE, SPAN_IN_SDS = 3, 2
+CLEAR_ERRORS = 2
+"""A simulated difference counts when it exceeds this many Monte Carlo errors."""
 
 
 def distance(log_p: Floats, log_q: Floats) -> Floats:
     """|q / p - 1|. Zero if both are zero, and infinite if only p is."""
     with np.errstate(invalid="ignore", over="ignore"):
         return np.where(log_p == log_q, 0, np.abs(np.expm1(log_q - log_p)))
+
+
+def event_logs(probability: Floats) -> Floats:
+    """An event as a hypothesis with two states, true and false."""
+    with np.errstate(divide="ignore"):
+        logs: Floats = np.log(np.clip(np.stack([probability, 1 - probability], axis=-1), 0, 1))
+    return logs
+
+
+def event_distance(full: Floats, other: Floats, error: Floats) -> tuple[Floats, Floats]:
+    """`distance` between simulated probabilities, and its error given that of their difference."""
+    with np.errstate(all="ignore"):
+        relative = np.where(error == 0, 0, error / full)
+    return distance(event_logs(full), event_logs(other))[..., 0], relative
+
+
+def moment_distance(
+    sd: Floats, shift: Floats, shift_error: Floats, other_sd: Floats, sd_error: Floats
+) -> tuple[Floats, Floats]:
+    """For a quantity: the larger change, in its mean or its SD, in units of the full SD."""
+    moved, widened = np.abs(shift), np.abs(other_sd - sd)
+    change, error = np.maximum(moved, widened), np.where(moved > widened, shift_error, sd_error)
+    with np.errstate(all="ignore"):
+        return np.where(change == 0, 0, change / sd), np.where(error == 0, 0, error / sd)
 
 
 def cost_of_omission(log_p: Floats, log_q: Floats) -> Floats:
@@ -49,6 +76,28 @@ def log_complement(log_p: Floats) -> Floats:
     return result
 
 
+def members(findings: Sequence[str], row: int) -> list[str]:
+    """Subset r includes finding k if bit k of r is set."""
+    return [name for bit, name in enumerate(findings) if row >> bit & 1]
+
+
+def minimal_sets(sufficient: Bools) -> Bools:
+    """The sufficient subsets (rows) with no sufficient set inside, however much smaller."""
+    holds_one = np.array(sufficient, order="C")
+    holds_smaller = np.zeros_like(holds_one)
+    for bit in range(len(sufficient).bit_length() - 1):
+        some, smaller = (x.reshape(-1, 2, x.shape[1] << bit) for x in (holds_one, holds_smaller))
+        smaller[:, 1] |= some[:, 0]
+        some[:, 1] |= some[:, 0]
+    return sufficient & ~holds_smaller
+
+
+def _below(value: float, limit: float, error: float) -> bool | None:
+    if value + CLEAR_ERRORS * error < limit:
+        return True
+    return False if value - CLEAR_ERRORS * error >= limit else None
+
+
 @dataclass(frozen=True)
 class Thresholds:
     """Distances from the full posterior: important above the one, almost equal below the other."""
@@ -60,6 +109,13 @@ class Thresholds:
         for name, value in (("importance", self.importance), ("sufficiency", self.sufficiency)):
             if not 0 < value < np.inf:
                 raise InputError(f"The {name} threshold is {value}, but must be above 0.")
+
+    def important(self, distance: float, error: float = 0) -> bool | None:
+        """None if the distance is missing, or its error leaves the matter open."""
+        return _below(-distance, -self.importance, error)
+
+    def almost_equal(self, distance: float, error: float = 0) -> bool | None:
+        return _below(distance, self.sufficiency, error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +134,6 @@ class Omissions:
     @cached_property
     def distances(self) -> Floats:
         return distance(self.log_posterior, self.log_without)
-
-    @property
-    def important(self) -> Bools:
-        return self.distances > self.thresholds.importance
-
-    @property
-    def redundant(self) -> Bools:
-        return self.distances < self.thresholds.sufficiency
 
     @cached_property
     def directions(self) -> Floats:
@@ -107,9 +155,10 @@ class Subsets:
     log_posterior: Floats
     thresholds: Thresholds
     log_versus: Floats | None = None
+    distance_errors: Floats | float = 0.0
 
     def members(self, row: int) -> list[str]:
-        return [name for bit, name in enumerate(self.findings) if row >> bit & 1]
+        return members(self.findings, row)
 
     @cached_property
     def normalised_likelihoods(self) -> Floats:
@@ -127,20 +176,12 @@ class Subsets:
 
     @cached_property
     def sufficient(self) -> Bools:
-        return distance(self.log_posterior, self.log_probabilities) < self.thresholds.sufficiency
+        distances = distance(self.log_posterior, self.log_probabilities)
+        return distances + CLEAR_ERRORS * self.distance_errors < self.thresholds.sufficiency
 
     @cached_property
     def minimal(self) -> Bools:
-        """Sufficient, with no sufficient set inside. Adding a finding can undo sufficiency."""
-        holds_one = self.sufficient.copy()
-        holds_smaller = np.zeros_like(holds_one)
-        for bit in range(len(self.findings)):
-            some, smaller = (
-                x.reshape(-1, 2, x.shape[1] << bit) for x in (holds_one, holds_smaller)
-            )
-            smaller[:, 1] |= some[:, 0]
-            some[:, 1] |= some[:, 0]
-        return self.sufficient & ~holds_smaller
+        return minimal_sets(self.sufficient)
 
     def by_size(self) -> list[int]:
         return sorted(range(len(self.log_probabilities)), key=int.bit_count)
@@ -148,10 +189,13 @@ class Subsets:
 
 @dataclass(frozen=True, eq=False)
 class WhatIf:
-    """The hypothesis had a finding taken each of `values`. An impossible value's row is NaN."""
+    """The hypothesis had a finding taken each of `values`. An impossible value's row is NaN.
+
+    `bounds` has the lower and upper ends of error bars, if the numbers are simulated.
+    """
 
     finding: str
     observed: str | float
     values: Sequence[str] | Sequence[float]
     probabilities: Floats
-    mcse: Floats | None = None
+    bounds: Floats | None = None

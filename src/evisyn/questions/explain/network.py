@@ -14,9 +14,16 @@ from evisyn.inference.exact.gaussian import Mixture
 from evisyn.inference.exact.queries import Sweep, given_subsets, log_joint
 from evisyn.inference.exact.tensors import TooLargeError, log_normalised, log_sum, normalised
 from evisyn.model.network.findings import Case, Finding, Hypothesis
-from evisyn.questions.explain.measures import Omissions, Subsets, Thresholds, WhatIf
+from evisyn.questions.explain.measures import (
+    SPAN_IN_SDS,
+    VALUES_EACH_SIDE,
+    Omissions,
+    Subsets,
+    Thresholds,
+    WhatIf,
+)
 
-VALUES_EACH_SIDE, MAX_VALUES_EACH_SIDE, SPAN_IN_SDS = 3, 500, 2
+MAX_VALUES_EACH_SIDE = 500
 DEFAULT_SUBSET_FINDINGS, DEFAULT_SUBSET_ROWS, MAX_SUBSET_ROWS = 12, 2**15, 2**20
 
 

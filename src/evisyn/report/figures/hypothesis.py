@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from evisyn.arrays import Floats
 from evisyn.questions.explain.measures import Subsets, WhatIf
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, new_figure, short
-from evisyn.report.hypothesis import chance, telling_subsets
+from evisyn.report.hypothesis import chance, label, telling_subsets
 from evisyn.report.parts import Row
 from evisyn.report.words import number, percent
 
@@ -44,12 +44,12 @@ def posterior_plot(rows: Sequence[Row], target: str) -> Figure:
     rows = rows[:MAX_ROWS]
     figure = new_figure(0.75 + 0.36 * len(rows))
     axes = figure.subplots()
-    for offset, key, label, colour in (
+    for offset, key, name, colour in (
         (-0.19, "prior", "Before the findings", GREY),
         (0.19, "probability", "Given the findings", BLUE),
     ):
         values = [row[key] for row in rows]
-        bars = axes.barh(np.arange(len(rows)) + offset, values, 0.36, color=colour, label=label)
+        bars = axes.barh(np.arange(len(rows)) + offset, values, 0.36, color=colour, label=name)
         axes.bar_label(bars, list(map(chance, values)), padding=3, size=8)
     _label_rows(axes, [row["state"] for row in rows])
     axes.set(xlim=(0, 1.1), xlabel=f"Probability of each state of {short(target)}")
@@ -73,8 +73,7 @@ def findings_plot(rows: Sequence[Row], claim: str, prior: float, posterior: floa
             style = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 1}
             left.annotate("", (posterior, y), (start, y), arrowprops=style)
     keys += [Line2D([], [], color=c, marker="o", label=d.title()) for d, c in _COLOURS.items()]
-    names = [f"{r['finding']} = {r['value']}" if "value" in r else r["finding"] for r in rows]
-    _label_rows(left, names)
+    _label_rows(left, [label(row) for row in rows])
     left.set_xlabel(f"P({short(claim, 48)}) without the finding")
     left.ticklabel_format(axis="x", useOffset=False)
     costs = [row["cost_of_omission"] for row in rows]
@@ -91,7 +90,8 @@ def what_if_plot(
     state: int,
     claim: str,
     posterior: float,
-    tips_at: float | None = None,
+    level: float | None = None,
+    is_probability: bool = True,
 ) -> Figure:
     what_ifs = what_ifs[:MAX_PANELS]
     columns = 2 if len(what_ifs) == 4 else min(len(what_ifs), 3)
@@ -103,19 +103,22 @@ def what_if_plot(
         if isinstance(what_if.observed, str):
             _state_bars(axes, what_if, chances)
         else:
-            errors = None if what_if.mcse is None else 2 * what_if.mcse
-            axes.errorbar(what_if.values, chances, errors, color=BLUE, marker="o", markersize=3)
+            axes.plot(what_if.values, chances, color=BLUE, marker="o", markersize=3)
+            if what_if.bounds is not None:
+                axes.vlines(np.array(what_if.values), *what_if.bounds, color=BLUE, linewidth=0.8)
             axes.plot(what_if.observed, posterior, "D", color=ORANGE, zorder=3)
             axes.xaxis.set_major_locator(MaxNLocator(5))
-        if tips_at is not None:
-            axes.axhline(tips_at, color=GREY, linewidth=1, linestyle=":")
+        if level is not None and is_probability:
+            axes.axhline(level, color=GREY, linewidth=1, linestyle=":")
         axes.set_title(short(what_if.finding, 26))
-    top = max(np.nanmax([posterior, tips_at or 0, *w.probabilities[:, state]]) for w in what_ifs)
-    grid[0].set_ylim(0, 1.17 * top or 1)
-    grid[0].set_yticks([y for y in grid[0].get_yticks() if y <= min(1.17 * top or 1, 1.001)])
+    if is_probability:
+        highest = (w.probabilities[:, state] for w in what_ifs)
+        top = 1.17 * np.nan_to_num(np.hstack([posterior, level or 0, *highest])).max() or 1
+        grid[0].set_ylim(0, top)
+        grid[0].set_yticks([y for y in grid[0].get_yticks() if y <= min(top, 1.001)])
     for axes in grid[len(what_ifs) :]:
         axes.set_visible(False)
-    figure.supylabel(f"P({short(claim)})", size=9)
+    figure.supylabel(f"P({short(claim)})" if is_probability else short(claim), size=9)
     return figure
 
 
@@ -166,9 +169,9 @@ def subsets_plot(subsets: Subsets, state: int, claim: str, versus: str | None) -
         f"Bayes factor against\n{short(versus or 'its negation')}",
     )
     measures = (subsets.normalised_likelihoods, subsets.bayes_factors)
-    for axes, values, label in zip(panels, measures, labels, strict=True):
+    for axes, values, title in zip(panels, measures, labels, strict=True):
         _ratios(axes, values[rows, state])
-        axes.set_xlabel(label)
+        axes.set_xlabel(title)
     return figure
 
 
@@ -184,7 +187,7 @@ def _ratios(axes: Axes, ratios: Floats) -> None:
         axes.plot([1, end], [y, y], color=colour, marker=marker, markevery=[1], markersize=4)
     axes.axvline(1, color=INK, linewidth=0.8)
     axes.set_xscale("log")
-    narrow = MaxNLocator(4) if high / low < 6 else LogLocator(subs=(1, 2, 5))
+    narrow = MaxNLocator(5, steps=[1, 2, 5, 10]) if high / low < 6 else LogLocator(subs=(1, 2, 5))
     axes.xaxis.set_major_locator(narrow if high / low < 100 else LogLocator(numticks=5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,92 @@
+"""The targets of a sampled model given each subset of a few sources. All other sources stay in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError, SamplingError
+from evisyn.inference.altered import altered_posterior
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.model.graph import Model
+from evisyn.model.sources import Source
+
+MAX_SOURCES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Of each target under one posterior. An event's mean is its probability."""
+
+    mean: Floats
+    mcse: Floats
+    sd: Floats
+    sd_mcse: Floats
+    lower: Floats
+    upper: Floats
+    method: str
+
+    @classmethod
+    def failed(cls, count: int) -> Moments:
+        nothing = np.full(count, np.nan)
+        return cls(nothing, nothing, nothing, nothing, nothing, nothing, "failed")
+
+
+def moments(nodes: Ints, posterior: Posterior, *_: object) -> Moments:
+    """With `nodes` bound, also a question for `for_each_omission`."""
+    values = posterior.values(nodes)
+    with np.errstate(all="ignore"):
+        mean, sd = posterior.mean(values), np.sqrt(posterior.variance(values))
+        sd_mcse = np.where(sd == 0, 0, posterior.mcse((values - mean[:, None]) ** 2) / (2 * sd))
+    lower, upper = posterior.quantiles(values, (0.025, 0.975))
+    mcse = np.where(sd == 0, 0, posterior.mcse(values))
+    return Moments(mean, mcse, sd, sd_mcse, lower, upper, posterior.method)
+
+
+def altered_moments(fitted: Posterior, model: Model, nodes: Ints, settings: Settings) -> Moments:
+    return moments(nodes, altered_posterior(fitted, model, settings))
+
+
+def chosen_sources(model: Model, observed: Sequence[Source], names: Sequence[str]) -> list[Source]:
+    """`all` stands for every source."""
+    if list(names) == ["all"] and "all" not in model.sources:
+        chosen = list(observed)
+    else:
+        chosen = [model.source(name) for name in dict.fromkeys(names)]
+    if len(chosen) > MAX_SOURCES:
+        raise InputError(
+            f"The subsets of {len(chosen)} sources would need 2^{len(chosen)} posteriors. Choose "
+            f"at most {MAX_SOURCES} with --subset, or group sources in an analysis file."
+        )
+    nodes = [node for source in chosen for node in source.nodes.tolist()]
+    if len(set(nodes)) < len(nodes):
+        raise InputError("The sources chosen for subsets share observations. Name each once.")
+    return chosen
+
+
+def subset_moments(
+    fitted: Posterior,
+    sources: Sequence[str],
+    nodes: Ints,
+    omitted: Mapping[str, Moments | SamplingError],
+    settings: Settings,
+) -> list[Moments]:
+    """Entry r includes source k if bit k of r is set. `omitted` has the fits that lack only one."""
+    known = {(): moments(nodes, fitted)} | {(name,): omitted[name] for name in omitted}
+    dropped = [
+        tuple(name for bit, name in enumerate(sources) if not row >> bit & 1)
+        for row in range(2 ** len(sources))
+    ]
+    tasks = {
+        repr(names): partial(altered_moments, fitted, fitted.model.drop(*names), nodes)
+        for names in dropped
+        if names not in known
+    }
+    results = run_tasks("Fitting each subset of sources", tasks, settings)
+    found = (known[names] if names in known else results[repr(names)] for names in dropped)
+    return [Moments.failed(len(nodes)) if isinstance(x, SamplingError) else x for x in found]
