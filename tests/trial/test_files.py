@@ -132,3 +132,14 @@ def test_names_stay_text_in_the_report_and_the_model():
     assert "<b>$x" not in result.to_html()
     odd = trial.changed(outcome="death\nextra <- 1")
     assert "extra" not in trial_analysis(odd).model.variables
+
+
+def test_a_model_that_cannot_give_the_counts_says_so():
+    # Withdrawals at the control's risk would alone have had about 12 events.
+    assert evisyn.trial(parse_trial(text("events = 10\nwithdrew = 60")), draws=1000).warnings == []
+    arms = {
+        "experimental": {"name": "E", "n": 1000, "events": 5, "withdrew": {"n": 500}},
+        "control": {"name": "C", "n": 1000, "events": 200},
+    }
+    (warning,) = evisyn.trial({"outcome": "death", **arms}, draws=1000).warnings
+    assert warning.startswith("THOMAS's rule: the counts contradict")

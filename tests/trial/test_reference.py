@@ -3,12 +3,20 @@
 import numpy as np
 import pytest
 from helpers import assert_close, cli_json
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import evisyn
-from evisyn.designs.trial import from_dict, parse_trial, preview, read_trial, trial_analysis
+from evisyn.designs.trial import (
+    from_dict,
+    influence_diagram,
+    parse_trial,
+    preview,
+    read_trial,
+    trial_analysis,
+)
 from evisyn.designs.trial.fits import ASSUMPTION, fit
 from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.mode import find_mode
 from evisyn.inference.tasks import Settings
 
 
@@ -296,3 +304,12 @@ def test_nuts_takes_over_when_proposals_mix_poorly(monkeypatch):
     fitted = fit(parse_trial(FILES["sts_imor_sd1"][0]), "itt", Settings())
     assert fitted.method == "NUTS"
     assert_mean(fitted.values["risk_difference"], *JAGS["sts_imor_sd1"][2])
+
+
+def test_the_mode_is_found_when_the_counts_contradict_a_prior():
+    errors = 'misclassification = { sensitivity = "beta(18, 2)", specificity = "beta(90, 1.2)" }'
+    trial = parse_trial(trial_file("n = 5000, events = 0", "n = 5000, events = 10", errors))
+    model = influence_diagram(trial).binomial_model()
+    mode = find_mode(model)
+    best = optimize.minimize(lambda z: -model.log_density(z[:, None])[0], mode.point + 0.5)
+    assert mode.converged and mode.point == pytest.approx(best.x, abs=1e-3)

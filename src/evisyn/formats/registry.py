@@ -101,8 +101,8 @@ class Record(BaseModel):
 
     nct_id: str
     title: Text = ""
-    allocation: str = ""
-    design: str = ""
+    allocation: Text = ""
+    design: Text = ""
     arms: tuple[ArmGroup, ...] = ()
     flow: Flow | None = None
     measures: tuple[Measure, ...] = ()

@@ -36,13 +36,15 @@ def _belief(value: object) -> object:
 
 
 def _stripped(value: object) -> object:
-    return value.strip() if isinstance(value, str) else value
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("this cannot be empty.")
+    return " ".join(value.split()) if isinstance(value, str) else value
 
 
 Count = Annotated[int, BeforeValidator(_count)]
 Belief = Annotated[float | str, BeforeValidator(_belief)]
 """A fixed number, or a prior in plain terms."""
-Name = Annotated[str, BeforeValidator(_stripped), Field(min_length=1, max_length=300)]
+Name = Annotated[str, Field(max_length=300), BeforeValidator(_stripped)]
 Years = Annotated[float, Field(ge=0, le=150)]
 
 
@@ -158,8 +160,8 @@ class LifeExpectancy(_Part):
 class Trial(_Part):
     """Everything that a reader has said about a two-arm trial. It is immutable and hashable."""
 
-    version: Literal[1] = 1
-    title: Name | None = None
+    version: Annotated[Literal[1], BeforeValidator(lambda v: 1 if v == "1" else v)] = 1
+    title: str | None = None
     source: str | None = None
     notes: tuple[str, ...] = ()
     design: str = "parallel"

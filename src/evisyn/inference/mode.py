@@ -40,14 +40,17 @@ class BinomialModel:
 
     def log_density(self, points: Floats) -> Floats:
         """Up to a constant, with the Jacobian, so that the mode is interior with zero events."""
-        q, beta, z = self.chances(points).clip(_TINY, 1 - _TINY), self.is_beta, points.T
+        return self._log_density(self.chances(points), points)
+
+    def _log_density(self, chances: Floats, points: Floats) -> Floats:
+        q, beta, z = chances.clip(_TINY, 1 - _TINY), self.is_beta, points.T
         total = self.successes @ np.log(q) + self.failures @ np.log1p(-q)
         total += z[:, beta] @ self.a[beta] - np.logaddexp(0, z[:, beta]) @ (self.a + self.b)[beta]
         total -= (((z[:, ~beta] - self.a[~beta]) / self.b[~beta]) ** 2).sum(axis=1) / 2
         return np.where(np.isnan(total), -np.inf, total)
 
-    def score(self, points: Floats) -> tuple[Floats, Floats]:
-        """The gradient at each point, and at the first the sum of per-patient outer products."""
+    def score(self, points: Floats) -> tuple[Floats, Floats, float]:
+        """Each point's gradient; and the first's per-patient outer products and log density."""
         q, slopes = linearised(self.chances, points)
         q, x = q.clip(_TINY, 1 - _TINY), expit(points.T)
         up, down = self.successes[:, None] / q, self.failures[:, None] / (1 - q)
@@ -57,16 +60,17 @@ class BinomialModel:
         gradient = np.einsum("ep,erp->rp", up - down, slopes) + prior.T
         curvature = np.where(self.is_beta, (self.a + self.b) * x[0] * (1 - x[0]), self.b**-2)
         first = slopes[:, :, 0]
-        return gradient, first.T * (up / q + down / (1 - q))[:, 0] @ first + np.diag(curvature)
+        outer = first.T * (up / q + down / (1 - q))[:, 0] @ first + np.diag(curvature)
+        return gradient, outer, float(self._log_density(q[:, :1], points[:, :1])[0])
 
-    def precision(self, point: Floats) -> tuple[Floats, Floats]:
-        """The gradient and minus the Hessian; or the outer products, where that is not positive."""
+    def precision(self, point: Floats) -> Floats:
+        """Minus the Hessian, made positive definite so that a Newton step always climbs."""
         size = len(point)
-        steps = 1e-5 * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])
-        gradients, outer = self.score(point[:, None] + steps)
-        exact = (gradients[:, size + 1 :] - gradients[:, 1 : size + 1]) / 2e-5
-        exact = (exact + exact.T) / 2
-        return gradients[:, 0], exact if np.linalg.eigvalsh(exact)[0] > 0 else outer
+        steps = 1e-5 * np.hstack([np.eye(size), -np.eye(size)])
+        gradients = self.score(point[:, None] + steps)[0]
+        exact = (gradients[:, size:] - gradients[:, :size]) / 2e-5
+        sizes, axes = np.linalg.eigh((exact + exact.T) / 2)
+        return np.asarray(axes * np.abs(sizes).clip(1e-6) @ axes.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,25 +88,23 @@ class Mode:
 
 def find_mode(model: BinomialModel) -> Mode:
     point = np.where(model.is_beta, np.log(np.abs(model.a / model.b) + _TINY), model.a)
-    lengths = np.append(0.5 ** np.arange(20), 0)
+    gradient, outer, height = model.score(point[:, None])
     converged = False
     for iteration in range(1, _MAX_ITERATIONS + 1):
-        if iteration <= 10:
-            gradients, curvature = model.score(point[:, None])
-            gradient = gradients[:, 0]
-        else:
-            # Outer products converge slowly where the model fits badly; Newton's steps do not.
-            gradient, curvature = model.precision(point)
-        step = np.linalg.lstsq(curvature, gradient)[0]
-        gain = gradient @ step
+        # Outer products converge slowly where the model fits badly; Newton's steps do not.
+        curvature = outer if iteration <= 10 else model.precision(point)
+        step = np.linalg.lstsq(curvature, gradient[:, 0])[0]
+        gain = gradient[:, 0] @ step
         if converged := bool(gain < _TOLERANCE):
             break
         step *= min(1, _MAX_STEP / np.abs(step).max())
-        candidates = point[:, None] + step[:, None] * lengths
-        best = int(model.log_density(candidates).argmax())
-        if np.array_equal(candidates[:, best], point):
+        for length in 0.5 ** np.arange(20):
+            there = model.score((point + length * step)[:, None])
+            if there[2] > height:
+                point, (gradient, outer, height) = point + length * step, there
+                break
+        else:
             converged = bool(gain < 1e-4)  # Rounding hides any further rise.
             break
-        point = candidates[:, best]
-    covariance = np.linalg.pinv(model.precision(point)[1], hermitian=True)
+    covariance = np.linalg.pinv(model.precision(point), hermitian=True)
     return Mode(point, covariance, iteration, converged)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evisyn.designs.trial.appraisal import Appraisal
+from evisyn.designs.trial.appraisal import CONTRADICTED, Appraisal
 from evisyn.designs.trial.estimands import ESTIMANDS, unavailable
 from evisyn.designs.trial.fits import ASSUMPTION
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
@@ -52,8 +52,8 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
     lines = [
         f"Intention to treat: the risk of {trial.outcome} is {_rate(risks[0]['median'])} with "
         f"{treated} and {_rate(risks[1]['median'])} with {control}. The difference is "
-        f"{_points(difference)}, and the risk ratio {number(ratio['median'], 2)} "
-        f"({number(ratio['lower'], 2)} to {number(ratio['upper'], 2)}).",
+        f"{_points(difference)}, and the risk ratio {number(ratio['median'])} "
+        f"({number(ratio['lower'])} to {number(ratio['upper'])}).",
         f"The probability of benefit is {chance(odds['benefit'])}{important} and of harm "
         f"{chance(odds['harm'])}.",
     ]
@@ -92,7 +92,7 @@ def caveats(appraisal: Appraisal) -> list[str]:
     """What the findings rest on."""
     trial, lines = appraisal.trial, []
     for contrast in appraisal.contrasts:
-        if contrast.p < 0.05:
+        if contrast.p < CONTRADICTED:
             first, second = (
                 f"{_rate((c.events or 0) / (c.followed or 1))} of {c.name}"
                 for c in (contrast.deviators, contrast.others)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from scipy.special import digamma, ndtr, zeta
+import numpy as np
+from scipy.special import bdtr, digamma, ndtr, zeta
 
 from evisyn.designs.trial import sensitivity
 from evisyn.designs.trial.checks import accuracy
@@ -15,6 +16,8 @@ from evisyn.designs.trial.outputs import Estimates, Row, benefit_sign, estimates
 from evisyn.errors import SamplingError
 from evisyn.formats.trial_file import Trial
 from evisyn.inference.tasks import Settings, run_tasks
+
+CONTRADICTED, _MISFIT = 0.05, 0.005
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ def appraise(trial: Trial, settings: Settings) -> Appraisal:
             warnings += (f"{label}: {problem}" for problem in result.diagnostics.problems)
             if name in ESTIMANDS:
                 fits[name] = result
+    tested = contrasts(trial)
+    for name, fitted in fits.items():
+        # A contradicted contrast already says why THOMAS's rule fits badly.
+        if name != "thomas" or all(contrast.p >= CONTRADICTED for contrast in tested):
+            warnings += _misfit(name, fitted)
     rows = {
         column: [
             {column: name} | _brief(results[names[variant]]) for name, variant in group.items()
@@ -80,7 +88,7 @@ def appraise(trial: Trial, settings: Settings) -> Appraisal:
     if tipping and not tipping.reliable:
         tipping, warnings = None, [*warnings, "The tipping-point map could not be made reliable."]
     found = estimates(trial, {name: fitted.sampled for name, fitted in fits.items()})
-    parts = steps + adjusted, rows["prior"], rows["case"], tipping, contrasts(trial)
+    parts = steps + adjusted, rows["prior"], rows["case"], tipping, tested
     return Appraisal(trial, fits, found, *parts, warnings)
 
 
@@ -115,6 +123,22 @@ def contrasts(trial: Trial) -> list[Contrast]:
         sd = sum(zeta(2, shape) for both in shapes for shape in both) ** 0.5
         found.append(Contrast(*pair, float(2 * ndtr(-abs(first - second) / sd))))
     return found
+
+
+def _misfit(estimand: str, fitted: Fit) -> list[str]:
+    """A warning about the first count that lies far out in its posterior predictive distribution."""
+    for node in fitted.diagram.of_kind("evidence"):
+        chances = np.ravel(fitted.values[node.id])
+        chances = chances[:: len(chances) // 500 + 1].clip(0, 1)
+        below = bdtr(node.count, node.n, chances).mean()
+        above = bdtr(node.n - node.count, node.n, 1 - chances).mean()
+        if min(below, above) < _MISFIT:
+            return [
+                f"{ESTIMANDS[estimand]}: the counts contradict its assumptions or your priors, so do "
+                f"not rely on it. It expects about {node.n * chances.mean():,.0f} for "
+                f'"{node.label}", but there were {node.count:,}.'
+            ]
+    return []
 
 
 def _implausible(trial: Trial) -> list[str]:

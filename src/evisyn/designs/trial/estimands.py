@@ -53,11 +53,13 @@ def unavailable(trial: Trial, estimand: str) -> str | None:
     left = [part for parts in arms for part in parts[1:]]
     if not left:
         return "nobody is known to have changed treatment"
+    if any(parts[0].followed == 0 for parts in arms):
+        return "in one arm, nobody who kept to their treatment was followed up"
     if estimand == "thomas":
         return None
     if any(part.treatment == BASELINE for part in left):
         return "with an active control, those who withdrew had a third treatment"
-    if any(part.events is None for part in left):
+    if any(part.events is None or not part.followed for part in left):
         return "the outcomes of those who changed treatment are not given"
     if sum((part.n or 0) / trial.arm(part.arm).n for part in left) >= 1:
         return "assignment did not make patients more likely to take their assigned treatment"

@@ -20,7 +20,8 @@ TARGET = "risk_difference"
 
 
 def title_of(trial: Trial) -> str:
-    return trial.title or f"{trial.experimental.name} against {trial.control.name}: {trial.outcome}"
+    arms = f"{trial.experimental.name} against {trial.control.name}"
+    return trial.title or f"A trial of {arms}: {trial.outcome}"
 
 
 def _one_line(text: str) -> str:

@@ -190,5 +190,9 @@ def _life_expectancy(trial: Trial, horizon: LifeExpectancy, fit: Sampled | AtMod
 
 def preview(trial: Trial) -> Estimates:
     """Instant, approximate results from the posterior mode. `mean` and `median` are the mode."""
-    diagrams = {estimand: influence_diagram(trial, estimand) for estimand in estimands(trial)}
-    return estimates(trial, {name: AtMode(trial, diagram) for name, diagram in diagrams.items()})
+    fits = {name: AtMode(trial, influence_diagram(trial, name)) for name in estimands(trial)}
+    found = estimates(trial, fits)
+    for rows in vars(found).values():
+        for row in rows:
+            row["reliable"] = fits[row["estimand"]].mode.converged
+    return found

@@ -1,0 +1,74 @@
+"""Long checks of the trial appraisal. Run as `python validation/trial.py`; it needs JAGS.
+
+1. Exported models in JAGS, against evisyn's draws.
+2. Whether the reported Monte Carlo errors are honest, against exact values.
+3. How far the preview is from the sampled result.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from evisyn.designs.trial import bugs_files, estimands, preview, read_trial
+from evisyn.designs.trial.fits import fit
+from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.tasks import Settings
+
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/trial")]
+from test_directives import random_trial
+
+
+def jags(trial, estimand):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, text in bugs_files(trial, estimand).items():
+            (folder / file).write_text(text, encoding="utf-8")
+        (folder / "script").write_text(
+            f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\n'
+            "initialize\nupdate 1000\nmonitor risk_difference\nupdate 5000\ncoda *\nexit\n"
+        )
+        subprocess.run(["jags", "script"], cwd=folder, check=True, capture_output=True)
+        return np.concatenate([np.loadtxt(folder / f"CODAchain{i}.txt")[:, 1] for i in range(1, 5)])
+
+
+def against_jags():
+    scores, gaps, methods = [], [], []
+    for seed in range(40):
+        trial = random_trial(Random(seed), 25)
+        quick = {row["estimand"]: row["mean"] for row in preview(trial).effects[::3]}
+        for estimand in estimands(trial):
+            fitted = fit(trial, estimand, Settings(seed=seed, workers=1))
+            both = fitted.values["risk_difference"], jags(trial, estimand)
+            error = np.hypot(*(mcse_of_mean(draws[None], 4)[0] for draws in both))
+            scores.append((both[0].mean() - both[1].mean()) / error)
+            gaps.append(abs(quick[estimand] - both[0].mean()) / both[0].std())
+            methods.append(fitted.method)
+    print(
+        f"{len(scores)} models against JAGS: z has SD {np.std(scores):.2f}, largest {np.abs(scores).max():.2f}"
+    )
+    print(f"NUTS was needed for {methods.count('NUTS')}")
+    print(f"preview minus mean, in SDs: median {np.median(gaps):.3f}, largest {max(gaps):.2f}")
+
+
+def errors_are_honest():
+    trial, scores = read_trial("example:metoprolol"), []
+    for seed in range(300):
+        sampled = fit(trial, "itt", Settings(seed=seed)).sampled
+        row, (benefit, error) = (
+            sampled.summary("risk_difference"),
+            sampled.chance("risk_difference", 0, -1),
+        )
+        scores.append(
+            [(row["mean"] - (41 / 700 - 63 / 699)) / row["mcse"], (benefit - 0.98828) / error]
+        )
+    print("300 seeds, z of the mean difference and of P(benefit):")
+    print(f"means {np.mean(scores, axis=0).round(2)}, SDs {np.std(scores, axis=0).round(2)}")
+
+
+if __name__ == "__main__":
+    against_jags()
+    errors_are_honest()
