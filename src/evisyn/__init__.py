@@ -1,6 +1,7 @@
 """Bayesian evidence synthesis: what drives the answer, what conflicts, what to collect next."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ def _verbs() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
-        for verb in sorted(_verbs(), key=lambda verb: verb != name) if name[0] != "_" else ():
+        for verb in sorted(_verbs(), key=lambda verb: verb != name) if name[0] != "_" and not find_spec(f"evisyn.{name}") else ():
             module = import_module(f"evisyn.api.{verb}")
             if name == verb or name in getattr(module, "__all__", ()):
                 return getattr(module, name)

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
+from evisyn.inference.discrete.edges import rules_out_values
 from evisyn.inference.nuts import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.inference.psis import smoothed_weights
@@ -84,28 +85,19 @@ def _reweighted(
     fitted: Posterior, model: Model, settings: Settings
 ) -> tuple[Posterior | None, float | None]:
     old, diagnostics = fitted.model, fitted.diagnostics
-    same_graph = model.relations is old.relations and np.array_equal(model.constant, old.constant)
-    # If the sampler meets a hard edge, a source may be what sets it, and no weight sees beyond.
-    has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
-    if (
-        not same_graph
-        or has_edge
-        or not diagnostics.reliable
-        or (model.parameters & ~old.parameters).any()
-    ):
+    if not _within_reach(fitted, model):
         return None, None
-    if not model.parameters.any():
-        return None, None
-    changed = (model.weights != old.weights) | (
-        model.constant & (model.data != old.data) & ~np.isnan(old.data)
-    )
-    if not np.array_equal(model.data, old.data, equal_nan=True):
-        changed |= old.descendants(changed, stop=old.stochastic) | _through_constants(old, model)
+    moved = np.nan_to_num(old.constant_values) != np.nan_to_num(model.constant_values)
+    changed = (model.weights != old.weights) | moved
+    if moved.any():
+        changed |= old.descendants(moved, stop=old.stochastic)
     terms = np.flatnonzero(changed & (old.observed | model.observed | model.parameters))
+    if rules_out_values(old, fitted.draws, terms[old.observed[terms] | old.parameters[terms]]):
+        return None, None
     freed = np.flatnonzero(old.parameters & ~model.parameters)
-    ratios = _log_likelihood(model, fitted.draws, terms) - _integrated(
-        fitted, terms, freed, settings
-    )
+    before = _integrated(fitted, terms, freed, settings)
+    with np.errstate(invalid="ignore"):
+        ratios = _log_likelihood(model, fitted.draws, terms) - before
     if fitted.weights is not None:
         ratios += np.log(fitted.weights)
     weights, k = smoothed_weights(ratios)
@@ -117,10 +109,16 @@ def _reweighted(
     return Posterior(model, draws, fitted.chains, seed, "reweighted", kept, weights), k
 
 
-def _through_constants(old: Model, model: Model) -> np.ndarray:
-    """Stochastic nodes that read a constant which new data have changed."""
-    moved = old.constant & (old.constant_values != model.constant_values)
-    return old.descendants(moved, stop=old.stochastic)
+def _within_reach(fitted: Posterior, model: Model) -> bool:
+    """Whether weights on the fit's draws could give the model's posterior, and are worth trying."""
+    old, diagnostics = fitted.model, fitted.diagnostics
+    same_graph = model.relations is old.relations and np.array_equal(model.constant, old.constant)
+    if not same_graph or not model.parameters.any() or (model.parameters & ~old.parameters).any():
+        return False
+    # If the sampler meets a hard edge, a source may be what sets it, and no weight sees beyond.
+    has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
+    drawn_exactly = diagnostics.min_ess is None
+    return diagnostics.reliable and not has_edge and not drawn_exactly
 
 
 def _log_likelihood(model: Model, draws: Draws, nodes: Ints) -> Floats:
@@ -137,11 +135,10 @@ def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings)
     reciprocal unbiased however few the proposals.
     """
     model, draws = fitted.model, fitted.draws
-    relations = list(model.relations_of(freed))
     plain = any(
         r.target.ndim > 1 or r.family.discrete for r in model.stochastic_rows(model.mask(freed))
     )
-    if not relations or plain or len(freed) > _MAX_INTEGRATED:
+    if not len(freed) or plain or len(freed) > _MAX_INTEGRATED:
         return _log_likelihood(model, draws, terms)
     nodes = np.union1d(terms, freed)
     read = np.concatenate([r.parents.ravel() for r in model.relations_of(nodes)])

@@ -22,7 +22,16 @@ def diagonal(points: Floats, gradients: Floats) -> Floats:
     with np.errstate(all="ignore"):
         variance = _centred(points).std(axis=1) / _centred(gradients).std(axis=1)
         unmoved = 1 / np.maximum(np.abs(gradients).mean(axis=(1, 2)), 1)
-    return np.clip(np.where(np.isfinite(variance) & (variance > 0), variance, unmoved), 1e-30, 1e30)
+    found: Floats = np.where(np.isfinite(variance) & (variance > 0), variance, unmoved)
+    return np.clip(found, 1e-30, 1e30)
+
+
+def while_far(points: Floats, gradients: Floats) -> Floats:
+    """For chains that may be far apart, where one chain's huge gradient must not freeze the rest."""
+    each = [diagonal(points[:, [c]], gradients[:, [c]]) for c in range(points.shape[1])]
+    middle: Floats = np.exp(np.median(np.log(each), axis=0))
+    # Stan's first search for a step size gives up if the step has to grow ten-million-fold.
+    return middle / min(middle.max(), 1)
 
 
 def dense(points: Floats, gradients: Floats) -> tuple[Floats, float]:

@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
+from evisyn.inference.conditionals import with_scalar_normals
 from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.inference.tasks import Settings
@@ -31,6 +32,8 @@ def sample_continuous(
         covered = model.mask(start.nodes[start.nodes < model.size])[model.parameters].all()
         start = start.only(model.parameters) if covered else None
     recent = runner.burn_in(start)
+    # Only now, so that a bad precision matrix is refused as the user wrote it.
+    runner.model = with_scalar_normals(model)
     stages: tuple[int, ...] = (24, 40, 60)
     for attempt, acceptance in enumerate(_ACCEPTANCES, 1):
         last = attempt == len(_ACCEPTANCES)

@@ -89,7 +89,9 @@ class Runner:
             engine = Engine(lower(form))
             positions = starting_points(form, engine, CHAINS, self.rng)
             slopes = engine.gradients(positions)[:, :, None]
-            tuning = Tuning(form, engine, positions, metric.diagonal(positions[:, :, None], slopes))
+            tuning = Tuning(
+                form, engine, positions, metric.while_far(positions[:, :, None], slopes)
+            )
         tolerance = 2 * np.sqrt(len(tuning.positions)) + 3
         for stage in range(_MAX_BURN_IN_STAGES):
             self.settings.progress("Warming up", 0.4 * stage / (stage + 3))
@@ -101,7 +103,7 @@ class Runner:
             points = tuning.form.to_free(_flat(chains.values[:, :, 6:]))
             slopes = tuning.engine.gradients(points)
             tuning = replace(
-                tuning, inverse_metric=metric.diagonal(_chained(points), _chained(slopes))
+                tuning, inverse_metric=metric.while_far(_chained(points), _chained(slopes))
             )
             if stage >= 6:
                 # A chain left far below the others is stuck where there is next to no mass.

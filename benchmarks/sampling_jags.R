@@ -1,0 +1,17 @@
+# Arguments: folder, module, iterations, monitored variables.
+# Writes the draws to draws.bin, and prints the CPU seconds from compiling to the last draw.
+suppressMessages(library(rjags))
+arguments <- commandArgs(trailingOnly = TRUE)
+setwd(arguments[1])
+if (arguments[2] == "glm") load.module("glm", quiet = TRUE)
+data <- jsonlite::fromJSON("data.json")
+inits <- jsonlite::fromJSON("inits.json")
+chains <- lapply(1:4, function(i) c(inits, list(.RNG.name = "base::Mersenne-Twister", .RNG.seed = i)))
+start <- proc.time()
+model <- jags.model("model.bug", data, chains, n.chains = 4, n.adapt = 500, quiet = TRUE)
+update(model, 500, progress.bar = "none")
+draws <- jags.samples(model, arguments[-(1:3)], as.integer(arguments[3]), progress.bar = "none")
+seconds <- sum((proc.time() - start)[1:2])
+by_chain <- lapply(draws, function(x) t(matrix(x, ncol = 4 * as.integer(arguments[3]))))
+writeBin(as.vector(do.call(cbind, by_chain)), "draws.bin")
+cat(seconds)
