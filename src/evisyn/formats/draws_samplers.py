@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from io import StringIO
 from itertools import takewhile
 from pathlib import Path
@@ -86,7 +86,7 @@ def _coda_chain(path: Path, length: int) -> Floats:
 def cmdstan_warmup(path: Path) -> int:
     """How many of the first rows are warm-up, according to the comments above them."""
     with path.open("rb") as file:
-        stream: Iterable[bytes] = (
+        stream: Any = (
             gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         )
         comments = b"".join(takewhile(lambda line: line.startswith(b"#"), stream))

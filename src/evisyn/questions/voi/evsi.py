@@ -22,6 +22,7 @@ from evisyn.questions.voi.studies import FEWEST_SETS, MAX_NUMBERS, BuiltIn, Desi
 # With few draws, each is given several data sets, up to about this many in all.
 _SETS, _MOST_REPEATS = 24_000, 6
 _MOST_LEARNED = 30
+_STEP = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,25 +53,31 @@ def _steps(n: Floats | Ints, steps: Floats) -> Floats:
 
 
 def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float, limit_se: float) -> Curve:
-    """Steps of slope 1 are n / (n + n0), exact for a normal mean, and their sums barely wiggle.
-    Steeper ones are allowed only if those cannot come within the errors."""
+    """Steps of slope 1 are n / (n + n0), exact for a normal mean, and their sums cannot wiggle.
+    If they miss the estimates, steeper ones join, as stiffly as the errors allow."""
     from scipy.optimize import nnls
 
     scale = max(float(values.max()), float(errors.max()))
     if scale <= 0 or limit == 0:
         return Curve(sizes, values, errors, limit, limit_se, np.empty((0, 2)), np.empty(0))
     spread = np.maximum(errors, max(0.05 * errors.max(), 1e-6 * scale))
-    middles = np.arange(np.log(sizes[0]) - 6, np.log(sizes[-1]) + 9, 0.2)
-    for slopes in ((1,), (1, 1.5, 2), (1, 2, 4, 8)):
+    middles = np.arange(np.log(sizes[0]) - 6, np.log(sizes[-1]) + 9, _STEP)
+    between = np.exp(np.arange(np.log(sizes[0]) - 0.5, np.log(sizes[-1]) + 1, _STEP))
+    for stiffness in (None, 30, 10, 3, 1, 0.3, 0):
+        slopes = (1,) if stiffness is None else (1, 2, 4, 8)
         steps = np.array([(middle, slope) for slope in slopes for middle in middles])
-        rows, wanted = _steps(sizes, steps) * (scale / spread)[:, None], values / spread
+        rows, wanted = [_steps(sizes, steps) * (scale / spread)[:, None]], [values / spread]
+        if stiffness:
+            rows.append(np.diff(_steps(between, steps), 3, axis=0) * stiffness / _STEP**2.5)
+            wanted.append(np.zeros(len(rows[-1])))
         if np.isfinite(limit):
             firmly = 100 / spread.min()
-            rows = np.vstack([rows, np.full(len(steps), firmly * scale)])
-            wanted = np.append(wanted, firmly * limit)
-        heights = nnls(rows, wanted, maxiter=30 * len(steps))[0]
-        misses = ((rows @ heights) - wanted)[: len(sizes)]
-        if np.abs(misses).max() < 2 and (misses**2).mean() < 0.7:
+            rows.append(np.full((1, len(steps)), firmly * scale))
+            wanted.append(np.array([firmly * limit]))
+        heights = nnls(np.vstack(rows), np.concatenate(wanted), maxiter=50 * len(steps))[0]
+        misses = rows[0] @ heights - wanted[0]
+        # The estimates share their draws, so they scatter by less than their errors.
+        if np.abs(misses).max() < 1.5 and (misses**2).mean() < 0.4:
             break
     heights *= scale
     if heights.sum() > limit:

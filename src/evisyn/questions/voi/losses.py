@@ -89,7 +89,7 @@ class Loss(ABC):
         """`floors` are the errors that remain where a value's first-order error vanishes."""
         scale = np.abs(runs).max(axis=1) + 1e-300
         errors = mcse_of_mean(np.array(runs) / scale[:, None], self.chains) * scale
-        return np.hypot(errors, floors)
+        return np.asarray(np.hypot(errors, floors))
 
 
 def _chance(fit: Fit) -> float:

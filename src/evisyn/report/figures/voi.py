@@ -20,9 +20,7 @@ _MOST_BARS, _MOST_ROWS, _MOST_COLUMNS, _MOST_PLANS = 20, 30, 16, 4
 
 
 def _plain(value: float, position: object = None) -> str:
-    if 1e6 <= abs(value) < 1e12:
-        return f"{value / 1e6:,.6g}M"
-    return f"{value:,.8g}" if 1e-4 <= abs(value) < 1e6 or value == 0 else f"{value:.3g}"
+    return f"{value:,.11g}" if 1e-4 <= abs(value) < 1e11 or value == 0 else f"{value:.3g}"
 
 
 def _readable(*axes: Axis) -> None:
