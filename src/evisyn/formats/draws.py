@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ from evisyn.formats.text import read_text
 from evisyn.formats.user_table import name_key
 
 _COUNTERS = {"chain", "iteration", "iter", "draw", "index", "sim", "simulation", "run", "sample"}
+# A small table is held as text, so its numbers are worth keeping once read.
+_CELLS_KEPT = 2_000_000
 _ROLE_WORDS = {COSTS: r"costs?", EFFECTS: r"effects?|effectiveness|qalys?|benefits?"}
 
 
@@ -130,29 +132,24 @@ def _options(role: str, source: Any) -> DrawsTable:
         return replace(table, roles={role: list(table.columns)})
     read = read_table(source)
     table = _from_table(read)
-    counters = {name for name in read.columns if _is_counter(read, name)}
+    counters = {name for name in table.incidental if _kind(read, name) == "counter"}
     columns = {f"{role}[{name}]": c for name, c in table.columns.items() if name not in counters}
     return replace(table, columns=columns, incidental=frozenset(), roles={role: list(columns)})
 
 
-def _is_counter(table: UserTable, name: str) -> bool:
+def _kind(table: UserTable, name: str) -> str:
+    """Row and chain numbers are a counter, and words alone are a label."""
     if name_key(name) in _COUNTERS and name.startswith("."):
-        return True
+        return "counter"
     try:
         values = table.numbers(name, allow_missing=True)
     except InputError:
-        return False
+        numeric = any(re.fullmatch(r"[^A-Za-z]*\d[\d.,eE+\s%-]*", c) for c in table.text(name))
+        return "values" if numeric else "label"
     if name_key(name) in _COUNTERS and values[0] in (0, 1) and (values == np.round(values)).all():
-        return True
-    return len(values) > 2 and values[1] - values[0] == 1 and bool((np.diff(values) == 1).all())
-
-
-def _is_label(table: UserTable, name: str) -> bool:
-    try:
-        table.numbers(name, allow_missing=True)
-    except InputError:
-        return not any(re.fullmatch(r"[^A-Za-z]*\d[\d.,eE+\s%-]*", c) for c in table.text(name))
-    return False
+        return "counter"
+    counts = len(values) > 2 and values[1] - values[0] == 1 and (np.diff(values) == 1).all()
+    return "counter" if counts else "values"
 
 
 def _are_chains(tables: Sequence[UserTable]) -> bool:
@@ -181,12 +178,13 @@ def _from_table(table: UserTable) -> DrawsTable:
         for name, column in names.items()
         if name.endswith("__")
         or name in ("deviance", chain)
-        or _is_counter(table, column)
-        or _is_label(table, column)
+        or _kind(table, column) != "values"
     }
     columns: dict[str, Column] = {
         name: partial(_numbers, table, column, rows) for name, column in names.items()
     }
+    if len(table) * len(columns) <= _CELLS_KEPT:
+        columns = {name: cache(column) for name, column in columns.items()}
     return DrawsTable(table.file, columns, len(rows), chains, frozenset(incidental))
 
 
@@ -218,7 +216,7 @@ def _from_long_table(table: UserTable) -> DrawsTable:
     roles: dict[str, list[str]] = {COSTS: [], EFFECTS: []}
     incidental: list[str] = []
     for column in table.columns:
-        if column in (index, strategy) or _is_label(table, column):
+        if column in (index, strategy) or _kind(table, column) == "label":
             continue
         role = {cost: COSTS, effect: EFFECTS}.get(column)
         values = table.numbers(column, allow_missing=True)[rows]
