@@ -155,3 +155,17 @@ def test_rat_9_ranks_first():
     splits = result.node_splits.set_index("name")
     for name, expected in (("beta[9,1:2]", 0.004), ("beta[25,1:2]", 0.025)):
         assert_close(splits.p_density[name], expected, splits.density_mcse[name], 0.0005)
+
+
+def test_leverage_plugs_in_the_fitted_mean_of_an_overdispersed_count():
+    # The size has no finite mean, yet a mean that only this count informs has leverage near 1.
+    text = "model { m ~ dunif(0, 5000); psi ~ dbeta(18, 1); y ~ dnegbin(psi, m * psi / (1 - psi)) }"
+    measures = evisyn.conflict(text, {"y": 1000}, nodes="m").fit_measures
+    assert_close(measures.pd, 1, measures.sources[0].leverage_mcse)
+
+
+@pytest.mark.slow
+def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
+    found = evisyn.conflict("example:influenza", method="source")
+    assert found.flagged[0] == "y_icu[2]"
+    assert not evisyn.conflict("example:influenza-null", method="source").flagged

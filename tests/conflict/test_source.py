@@ -93,7 +93,7 @@ def test_draws_that_make_a_prediction_invalid_are_left_out():
     [
         ("q ~ dunif(0, 1); y ~ dbin(q, 10000)", "No other source"),
         ("q ~ dunif(0, 1); y ~ dbin(p * q, 10000)", "Nothing else informs q"),
-        ("q ~ dunif(0, 1); y ~ dbin(q, 10000); z ~ dbin(p + 0 * q, 100)", "add nothing"),
+        ("q ~ dunif(0, 1); y ~ dbin(q, 10000); z ~ dbin(p + 0 * q, 100)", "add little"),
     ],
 )
 def test_the_edge_of_a_flat_prior_is_not_a_conflict(text, reason):
@@ -111,6 +111,24 @@ def test_but_an_informative_prior_on_a_bias_can_be_contradicted():
 def test_and_so_can_the_limit_of_a_flat_one():
     text = "model { p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p, 200); y ~ dbin(p * q, 200) }"
     assert checks_of(text, {"x": 40, "y": 110})["y"].p < 0.001
+
+
+def test_rare_events_under_a_flat_prior_that_others_barely_narrow():
+    text = """model {
+      share[1:4] ~ ddirch(a[]); q ~ dunif(0, 1)
+      for (j in 1:3) { y[j] ~ dbin(share[j], 800) }
+      x ~ dbin(q * share[2], 20)
+    }"""
+    data = {"y": [5, 30, 8], "x": 1, "a": [1, 1, 1, 1]}
+    assert checks_of(text, data, {"survey": ["y"]})["survey"].p is None
+
+
+def test_a_conflict_in_a_difference_shows_though_neither_number_is_informed():
+    text = """model {
+      for (j in 1:2) { m[j] ~ dunif(0, 10); y[j] ~ dnorm(m[j], 25) }
+      gap ~ dnorm(m[1] - m[2], 25)
+    }"""
+    assert checks_of(text, {"y": [6, 4], "gap": 0}, {"pair": ["y"]})["pair"].p < 0.001
 
 
 def test_the_zeros_trick_is_not_taken_for_data():

@@ -28,12 +28,17 @@ class Finding(NamedTuple):
         return "conflict" if self.adjusted < LEVEL else "possible" if self.p < LEVEL else ""
 
 
-def value(x: float) -> str:
-    return f"{x:,.0f}" if float(x).is_integer() and abs(x) < 1e15 else number(x)
+def value(x: float, digits: int = 3) -> str:
+    return f"{x:,.0f}" if float(x).is_integer() and abs(x) < 1e15 else number(x, digits)
 
 
 def spread(interval: Interval) -> str:
-    return f"{value(interval.median)} ({value(interval.lower)} to {value(interval.upper)})"
+    """With as many digits as it takes to tell the three apart."""
+    for digits in range(3, 9):
+        median, lower, upper = (value(x, digits) for x in interval)
+        if len({median, lower, upper}) == len(set(interval)):
+            break
+    return f"{median} ({lower} to {upper})"
 
 
 def comparison(check: Check) -> str:
@@ -50,11 +55,17 @@ def comparison(check: Check) -> str:
     return ""
 
 
+def stated_p(check: Check) -> str:
+    """A p that the draws cannot resolve is given as a bound."""
+    p, error = check.p or 0, check.mcse or 0
+    return f"p < {number(p + 2 * error, 1)}" if error > p else f"p = {number(p, 2)}"
+
+
 def _p(finding: Finding) -> str:
-    check = finding.check
-    unresolved = (check.mcse or 0) > finding.p
-    p = f"p < {number(2 * (check.mcse or 0), 1)}" if unresolved else f"p = {number(finding.p, 2)}"
-    return p if finding.adjusted == finding.p else f"{p}, adjusted {number(finding.adjusted, 2)}"
+    p = stated_p(finding.check)
+    if finding.adjusted == finding.p or "<" in p:
+        return p
+    return f"{p}, adjusted {number(finding.adjusted, 2)}"
 
 
 def _pulls(check: Check) -> str:
@@ -122,6 +133,10 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
     said = [_sentence(group) for group in notable[:_MAX_FINDINGS]]
     if more := [group[0].check.name for group in notable[_MAX_FINDINGS:]]:
         said.append(f"p is also below {LEVEL} for {listed(more)}.")
+    if sum(group[0].verdict == "conflict" for group in notable) > 1:
+        said.append(
+            "One faulty source can make others seem to conflict. Recheck without the first."
+        )
     if notable[0][0].verdict != "conflict":
         count = sum(f.check.method == notable[0][0].check.method for f in findings)
         said.append(f"No p stays below {LEVEL} after adjusting for making {count} such checks.")

@@ -36,6 +36,21 @@ SATURATED: dict[str, Callable[..., Sequence[Floats]]] = {
 }
 
 
+# Plugging in the mean of each parameter could miss the mean of the data, so it is the fitted value
+# that is averaged. Each entry converts the parameters to that form, and back.
+_BY_FITTED_VALUE: dict[str, tuple[Callable[..., Sequence[Floats]], ...]] = {
+    "dnegbin": (lambda p, r: (r * (1 - p) / p, p), lambda mean, p: (p, mean * p / (1 - p))),
+    "dgamma": (
+        lambda shape, rate: (shape / rate, shape),
+        lambda mean, shape: (shape, shape / mean),
+    ),
+    "dbin": (
+        lambda p, n: (p * n, n),
+        lambda mean, n: (np.minimum(mean / np.maximum(n, 1e-300), 1), n),
+    ),
+}
+
+
 def unit_deviance(relation: Stochastic, value: Floats, args: Sequence[Floats]) -> Floats:
     """Twice the log likelihood lost against a perfect fit; NaN where that is not defined."""
     fit = relation.family.log_density(value, *args)
@@ -127,6 +142,7 @@ def _terms(
     observed = model.data[relation.target][:, None]
     residual, mean = np.zeros((2, rows, averages.shape[1]))
     fitted = [np.zeros((rows, averages.shape[1], *arg.shape)) for arg in relation.args]
+    forth, back = _BY_FITTED_VALUE.get(relation.distribution, (lambda *args: args,) * 2)
     for chunk, read in readers(model, posterior.draws, relation.parents.ravel()):
         weights = averages[chunk]
 
@@ -138,9 +154,9 @@ def _terms(
         args = [values.value_of(arg, read) for arg in relation.args]
         residual += averaged(unit_deviance(relation, observed, args))
         mean += averaged(-2 * values.log_density(relation, read, observed))
-        for total, arg in zip(fitted, args, strict=True):
+        for total, arg in zip(fitted, forth(*args), strict=True):
             total += averaged(arg)
-    pairs = zip(fitted, family.parameters.values(), strict=True)
+    pairs = zip(back(*fitted), family.parameters.values(), strict=True)
     fitted = [np.round(x) if domain is COUNT else x for x, domain in pairs]
     at_fit = np.nan if relation.truncated else -2 * family.log_density(observed, *fitted)
     if family.cdf is not None and family.ccdf is not None:

@@ -20,6 +20,7 @@ from evisyn.questions.conflict.tails import upper_tail
 
 _PARENTS, _CANDIDATES, _MAX_DATA_SETS, _MAX_COSTLY_TERMS = 48, 96, 10_000, 10**7
 _COPIES, _MAX_COPIED_SIZE, _FRESH_VALUES, _PAIRS_AT_ONCE = 200, 12, 1000, 200_000
+_BLOCKS = 8
 
 
 def order_bound(p_values: Floats) -> float:
@@ -68,8 +69,9 @@ def check_randomised(
     statistics = by_parent.mean(axis=1)
     tail = upper_tail(statistics[:-1], statistics[-1], rest.chains)
     # The statistic rests on a few parents, and another few would give another p.
-    halves = by_parent.reshape(len(by_parent), -1, 4).mean(axis=1).T
-    spread = np.std([(half[:-1] > half[-1]).mean() for half in halves], ddof=1) / 2
+    blocks = by_parent.reshape(len(by_parent), _BLOCKS, -1).sum(axis=2)
+    others = (blocks.sum(axis=1, keepdims=True) - blocks).T
+    spread = np.std([(kept[:-1] > kept[-1]).mean() for kept in others]) * np.sqrt(_BLOCKS - 1)
 
     weights = relative(pool.log_likelihoods(observed).reshape(_PARENTS, _CANDIDATES))
     with np.errstate(all="ignore"):
@@ -79,7 +81,7 @@ def check_randomised(
     check = RandomisedCheck(
         name=partition.name,
         p=tail.p,
-        mcse=float(np.hypot(tail.mcse, spread)),
+        mcse=min(float(np.hypot(tail.mcse, spread)), 0.5),
         sources=partition.sources,
         element=model.name(nodes[worst]),
         direction=int(np.sign(gaps[worst])),

@@ -22,6 +22,7 @@ from evisyn.questions.conflict.tails import TailArea, mean_chance
 _MIN_VALID_DRAWS = 50
 _MAX_NUMBERS = 8_000_000
 _REPEATS = 8
+_ADDED_SURPRISE = 10
 _TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
 
 
@@ -111,11 +112,7 @@ def _checked(
 
     gaps = ((linked_observed - metric.centre) / metric.scale)[:, 0]
     worst = int(np.abs(gaps).argmax())
-    prior = replicate(model, held, nodes, rng)
-    if vague.indistinguishable(prior, replicates, without) and not (
-        tail.p < LEVEL and vague.in_thin_tail(replicates[worst], observed[worst])
-    ):
-        raise NotCheckableError("The other sources add nothing to what the priors say about it.")
+    _refuse_prior_driven(without, nodes, replicate(model, held, nodes, rng), replicates, tail.p)
     if valid.mean() < 0.99:
         notes.append(f"Its distribution is invalid in {1 - valid.mean():.0%} of draws, left out.")
     opposed = _opposed(without, linked[worst] * np.sign(gaps[worst])) if tail.p < LEVEL else ()
@@ -131,6 +128,23 @@ def _checked(
         predicted=Interval.of(replicates[worst], weights),
         opposed=opposed,
     )
+
+
+def _refuse_prior_driven(
+    without: Posterior, nodes: Ints, prior: Floats, replicates: Floats, p: float
+) -> None:
+    """A rare event lies in the tail of a flat prior, which is no conflict between sources."""
+    model, observed = without.model, without.model.data[nodes]
+    if p >= LEVEL:
+        if vague.indistinguishable(prior, replicates, without):
+            raise NotCheckableError("The other sources add nothing to what the priors say of it.")
+    elif vague.barely_narrowed(prior, replicates, without) and not any(
+        map(vague.in_thin_tail, replicates, observed)
+    ):
+        linked = on_link_scale(model, nodes, np.column_stack([prior, observed]))
+        draws = linked[:, :-1][:, np.isfinite(prior).all(axis=0)]
+        if p > Metric.learn(draws).tail(draws, linked[:, -1]).p / _ADDED_SURPRISE:
+            raise NotCheckableError("The other sources add little to what flat priors say of it.")
 
 
 def _own_vague_parameters(

@@ -17,7 +17,7 @@ from evisyn.model.expressions import Call
 from evisyn.model.relations import Logical
 from evisyn.model.split import Range, Split, split
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import Interval, NotCheckableError, SplitCheck
+from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SplitCheck
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition, evenly_weighted
@@ -97,8 +97,9 @@ def check_split(
         indirect = evaluate(rest.model, parents, nodes, simulating(rng))
     valid = np.isfinite(indirect).all(axis=0)
     direct, indirect = direct[:, valid], indirect[:, valid]
-    _refuse_vague_rest(rest, nodes, direct, rng)
-    return _compared(partition, direct, indirect, ranges, rest.chains, nuisance)
+    check = _compared(partition, direct, indirect, ranges, rest.chains, nuisance)
+    _refuse_vague_rest(rest, nodes, direct, (check.p or 1) < LEVEL, rng)
+    return check
 
 
 def _ranges(partition: Partition, posterior: Posterior) -> list[Range]:
@@ -167,18 +168,19 @@ def _jointly(
 
 
 def _refuse_vague_rest(
-    rest: Posterior, nodes: Ints, direct: Floats, rng: np.random.Generator
+    rest: Posterior, nodes: Ints, direct: Floats, surprising: bool, rng: np.random.Generator
 ) -> None:
     model, indirect = rest.model, rest.values(nodes)
     prior = evaluate(model, vague.no_draws(rest.draws.count), nodes, simulating(rng))
-    if not vague.indistinguishable(prior, indirect, rest):
+    uninformed = vague.barely_narrowed if surprising else vague.indistinguishable
+    if not uninformed(prior, indirect, rest):
         return
     if any(map(vague.in_thin_tail, indirect, np.median(direct, axis=1))):
         return
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
     widths = (np.ptp(np.nanquantile(x, (0.05, 0.95), axis=1), axis=0) for x in (indirect, direct))
     if not meant or (next(widths) > vague.FAR_WIDER * next(widths)).all():
-        raise NotCheckableError("Besides the direct evidence, only a vague prior informs it.")
+        raise NotCheckableError("Besides the direct evidence, little but a vague prior informs it.")
 
 
 def _compared(

@@ -9,6 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.inference.diagnostics import mcse_of_mean
 
 SMALLEST_P = 1e-6
+_FURTHEST_EXTRAPOLATION = 0.01
 
 
 class TailArea(NamedTuple):
@@ -47,7 +48,7 @@ def upper_tail(
     """The chance of exceeding `observed`, ties counting half. It is never 0.
 
     Beyond the last draw the tail is continued exponentially, so that gross conflicts can be
-    ranked and survive adjustment among hundreds of checks. The error is then larger than p.
+    ranked and survive adjustment among hundreds of checks. The error is then about p or more.
     """
     beyond = np.where(np.isnan(draws), np.nan, (draws > observed) + 0.5 * (draws == observed))
     share, error = mean_chance(beyond, chains, weights)
@@ -57,7 +58,8 @@ def upper_tail(
     if share == 0:
         top = np.sort(draws[np.isfinite(draws)])[-max(count // 100, 10) :]
         if len(top) and (scale := top.mean() - top[0]) > 0:
-            p = max(p * float(np.exp((top[-1] - observed) / scale)), min(SMALLEST_P, p))
+            fall = float(np.exp(min((top[-1] - observed) / scale, 0)))
+            p = max(fall, _FURTHEST_EXTRAPOLATION) / (count + 1)
     return TailArea(p, error)
 
 

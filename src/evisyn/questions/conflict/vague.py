@@ -100,6 +100,17 @@ def indistinguishable(prior: Floats, predicted: Floats, rest: Posterior) -> bool
     return True
 
 
+def barely_narrowed(prior: Floats, predicted: Floats, rest: Posterior) -> bool:
+    """Whether each row of draws given the `rest` keeps over a third of its prior width."""
+    ends = (0.05, 0.95)
+    with np.errstate(all="ignore"):
+        return all(
+            np.ptp(weighted_quantiles(before, ends, None))
+            <= _WIDER * np.ptp(weighted_quantiles(after, ends, rest.weights))
+            for before, after in zip(prior, predicted, strict=True)
+        )
+
+
 def in_thin_tail(draws: Floats, value: float) -> bool:
     """Whether draws are much sparser around `value` than is typical. A uniform has no such tail."""
     draws = np.sort(draws[np.isfinite(draws)])

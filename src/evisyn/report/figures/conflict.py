@@ -12,9 +12,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from evisyn.arrays import Floats
 from evisyn.questions.conflict.checks import LEVEL, RandomisedCheck, SplitCheck
 from evisyn.questions.conflict.deviance import SourceDeviance
-from evisyn.report.conflict_words import CHECK_NAMES, Finding, comparison
+from evisyn.report.conflict_words import CHECK_NAMES, Finding, comparison, stated_p
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, new_figure, short
-from evisyn.report.words import number
 
 _MAX_ROWS, _SMALLEST_SHOWN, _MAX_LABELS = 20, 1e-4, 6
 _COLOURS = {"conflict": RED, "possible": ORANGE, "": BLUE}
@@ -93,7 +92,7 @@ def split_plot(splits: Sequence[SplitCheck]) -> Figure:
             x, density = _density(draws, low, high)
             axes.fill_between(x, density, color=colour, alpha=0.2, linewidth=0)
             axes.plot(x, density, color=colour, linewidth=1.3)
-        axes.set_title(f"{short(check.element, 18)}   p = {number(check.p, 2)}")
+        axes.set_title(f"{short(check.element, 18)}   {stated_p(check)}")
         axes.set(yticks=[], ylim=(0, None))
         axes.spines["left"].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -108,7 +107,7 @@ def randomised_plot(checks: Sequence[RandomisedCheck]) -> Figure:
     for check, axes in zip(checks, grid, strict=False):
         axes.hist(check.p_values, 20, range=(0, 1), density=True, color=BLUE, edgecolor="white")
         axes.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
-        axes.set_title(f"{short(check.name, 18)}   p = {number(check.p, 2)}")
+        axes.set_title(f"{short(check.name, 18)}   {stated_p(check)}")
         axes.set_xlim(0, 1)
     figure.supxlabel("Randomised p-value", fontsize=9)
     figure.supylabel("Density", fontsize=9)
