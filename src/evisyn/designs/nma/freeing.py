@@ -18,14 +18,12 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
+from evisyn.designs.nma.proposal import Proposal
 from evisyn.inference.altered import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
 from evisyn.inference.psis import smoothed_weights
 
 _BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
 _MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000
-# The proposal for g is Student's t. For a split, a share of it is centred on "no conflict", so
-# that a small p rests on many draws.
-_FREEDOM, _SHARE_AT_ZERO = 8, 0.15
 # If the rest of the network knows this much more than the freed arms, it is left where it is.
 _LOCAL_LEVERAGE = 0.1
 # When the weights are nearly even, their tail is too small for the stricter limit on k to matter.
@@ -73,7 +71,7 @@ class Freeing:
             self.bend, share = self._curvature(eta)
         else:
             fitted, self.noise, surprise, share = eta, size**2, value - eta, eta
-        residual = np.zeros((len(eta), 1))
+        residual: Floats = np.zeros((len(eta), 1))
         if self.latent:
             residual = self._within(eta - self.main.d[network.treatment], np.ones(len(eta)))
         residual = np.broadcast_to(residual, eta.shape)
@@ -122,24 +120,35 @@ class Freeing:
         design = np.zeros((len(self.network.study), len(groups)))
         for column, arms in enumerate(groups):
             design[arms, column] = 1
-        d = np.empty((len(self.main.d) + (split is not None), len(self.main.tau)))
-        ratios = np.empty(d.shape[1])
-        with np.errstate(all="ignore"):
-            try:
-                for band in self.bands:
-                    d[:, band.draws], ratios[band.draws] = self._moved(band, design, split, rng)
-            except np.linalg.LinAlgError:
-                return None
-        if not (ratios < np.inf).all():
+        proposal = Proposal(np.zeros(len(groups)), np.eye(len(groups)), split is not None)
+        try:
+            with np.errstate(all="ignore"):
+                d, ratios, standard = self._attempt(design, split, proposal, rng)
+                weights, k = smoothed_weights(ratios)
+                if _efficiency(weights) < _NEARLY_EVEN:
+                    # Few events skew the offsets, so the first weights show where to propose.
+                    proposal = proposal.matched(standard, weights)
+                    d, ratios, _ = self._attempt(design, split, proposal, rng)
+                    weights, k = smoothed_weights(ratios)
+        except np.linalg.LinAlgError:
             return None
-        weights, k = smoothed_weights(ratios)
-        efficiency = 1 / (weights @ weights) / len(weights)
-        most = _USUAL_PARETO_K if efficiency >= _NEARLY_EVEN else MAX_PARETO_K
-        if not (k <= most and efficiency >= MIN_WEIGHT_EFFICIENCY):
+        most = _USUAL_PARETO_K if _efficiency(weights) >= _NEARLY_EVEN else MAX_PARETO_K
+        if not (k <= most and _efficiency(weights) >= MIN_WEIGHT_EFFICIENCY):
             return None
-        return Effects(
-            d, self.main.tau, replace(self.main.posterior, weights=weights, method="reweighted")
-        )
+        reweighted = replace(self.main.posterior, weights=weights, method="reweighted")
+        return Effects(d, self.main.tau, reweighted)
+
+    def _attempt(
+        self, design: Floats, split: Pair | None, proposal: Proposal, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """`_moved`, for the draws of all bands."""
+        count = len(self.main.tau)
+        d, ratios = np.empty((len(self.main.d) + (split is not None), count)), np.empty(count)
+        standard = np.empty((count, design.shape[1]))
+        for band in self.bands:
+            moved = self._moved(band, design, split, proposal, rng)
+            d[:, band.draws], ratios[band.draws], standard[band.draws] = moved
+        return d, ratios, standard
 
     def _line(self, band: _Band, design: Floats) -> tuple[Floats, Floats]:
         """How the arms' means and the effects change with each offset."""
@@ -153,9 +162,14 @@ class Freeing:
         return own + band.design @ effects, np.pad(effects, ((1, 0), (0, 0)))
 
     def _moved(
-        self, band: _Band, design: Floats, split: Pair | None, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """The effects after the move, and the log importance ratios."""
+        self,
+        band: _Band,
+        design: Floats,
+        split: Pair | None,
+        proposal: Proposal,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats, Floats]:
+        """The effects after the move, the log importance ratios, and the standardised offsets."""
         slopes, effect_slopes = self._line(band, design)
         before = self.main.d[:, band.draws]
         d, count = before, design.shape[1]
@@ -170,14 +184,14 @@ class Freeing:
         products = (own[:, :, None] * own[:, None]).reshape(len(own), -1)
         precision = (band.information[arms].T @ products).reshape(-1, count, count)
         precision += self.prior_precision * effect_slopes.T @ effect_slopes
-        offsets, proposal = _propose(gradient.T, precision, split is not None, rng)
+        offsets, density, standard = proposal.draw(gradient.T, precision, rng)
         d = d + effect_slopes @ offsets.T
         prior = self.prior_precision * ((before**2).sum(axis=0) - (d**2).sum(axis=0)) / 2
-        ratios = prior - proposal
+        ratios = prior - density
         for block in self._blocks(moving, len(offsets)):
             shift = np.dot(slopes[block.ravel()], offsets.T).reshape(*block.shape, -1)
             ratios += self._change(band, block, shift)
-        return d, ratios
+        return d, ratios, standard
 
     def _blocks(self, moving: Bools, draws: int) -> Iterator[Ints]:
         """The arms of trials of one size, as (trials, arms), few enough to stay in the cache."""
@@ -209,30 +223,9 @@ class Freeing:
         expected = band.fitted[arms] * (np.exp(shift) - 1)
         if self.network.outcome == "binary":
             expected = np.log(1 + expected)
-        return (
-            total + value @ shift.reshape(len(value), -1) - size @ expected.reshape(len(size), -1)
-        )
+        total += value @ shift.reshape(len(value), -1) - size @ expected.reshape(len(size), -1)
+        return total
 
 
-def _propose(
-    gradient: Floats, precision: Floats, visit_zero: bool, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Offsets of shape (draws, offsets) around one Newton step, and their log density."""
-    draws, count = gradient.shape
-    covariance = np.linalg.inv(precision)
-    root = np.linalg.cholesky(covariance)
-    centre = np.einsum("dij,dj->di", covariance, gradient)
-    # The root is lower triangular, so only the first standard variate moves the first offset.
-    to_zero = np.zeros((draws, count))
-    to_zero[:, 0] = -centre[:, 0] / root[:, 0, 0] * visit_zero
-    standard = rng.standard_normal((draws, count)) / np.sqrt(
-        rng.chisquare(_FREEDOM, (draws, 1)) / _FREEDOM
-    )
-    standard += to_zero * (rng.random((draws, 1)) < _SHARE_AT_ZERO)
-    near, far = (
-        -(_FREEDOM + count) / 2 * np.log1p((x**2).sum(axis=1) / _FREEDOM)
-        for x in (standard, standard - to_zero)
-    )
-    density = np.logaddexp(near + np.log1p(-_SHARE_AT_ZERO), far + np.log(_SHARE_AT_ZERO))
-    density -= np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
-    return centre + np.einsum("dij,dj->di", root, standard), density
+def _efficiency(weights: Floats) -> float:
+    return float(1 / (weights @ weights) / len(weights))
