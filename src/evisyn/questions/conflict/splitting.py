@@ -172,12 +172,12 @@ def _refuse_vague_rest(
 ) -> None:
     model, indirect = rest.model, rest.values(nodes)
     prior = evaluate(model, vague.no_draws(rest.draws.count), nodes, simulating(rng))
-    uninformed = vague.barely_narrowed if surprising else vague.indistinguishable
+    meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
+    uninformed = vague.barely_narrowed if surprising and not meant else vague.indistinguishable
     if not uninformed(prior, indirect, rest):
         return
     if any(map(vague.in_thin_tail, indirect, np.median(direct, axis=1))):
         return
-    meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
     widths = (np.ptp(np.nanquantile(x, (0.05, 0.95), axis=1), axis=0) for x in (indirect, direct))
     if not meant or (next(widths) > vague.FAR_WIDER * next(widths)).all():
         raise NotCheckableError("Besides the direct evidence, little but a vague prior informs it.")
@@ -192,8 +192,8 @@ def _compared(
     nuisance: str,
 ) -> SplitCheck:
     if ranges[0] == "simplex":
-        difference = np.log(direct / indirect)
-        difference -= difference.mean(axis=0)
+        # On the log scale, the long tail of an empty cell would hide a conflict.
+        difference = direct - indirect
     else:
         lower, upper = np.array([_BOUNDS[kind] for kind in ranges], dtype=float).T[:, :, None]
         difference = to_free(direct, lower, upper) - to_free(indirect, lower, upper)

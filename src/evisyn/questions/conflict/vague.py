@@ -65,7 +65,7 @@ def vague_founders(
         prior = evaluate(model, no_draws(_PRIOR_DRAWS), nodes, simulating(rng))
         posterior = fitted.values(nodes)[:, :: max(fitted.draws.count // _PRIOR_DRAWS, 1)]
         with np.errstate(all="ignore"):
-            positive = (prior > 0).all() and (posterior > 0).all()
+            positive = (prior > 0).all() and (posterior > 0).all() and not relation.family.discrete
             level = np.zeros(len(rows), dtype=bool)
             wide = np.zeros(len(nodes), dtype=bool)
             densities = [log_densities(model, Draws(nodes, x), nodes) for x in (prior, posterior)]
@@ -73,7 +73,7 @@ def vague_founders(
             for logged in (False, True) if positive else (False,):
                 scaled = [np.log(x) if logged else x for x in (prior, posterior)]
                 widths = [np.ptp(np.quantile(x, (0.05, 0.95), axis=1), axis=0) for x in scaled]
-                wide |= ~(widths[0] < ratio * widths[1])
+                wide |= ~(widths[0] < ratio * np.maximum(widths[1], relation.family.discrete))
                 before, after = (
                     np.median((density + logged * x).reshape(*rows.shape, -1).sum(axis=1), axis=1)
                     for density, x in zip(densities, scaled, strict=True)
@@ -87,7 +87,8 @@ def indistinguishable(prior: Floats, predicted: Floats, rest: Posterior) -> bool
     """Whether each row of draws given the `rest` is distributed as under the prior alone."""
     noise = np.sqrt(1 / (rest.diagnostics.min_ess or rest.draws.count) + 1 / prior.shape[1])
     levels = np.linspace(0.1, 0.9, 9).tolist()
-    for before, after in zip(prior, predicted, strict=True):
+    # The total shows what the rows alone do not, such as how binary outcomes go together.
+    for before, after in zip([*prior, prior.sum(0)], [*predicted, predicted.sum(0)], strict=True):
         before = before[~np.isnan(before)]
         if not len(before):
             return False
