@@ -28,11 +28,17 @@ def jags(case: Case, module: str, iterations: int, monitored: list[str]) -> tupl
         lists = {k: np.where(np.isnan(v * 1.0), None, v).tolist() for k, v in data.items()}
         Path(folder, "model.bug").write_text(text)
         Path(folder, "data.json").write_text(json.dumps(lists))
-        Path(folder, "inits.json").write_text(json.dumps({k: v for k, v in JAGS_STARTS.items() if k in text}))
+        Path(folder, "inits.json").write_text(
+            json.dumps({k: v for k, v in JAGS_STARTS.items() if k in text})
+        )
         script = Path(__file__).with_name("sampling_jags.R")
-        seconds = subprocess.check_output(["Rscript", script, folder, module, str(iterations), *monitored])
+        seconds = subprocess.check_output(
+            ["Rscript", script, folder, module, str(iterations), *monitored]
+        )
         draws = np.fromfile(Path(folder, "draws.bin")).reshape(-1, 4, iterations)
-    return float(seconds.split()[-1]), float(np.nanmin(convergence(draws[np.isfinite(draws[:, 0, 0])])[0]))
+    return float(seconds.split()[-1]), float(
+        np.nanmin(convergence(draws[np.isfinite(draws[:, 0, 0])])[0])
+    )
 
 
 def _efficiency(name: str, case: Case, iterations: int) -> dict:
@@ -64,7 +70,10 @@ def _omissions(name: str, case: Case, target: str, iterations: int) -> dict:
     needed = ((findings["sd_without"] / findings["mcse"]) ** 2).groupby(findings["finding"]).min()
     costs = {}
     for module in MODULES:
-        setup, (total, ess) = jags(case, module, 4, [target])[0], jags(case, module, iterations, [target])
+        setup, (total, ess) = (
+            jags(case, module, 4, [target])[0],
+            jags(case, module, iterations, [target]),
+        )
         costs[module] = (setup + (total - setup) * needed / ess).sum()
     best = min(costs, key=costs.__getitem__)
     return {
@@ -79,10 +88,23 @@ def _omissions(name: str, case: Case, target: str, iterations: int) -> dict:
 
 def run(quick: bool, only: tuple[str, ...] = ()) -> list[dict]:
     iterations, every = 1000 if quick else JAGS_ITERATIONS, cases()
-    chosen = {name: case for name, case in every.items() if not only or any(w in name for w in only)}
+    chosen = {
+        name: case for name, case in every.items() if not only or any(w in name for w in only)
+    }
     rows = [_efficiency(name, case, iterations) for name, case in chosen.items()]
-    mean = {key: np.exp(np.mean([np.log(row[key]) for row in rows])) for key in ("evisyn", "peer_seconds")}
-    rows.append({"case": f"Geometric mean of these {len(rows)}", "clock": "cpu", "peer": "JAGS", "target": "3 times", **mean})
+    mean = {
+        key: np.exp(np.mean([np.log(row[key]) for row in rows]))
+        for key in ("evisyn", "peer_seconds")
+    }
+    rows.append(
+        {
+            "case": f"Geometric mean of these {len(rows)}",
+            "clock": "cpu",
+            "peer": "JAGS",
+            "target": "3 times",
+            **mean,
+        }
+    )
     if not quick and not only:
         rows.append(_omissions("HIV in pregnancy", every["HIV in pregnancy"], "e", iterations))
         rows.append(_omissions("London HIV", every["London HIV"], "mu_U", iterations))

@@ -70,7 +70,9 @@ def _test_accuracy(rng: np.random.Generator) -> Case:
 
 
 def _logistic(rng: np.random.Generator) -> Case:
-    x = np.column_stack([np.ones(400), rng.normal(60, 10, 400), rng.normal(27, 4, 400), rng.random(400) < 0.4])
+    x = np.column_stack(
+        [np.ones(400), rng.normal(60, 10, 400), rng.normal(27, 4, 400), rng.random(400) < 0.4]
+    )
     model = """model {
       for (i in 1:400) { y[i] ~ dbern(p[i]); logit(p[i]) <- inprod(x[i,], beta[]) }
       for (j in 1:4) { beta[j] ~ dnorm(0, 0.001) }

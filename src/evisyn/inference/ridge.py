@@ -51,7 +51,7 @@ def find_ridge(form: SamplingForm, points: Floats) -> Ridge | None:
         free = form.coordinates_above(pinned)
         if not 0 < len(pinned) <= len(free) <= _MAX_COORDINATES:
             return None
-        pinned_at = partial(_values, form, [(expr, 1) for expr in pinned])
+        pinned_at = partial(_pinned_values, form, call("c", *pinned))
         try:
             ridge = _ridge(pinned, pinned_at, points, free)
             misses = _newton_misses(ridge, pinned_at, points)
@@ -64,10 +64,9 @@ def find_ridge(form: SamplingForm, points: Floats) -> Ridge | None:
     return replace(ridge, iterations=int(np.clip(needed, _MIN_ITERATIONS, _MAX_ITERATIONS)))
 
 
-def _values(form: SamplingForm, functions: list[tuple[Expr, int]], points: Floats) -> Floats:
+def _pinned_values(form: SamplingForm, pinned: Expr, points: Floats) -> Floats:
     draws = Draws(form.nodes, form.from_free(points.reshape(len(points), -1)))
-    found = [evaluate_expression(form.model, draws, expr, rows) for expr, rows in functions]
-    return np.vstack(found).reshape(-1, *points.shape[1:])
+    return evaluate_expression(form.model, draws, pinned, 1)[0].T.reshape(-1, *points.shape[1:])
 
 
 def _thin_functions(form: SamplingForm, points: Floats) -> list[Expr]:
@@ -81,9 +80,9 @@ def _thin_functions(form: SamplingForm, points: Floats) -> list[Expr]:
     if not candidates:
         return []
     others = np.roll(points, points.shape[1] // 3, axis=1) - points.mean(axis=1, keepdims=True)
-    here, nearby = np.moveaxis(
-        _values(form, candidates, np.stack([points, points + 1e-6 * others], 1)), 1, 0
-    )
+    pairs = Draws(form.nodes, form.from_free(np.hstack([points, points + 1e-6 * others])))
+    found = [evaluate_expression(form.model, pairs, expr, rows) for expr, rows in candidates]
+    here, nearby = np.hsplit(np.vstack(found), 2)
     thinness = np.nan_to_num(((nearby - here) / 1e-6).std(axis=1) / here.std(axis=1), posinf=0)
     rows = [(expr, row) for expr, count in candidates for row in range(count)]
     chosen: list[int] = []

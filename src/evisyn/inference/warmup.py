@@ -24,7 +24,7 @@ from evisyn.model.graph import Model
 CHAINS = 4
 _PILOT_PER_CHAIN = 100
 _MAX_BURN_IN_STAGES = 20
-_RIDGE_STAGES, _RIDGE_ACCEPTANCE = (80,), 0.88
+_RIDGE_STAGES, _RIDGE_ACCEPTANCE = (60, 100), 0.88
 # Leapfrog steps an iteration above which a ridge is worth looking for.
 _LABOURED = 50
 
@@ -133,7 +133,7 @@ class Runner:
                 form, acceptance = sheared(form, ridge), max(acceptance, _RIDGE_ACCEPTANCE)
                 if not lengthened:
                     # The first draws crept along the ridge, and say little about its far ends.
-                    pending, lengthened = [*pending, *_RIDGE_STAGES], True
+                    pending, lengthened = list(_RIDGE_STAGES), True
             tuning = self._prepared(form, recent).tuning(dense=dense or ridge is not None)
             depth = min(8 + done, 11) if pending else 11
             tuning, chains = self.run(tuning, iterations, acceptance=acceptance, depth=depth)

@@ -1,0 +1,75 @@
+"""The result of an audit: a fit and the three questions, in one report."""
+
+from dataclasses import dataclass, replace
+
+from evisyn.report.conflict import ConflictResult
+from evisyn.report.explain import ExplainResult
+from evisyn.report.fit import FitResult, diagnostics_section, estimate
+from evisyn.report.parts import Section, Table
+from evisyn.report.result import Result, frame_of
+from evisyn.report.voi import VoiResult
+
+_TERMINAL_ROWS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AuditResult(Result):
+    """The sentences and the terminal's tables are about the first target; the rest has them all."""
+
+    fit: FitResult
+    explain: ExplainResult
+    conflict: ConflictResult
+    voi: VoiResult
+
+    posterior = frame_of("posterior")
+    findings = frame_of("findings")
+    conflicts = frame_of("conflicts")
+    evpi = frame_of("evpi")
+    evppi = frame_of("evppi")
+
+    def _tables(self) -> dict[str, Table]:
+        tables = dict(self.fit.tables)
+        for part in (self.explain, self.conflict, self.voi):
+            tables |= {name: table for name, table in part.tables.items() if name not in tables}
+        return tables
+
+    def summary(self) -> list[str]:
+        first = self.fit.rows[0]
+        answer = f"{first['name']} is {estimate(first)}."
+        if not self.reliable:
+            return [answer, "Nothing can be said about the sources until the model fits reliably."]
+        evidence = [*self.explain.sentences(first), *self.conflict.summary()]
+        return [answer, *(evidence if self.explain.omissions else ()), *self.voi.summary()]
+
+    def terminal_tables(self) -> list[Table]:
+        name = self.fit.rows[0]["name"]
+        influence = replace(
+            self.explain.tables["findings"],
+            title=f"{name} with each source left out",
+            rows=self.explain.rows_by_target[name],
+            shown=("finding", "mean_without", "mcse", "sd_without", "cost_of_omission", "note"),
+        )
+        conflicts = self.conflict.terminal_tables()[0]
+        tables = (self.fit.target_table(), _first_rows(influence), _first_rows(conflicts))
+        return [replace(table, note="") for table in tables]
+
+    def sections(self) -> list[Section]:
+        evidence = (
+            self.explain.influence_section(),
+            self.conflict.conflict_section(),
+            self.conflict.deviance_section(),
+        )
+        return [
+            self.fit.model_section(self.conflict.flagged),
+            self.fit.posterior_section(),
+            *(evidence if self.explain.omissions else ()),
+            *self.voi.sections(),
+            diagnostics_section(self.fit.diagnostics),
+        ]
+
+
+def _first_rows(table: Table) -> Table:
+    if len(table.rows) <= _TERMINAL_ROWS:
+        return table
+    title = f"{table.title} (the first {_TERMINAL_ROWS})"
+    return replace(table, title=title, rows=table.rows[:_TERMINAL_ROWS])

@@ -1,0 +1,144 @@
+"""The sampler against closed forms and numerical integration, and its honesty when it fails."""
+
+import numpy as np
+import pytest
+from helpers import assert_close, run_cli
+from scipy import stats
+
+import evisyn
+from evisyn.inference.nuts import sample_continuous
+from evisyn.inference.tasks import Settings
+
+SCHOOLS = """model {
+  for (j in 1:8) { y[j] ~ dnorm(theta[j], pow(se[j], -2)); theta[j] ~ dnorm(mu, pow(sd, -2)) }
+  mu ~ dnorm(0, 0.01)
+  sd ~ dunif(0, 30)
+}"""
+Y, SE = np.array([28, 8, -3, 7, -1, 1, 18, 12.0]), np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
+
+
+def by_nuts(text, data, seed=1):
+    posterior = sample_continuous(evisyn.load(text, data).model, Settings(seed=seed), None, 60)
+    assert posterior.diagnostics.reliable, posterior.diagnostics.problems
+    return posterior
+
+
+def assert_mean(posterior, name, truth, of=lambda x: x):
+    values = of(posterior.values(posterior.model.nodes(name)))
+    assert_close(posterior.mean(values)[0], truth, posterior.mcse(values)[0])
+
+
+@pytest.mark.parametrize("shrink", [1, 0.3, 0.01])
+def test_random_effects_are_right_from_weak_to_strong_data(shrink):
+    sd = np.linspace(0.0025, 29.9975, 6000)
+    covariances = (np.diag((SE * shrink) ** 2) + 100 + s**2 * np.eye(8) for s in sd)
+    weights = np.array([stats.multivariate_normal.pdf(Y, cov=c) for c in covariances])
+    weights /= weights.sum()
+    posterior = by_nuts(SCHOOLS, {"y": Y, "se": SE * shrink})
+    assert_mean(posterior, "sd", weights @ sd)
+    assert_mean(posterior, "sd", weights @ np.log(sd), np.log)
+    assert posterior.diagnostics.attempts == 1
+
+
+def test_a_simplex_and_a_precision_matrix_have_their_conjugate_posteriors():
+    x = np.random.default_rng(0).normal(size=(6, 3))
+    text = """model {
+      p[1:3] ~ ddirch(alpha[]); counts[1:3] ~ dmulti(p[], 9)
+      omega[1:3, 1:3] ~ dwish(R[,], 4)
+      for (i in 1:6) { x[i, 1:3] ~ dmnorm(zero[], omega[,]) }
+    }"""
+    data = {"alpha": [0.5, 2, 1], "counts": [0, 7, 2], "R": np.eye(3), "x": x, "zero": [0] * 3}
+    posterior = by_nuts(text, data)
+    assert_mean(posterior, "p[1]", 0.5 / 12.5)
+    assert_mean(posterior, "p[3]", 3 / 12.5)
+    mean = 10 * np.linalg.inv(np.eye(3) + x.T @ x)
+    for i, j in [(0, 0), (2, 2), (2, 0), (1, 2)]:
+        assert_mean(posterior, f"omega[{i + 1},{j + 1}]", mean[i, j])
+
+
+def test_multivariate_effects_have_their_normal_posterior():
+    precision = np.array([[2, 0.8, -0.5], [0.8, 1, 0.2], [-0.5, 0.2, 1.5]])
+    y = np.array([[1.0, -2, 0.5], [3, 0, 1]])
+    text = """model {
+      for (i in 1:2) {
+        b[i, 1:3] ~ dmnorm(m[], scale * P[,])
+        for (j in 1:3) { y[i, j] ~ dnorm(b[i, j], 1) }
+      }
+      scale ~ dunif(0.99999, 1.00001)
+      product <- b[2, 1] * b[2, 2]
+    }"""
+    posterior = by_nuts(text, {"y": y, "P": precision, "m": [1, 0, -1]})
+    covariance = np.linalg.inv(precision + np.eye(3))
+    mean = covariance @ (precision @ [1, 0, -1] + y[1])
+    for j in range(3):
+        assert_mean(posterior, f"b[2,{j + 1}]", mean[j])
+    assert_mean(posterior, "product", mean[0] * mean[1] + covariance[0, 1])
+
+
+def test_bounds_that_depend_on_parameters():
+    text = "model { a ~ dunif(0, 1); b ~ dunif(a, 1); c ~ dexp(2) T(b,); y ~ dnorm(c, 4) }"
+    rng = np.random.default_rng(0)
+    a = rng.random(2_000_000)
+    c = rng.uniform(a, 1) + rng.exponential(0.5, len(a))
+    weights = stats.norm.pdf(0.4, c, 0.5)
+    posterior = by_nuts(text, {"y": 0.4})
+    assert_mean(posterior, "a", np.average(a, weights=weights))
+    assert_mean(posterior, "c", np.average(c, weights=weights))
+
+
+def test_a_thin_curved_ridge_is_flattened_and_keeps_its_posterior():
+    text = "model { a ~ dnorm(0, 1); b ~ dnorm(0.5, 1); y ~ dpois(1e5 * (exp(a) + exp(b))) }"
+    # The sum is known to be 3, so the posterior lies on a curve, indexed by a's share of it.
+    share = (np.arange(100_000) + 0.5) / 100_000
+    a, b = np.log(3 * share), np.log(3 * (1 - share))
+    weights = stats.norm.pdf(a) * stats.norm.pdf(b, 0.5) / (share * (1 - share))
+    posterior = by_nuts(text, {"y": 300_000})
+    assert posterior.diagnostics.leapfrogs < 30
+    assert_mean(posterior, "a", np.average(a, weights=weights))
+    assert_mean(posterior, "b", np.average(b**2, weights=weights), np.square)
+
+
+def test_an_implicit_bound_is_told_apart_from_bad_geometry():
+    posterior = by_nuts("model { a ~ dunif(0, 1); b ~ dunif(0, 1); y ~ dbin(a + b, 4) }", {"y": 4})
+    # a + b has density s * s^4 on (0, 1), and a is uniform below it.
+    assert_mean(posterior, "a", 6 / 7 / 2)
+    assert "hard limit" in posterior.diagnostics.notes[0]
+
+
+def test_data_far_from_the_priors_centre_need_no_initial_values():
+    x = np.linspace(1990, 2020, 30)
+    y = 3e6 + 4e4 * (x - 2005) + np.random.default_rng(0).normal(0, 1e5, 30)
+    text = """model {
+      for (i in 1:30) { y[i] ~ dnorm(a + b * x[i], exp(-2 * log_sd)) }
+      a ~ dflat(); b ~ dflat(); log_sd ~ dflat()
+    }"""
+    assert_mean(by_nuts(text, {"x": x, "y": y}), "b", np.polyfit(x, y, 1)[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model { a ~ dflat(); b ~ dflat(); y ~ dnorm(a + b, 1) }",
+        "model { a ~ dnorm(0, 0.01); b ~ dnorm(0, 0.01); c ~ dnorm(0, 0.01)\n"
+        "y ~ dnorm(a * a, 400); z ~ dnorm(b * b, 400); w ~ dnorm(c * c, 400) }",
+    ],
+    ids=["improper", "separate modes"],
+)
+def test_a_bad_fit_is_marked_and_exits_with_1(tmp_path, text):
+    (tmp_path / "m.bug").write_text(text)
+    (tmp_path / "d.R").write_text("y <- 4\nz <- 4\nw <- 4")
+    result = run_cli("fit", tmp_path / "m.bug", tmp_path / "d.R")
+    assert result.exit_code == 1
+    assert "NOT RELIABLE" in result.stdout
+    assert "! a" in result.stdout
+    assert "did not converge" in result.stderr
+
+
+def test_impossible_data_name_the_observation():
+    with pytest.raises(evisyn.InputError, match=r"line 3.*y = 5"):
+        evisyn.fit("model {\n top ~ dunif(0, 2)\n y ~ dunif(0, top) }", {"y": 5})
+
+
+@pytest.mark.parametrize("draws", [100, 1001, 6000])
+def test_the_number_of_draws_is_the_one_asked_for(draws):
+    assert len(evisyn.fit(SCHOOLS, {"y": Y, "se": SE}, draws=draws).draws("mu")) == draws
