@@ -143,3 +143,19 @@ def test_the_audit_says_what_supports_and_opposes_and_draws_each_analysis():
 def test_independent_findings_do_not_conflict():
     result = evisyn.conflict_network(CLINIC, findings={"asia": "yes", "smoke": "no"})
     assert result.measure == 0 and list(result.conflicts["p"]) == pytest.approx([1, 1])
+
+
+def test_a_gaussian_node_without_variance():
+    network = Network(
+        [
+            DiscreteNode("h", TWO, [0.5, 0.5]),
+            GaussianNode("dose", [1, 2], 0, ["h"]),
+            GaussianNode("x", 0, 1, slopes={"dose": 1}),
+            GaussianNode("twice", 0, 0, slopes={"x": 2}),
+        ]
+    )
+    result = evisyn.audit_network(network, targets="h=a", findings={"twice": 2})
+    assert result.posterior["probability"][0] == pytest.approx(1 / (1 + np.exp(-0.5)))
+    assert list(result.evppi["share"]) == pytest.approx([1, 0])
+    with pytest.raises(InputError, match="twice has no variance left"):
+        evisyn.explain(network, targets="h", findings={"x": 1, "twice": 2})

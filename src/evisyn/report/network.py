@@ -180,7 +180,8 @@ class NetworkVoiResult(Result):
         }
 
     def summary(self) -> list[str]:
-        sentences = []
+        sentences, known = [], listed([stated(self.case, f) for f in self.case.evidence], 4)
+        opening = f"Given {known}, observing" if known else "Observing"
         for whole, rows in self._ranked[:3]:
             useful = [" with ".join(row["parameters"]) for row in rows if row["value"] > 0]
             if not useful:
@@ -188,7 +189,7 @@ class NetworkVoiResult(Result):
                 continue
             following = f" Next: {listed(useful[1:4])}." if len(useful) > 1 else ""
             sentences.append(
-                f"Observing {useful[0]} would tell most about {whole['target']}: "
+                f"{opening} {useful[0]} would tell most about {whole['target']}: "
                 f"{number(rows[0]['value'])} nats, {percent(rows[0]['share'])} of its entropy."
                 + following
             )

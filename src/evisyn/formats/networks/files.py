@@ -64,4 +64,6 @@ def read_case(file: str | Path, network: Network) -> list[Finding]:
             findings.append(finding(network, unquoted(entry[1]), unquoted(entry[2])))
         except InputError as error:
             raise InputError(str(error), Place(str(file), number)) from None
+    if not findings:
+        raise InputError("this case file holds no findings.", Place(str(file)))
     return findings

@@ -6,6 +6,7 @@ so their findings amount to one table over those parents.
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,16 @@ _DEGENERATE = 1e-13
 
 def _log_normal(residual: Floats, variance: Floats) -> Floats:
     return np.asarray(-0.5 * (residual**2 / variance + np.log(2 * np.pi * variance)))
+
+
+def _cholesky(covariance: Floats) -> Floats | None:
+    """None if some variable is determined by the earlier ones."""
+    try:
+        root: Floats = np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        return None
+    left, whole = (np.diagonal(x, axis1=1, axis2=2) for x in (root, covariance))
+    return None if (left**2 <= _DEGENERATE * whole).any() else root
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +95,7 @@ class Group:
     @property
     def cells(self) -> int:
         """The numbers held while conditioning."""
-        return 4 * prod(self.shape) * len(self.nodes) ** 2
+        return 6 * prod(self.shape) * len(self.nodes) ** 2
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
@@ -118,16 +129,16 @@ class Group:
         index = [self.nodes.index(node) for node in order]
         mean, covariance = self._moments
         residual = np.array([values[node] for node in order]) - mean[:, index]
-        marginal = covariance[:, index, index]
-        covariance, total = covariance[:, index][:, :, index], np.zeros(len(mean))
-        residual, covariance, total = residual[None], covariance[None], total[None]
-        for k, node in enumerate(order):
+        covariance, n = covariance[:, index][:, :, index], len(fixed)
+        # One factorisation conditions on all the fixed findings at once.
+        root = self._root(covariance, order)
+        scores = np.linalg.solve(root[:, :n, :n], residual[:, :n, None])
+        scales = np.diagonal(root, axis1=1, axis2=2)[:, :n]
+        total = (_log_normal(scores[..., 0], np.ones(1)) - np.log(scales)).sum(axis=1)[None]
+        residual = (residual[:, n:] - (root[:, n:, :n] @ scores)[..., 0])[None]
+        covariance = (root[:, n:, n:] @ root[:, n:, n:].mT)[None]
+        for _ in optional:
             variance = covariance[..., 0, 0]
-            if (variance <= _DEGENERATE * marginal[:, k]).any():
-                raise InputError(
-                    f"{self.network.names[node]} has no variance left, given its parents or the "
-                    "other findings, so a finding on it has no density. Give it a small variance."
-                )
             gain = covariance[..., 1:, 0] / variance[..., None]
             left_out = (total, residual[..., 1:], covariance[..., 1:, 1:])
             included = (
@@ -137,11 +148,20 @@ class Group:
             )
             total, residual, covariance = (
                 np.stack([old, new], 1).reshape(2 * len(old), *old.shape[1:])
-                if k >= len(fixed)
-                else new
                 for old, new in zip(left_out, included, strict=True)
             )
-        return total.reshape((2,) * len(optional) + self.shape)
+        return np.reshape(total, (2,) * len(optional) + self.shape)
+
+    def _root(self, covariance: Floats, observed: Sequence[int]) -> Floats:
+        root = _cholesky(covariance)
+        if root is None:
+            counts = range(1, len(observed) + 1)
+            first = bisect(counts, False, key=lambda n: _cholesky(covariance[:, :n, :n]) is None)
+            raise InputError(
+                f"{self.network.names[observed[first]]} has no variance left, given its parents or "
+                "the other findings, so a finding on it has no density. Give it a small variance."
+            )
+        return root
 
     def mixtures(
         self, values: Mapping[int, float], wanted: Collection[int], log_joint: Floats
@@ -164,7 +184,7 @@ class Group:
                 found[node] = Mixture(weights, values[node] - surprise, variance)
             else:
                 cross, own = covariance[:, i, seen], covariance[:, i, i]
-                variance = own - np.einsum("ci,cij,cj->c", cross, precision, cross)
+                variance = own - ((cross[:, None] @ precision)[:, 0] * cross).sum(axis=1)
                 variance[variance <= _DEGENERATE * own] = 0
                 found[node] = Mixture(log_joint, mean[:, i] + (cross * score).sum(axis=1), variance)
         return found
