@@ -126,7 +126,9 @@ def test_headline_needs_strong_evidence():
     one_pair = np.kron([3, 2, 2, 3], np.ones(16, dtype=int)) * 3
     result = evisyn.diagnose(frame(one_pair, one_pair), draws=100)
     assert result.independence["bayes_factor"][0] > 10
-    assert result.headline == "averaged"
+    assert result.headline == "dependent"
+    one_pair[5] = 0
+    assert evisyn.diagnose(frame(one_pair, one_pair), draws=100).headline == "averaged"
 
 
 @quick

@@ -133,7 +133,7 @@ def diagnose(
     }
     options = {name: value for name, value in chosen.items() if value or name == "Seed"}
     provenance = Provenance(digest(*paths), options)
-    title = title or Path(read.file).name
+    title = title or (Path(read.file).name if paths else "Diagnostic tests")
 
     result: DiagnosticResult
     if study.gold_standard:

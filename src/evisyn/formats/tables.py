@@ -11,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from io import StringIO
+from io import BytesIO, StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from evisyn.arrays import Ints
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats import table_layout as layout
 from evisyn.formats.table_cells import is_number, marks_shown, number_text
@@ -196,21 +196,13 @@ class _Builder:
 
     def add_numbers(self, block: list[str], separator: str, decimal: str, before: int) -> bool:
         """Take a block that holds nothing but numbers, without making a string of each."""
-        if decimal == "," and separator != "," and not any("." in line for line in block):
-            block = [line.replace(",", ".") for line in block]
-        elif decimal != ".":
+        values = _numbers_alone(block, separator, decimal)
+        if values is None or values.shape != (len(block), self.width):
             return False
-        try:
-            with catch_warnings(action="ignore"):
-                values = np.loadtxt(
-                    block, delimiter=separator, comments=None, quotechar='"', ndmin=2
-                )
-        except ValueError:
-            return False
-        if values.shape != (len(block), self.width) or not all(self.names[self.first_named :]):
+        if not all(self.names[self.first_named :]):
             return False
         self._count(np.arange(before + 1, before + 1 + len(block)))
-        for name, column in zip(self.names, values.T.copy(), strict=True):
+        for name, column in zip(self.names, np.ascontiguousarray(values.T), strict=True):
             if name:
                 self.columns[name].append(column)
         return True
@@ -253,6 +245,33 @@ class _Builder:
         return UserTable(
             self.file, self.columns, lines, point_is_usual=point_is_usual, in_lines=in_lines
         )
+
+
+def _numbers_alone(block: list[str], separator: str, decimal: str) -> Floats | None:
+    first = block[0].replace('"', "").split(separator)
+    if decimal not in (".", ",") or decimal == separator or not all(map(is_number, first)):
+        return None
+    content = "".join(block).encode()
+    # pandas would take TRUE and FALSE for numbers, and would end a cell at a NUL.
+    if any(letter in content for letter in b"uUlL\0" + b"." * (decimal == ",")):
+        return None
+    import pandas as pd
+
+    version = tuple(map(int, pd.__version__.split(".")[:2]))
+    exact: Any = {} if version >= (3, 1) else {"float_precision": "round_trip"}
+    try:
+        frame = pd.read_csv(
+            BytesIO(content),
+            sep=separator,
+            decimal=decimal,
+            header=None,
+            dtype=float,
+            na_filter=False,
+            **exact,
+        )
+    except ValueError:
+        return None
+    return np.asarray(frame) if isinstance(frame.index, pd.RangeIndex) else None
 
 
 def _compact(cells: Sequence[str], decimal: str) -> Piece:

@@ -9,7 +9,7 @@ from math import exp, inf, log, sqrt
 from scipy.special import expit
 
 from evisyn.designs.diagnostic.blocks import Evidence
-from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, GoldStandard
+from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, STRONG, GoldStandard
 from evisyn.designs.diagnostic.post_test import accuracy_rows
 from evisyn.designs.diagnostic.study import STRATA
 from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
@@ -24,6 +24,13 @@ _GRADES = (
     (inf, "decisive"),
 )
 _FEW_PATIENTS = 5
+_REASONS = {
+    "dependent": "Independence is assumed only on strong evidence, so the headline figures allow "
+    "for dependence.",
+    "independent": "That is enough for the headline figures to assume independence.",
+    "averaged": "But dependence among some of the tests is not ruled out, and the full table has "
+    "gaps, so the headline figures average over the ways of grouping the tests.",
+}
 _UNCHECKED = (
     "No patient is recorded with two tests, so independence is assumed and could not be checked. "
     "If the tests tend to err together, results that agree mean less than is shown."
@@ -39,7 +46,12 @@ def jeffreys(log_factor: float) -> str:
 
 
 def _factor_text(log_factor: float) -> str:
-    return number(exp(log_factor), 4) if abs(log_factor) < 700 else f"1e{log_factor / log(10):.0f}"
+    digits = 4 if abs(log_factor) < 7 else 2
+    return (
+        number(exp(log_factor), digits)
+        if abs(log_factor) < 700
+        else f"1e{log_factor / log(10):.0f}"
+    )
 
 
 def _factor_row(factor: Evidence) -> Row:
@@ -141,18 +153,17 @@ class GoldStandardResult(DiagnosticResult):
         overall, diseased, healthy = self._factors[self.gold.concentration]
         error = f" (Monte Carlo error {sqrt(overall.variance):.2g} on the log scale)"
         logs = [factors[0].log for factors in self._factors.values()]
-        reason = {
-            "dependent": "Independence is assumed only on strong evidence, so the headline "
-            "figures allow for dependence.",
-            "independent": "That is enough for the headline figures to assume independence.",
-            "averaged": "Dependence among only some of the tests is not ruled out, so the headline "
-            "figures average over the ways of grouping them.",
-        }
+        reason = _REASONS[self.headline]
+        if self.headline == "dependent" and overall.log >= STRONG:
+            reason = (
+                "But dependence in one stratum or among some of the tests is not ruled out, so the "
+                "headline figures allow for it."
+            )
         return [
             f"The Bayes factor for independence is {_factor_text(overall.log)}"
             f"{error * (overall.variance > 0)}: {jeffreys(overall.log)}. It is "
             f"{_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
-            f"without. {reason[self.headline]}",
+            f"without. {reason}",
             f"As the prior's weight runs from {min(self._factors):g} to {max(self._factors):g} "
             f"patients, the factor lies between {_factor_text(min(logs))} and "
             f"{_factor_text(max(logs))}, so its direction "

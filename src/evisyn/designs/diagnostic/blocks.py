@@ -39,7 +39,7 @@ class Evidence:
 def dirichlet(alpha: Floats, rng: np.random.Generator) -> Floats:
     """One draw for each set of parameters along the last axis."""
     gammas = np.maximum(rng.standard_gamma(alpha), _TINY)
-    return np.asarray(gammas / gammas.sum(axis=-1, keepdims=True))
+    return np.asarray(gammas / (gammas @ np.ones(gammas.shape[-1]))[..., None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,9 @@ class Block:
         """Cell probabilities, of shape (count, cells), and the variance that resampling adds to
         a mean of them, as a share of the posterior variance."""
         if self.is_nested:
-            return dirichlet(self._impute(concentration, count, rng)[0], rng), 0.0
+            complete = all(covered.shape[1] == 1 for _, _, covered in self._layers)
+            alpha = self._impute(concentration, 1 if complete else count, rng)[0]
+            return dirichlet(np.broadcast_to(alpha, (count, alpha.shape[1])), rng), 0.0
         wanted = max(count, _FIRST_PARTICLES)
         alpha, log_weights, effective = self._weighted(concentration, wanted, rng)
         weights = np.exp(log_weights - log_weights.max())

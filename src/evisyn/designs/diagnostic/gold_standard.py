@@ -3,7 +3,7 @@
 A structure is a partition of the tests into blocks that are independent given the disease status.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, prod
@@ -112,6 +112,7 @@ class GoldStandard:
         """Dependence, unless the evidence against it is strong.
 
         With many tests, independence can beat the full table while two of them plainly agree.
+        The full table then stays, unless it has nothing to say about some results.
         """
         if len(self.structures) == 1:
             return "independent"
@@ -119,7 +120,10 @@ class GoldStandard:
         if diseased + healthy < STRONG or min(diseased, healthy) <= -STRONG:
             return "dependent"
         rival = max(evidence.log for evidence in self.evidence[1:])
-        return "independent" if self.evidence[0].log - rival >= STRONG else "averaged"
+        if self.evidence[0].log - rival >= STRONG:
+            return "independent"
+        seen = self.study.patients.sum(axis=0)[self.study.done.all(axis=1)]
+        return "dependent" if seen.all() else "averaged"
 
     @property
     def stratum_sizes(self) -> Floats:
@@ -138,7 +142,7 @@ class GoldStandard:
         models = {"independent": self._model(self.structures[0], count, "independent")}
         if len(self.structures) > 1:
             models["dependent"] = self._model(self.structures[-1], count, "dependent")
-            models["averaged"] = self._averaged(count)
+            models["averaged"] = self._averaged(models)
         return models
 
     def _joined(self, structure: Structure, parts: Sequence[Floats]) -> Floats:
@@ -169,14 +173,20 @@ class GoldStandard:
         ]
         return Accuracy(cells, np.stack(most_likely), noise)
 
-    def _averaged(self, count: int) -> Accuracy:
-        rng = self.settings.rng("averaged")
-        shares = rng.multinomial(count, self.weights)
-        drawn = [
-            self._draw(structure, int(share), rng)
-            for structure, share in zip(self.structures, shares, strict=True)
-            if share
-        ]
+    def _averaged(self, models: Mapping[str, Accuracy]) -> Accuracy:
+        ends = {self.structures[0]: models["independent"], self.structures[-1]: models["dependent"]}
+        count, rng = models["dependent"].count, self.settings.rng("averaged")
+        drawn, used = [], 0
+        for structure, share in zip(
+            self.structures, rng.multinomial(count, self.weights), strict=True
+        ):
+            if structure in ends:
+                drawn.append(
+                    (ends[structure].cells[..., used : used + share], ends[structure].noise)
+                )
+            elif share:
+                drawn.append(self._draw(structure, int(share), rng))
+            used += share
         noise = sum((cells.shape[-1] / count) ** 2 * added for cells, added in drawn)
         kept = self.weights > 1e-12
         noise += float((self.weight_errors[kept] ** 2 / self.weights[kept]).sum())

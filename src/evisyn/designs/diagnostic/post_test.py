@@ -1,7 +1,7 @@
 """From draws of the tests' accuracy to the probability of disease after each pattern of results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from evisyn.arrays import Floats, Ints
 from evisyn.designs.diagnostic.study import BINARY, Study
 from evisyn.inference.diagnostics import mcse_of_mean
 
-_NUMBERS_AT_ONCE = 1_000_000
+_NUMBERS_AT_ONCE = 200_000
+_RATIO_DRAWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +32,11 @@ class Accuracy:
     def count(self) -> int:
         return int(self.cells.shape[-1])
 
-    def mcse(self, values: Floats) -> Floats:
+    def mcse(self, values: Floats, sd: Floats | None = None) -> Floats:
         if self.chains:
             return mcse_of_mean(values, self.chains)
-        return np.asarray(values.std(axis=1) * np.sqrt(1 / self.count + self.noise))
+        sd = values.std(axis=1) if sd is None else sd
+        return np.asarray(sd * np.sqrt(1 / self.count + self.noise))
 
 
 def probability_after(prevalence: Floats | float, likelihoods: Floats) -> Floats:
@@ -77,13 +79,14 @@ def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
 def _described(values: Floats, accuracy: Accuracy) -> dict[str, Floats]:
     ordered = np.sort(values, axis=1)
     hpd_lower, hpd_upper = shortest_interval(ordered)
+    sd = values.std(axis=1, ddof=1)
     return {
         "mean": values.mean(axis=1),
-        "sd": values.std(axis=1, ddof=1),
+        "sd": sd,
         **_quantiles(ordered),
         "hpd_lower": hpd_lower,
         "hpd_upper": hpd_upper,
-        "mcse": accuracy.mcse(values),
+        "mcse": accuracy.mcse(values, sd),
     }
 
 
@@ -122,6 +125,10 @@ def post_test_rows(
 def likelihood_ratio_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:
     """By quantiles, since a ratio may have no mean. `mcse` is the median's."""
     rows = []
+    if not accuracy.chains:  # Quantiles need fewer draws than highest-density intervals do.
+        accuracy = replace(
+            accuracy, cells=accuracy.cells[..., :: -(-accuracy.count // _RATIO_DRAWS)].copy()
+        )
     for _, (diseased, healthy) in _in_batches(study, accuracy):
         with np.errstate(all="ignore"):
             ratios = diseased / healthy
