@@ -126,6 +126,7 @@ def test_a_reversed_test_is_noticed():
         ({"priors": {"c.sensitivity": 0.9}}, "no test called 'c'"),
         ({"priors": {"a.accuracy": 0.9}}, "TEST.sensitivity"),
         ({"priors": {"a.se": 0.2, "a.sp": "0.1-0.3"}}, "worse than chance"),
+        ({"priors": {"a.se": 1, "b.sp": 1}}, "5 patients had the results -[+], which"),
         ({"dependent": ["a,a"]}, "two different tests"),
     ],
 )

@@ -38,7 +38,7 @@ def test_one_row_per_patient(labels, suffix, tmp_path):
 
 def test_the_user_says_which_is_positive():
     coded = CLEAN.replace({"+": "2", "-": "1", "yes": "intra", "no": "extra"})
-    with pytest.raises(InputError, match=r"column 'T1'.*--positive \"T1=2\""):
+    with pytest.raises(InputError, match=r"column 'T1'.*--positive \"T1=LABEL\""):
         counts(coded)
     assert counts(coded, positive={"": "2", "Disease": "INTRA"}) == COUNTS
     assert counts(CLEAN, positive={"disease": "no"}) == COUNTS[::-1]
@@ -83,6 +83,17 @@ def test_each_tests_own_table(text):
 def test_bad_tables(rows, message):
     with pytest.raises(InputError, match=message):
         diagnose(f"disease,A,count\n{rows}\n")
+
+
+def test_a_column_for_each_pattern():
+    assert counts(parse_table("Status,++,+-,-+,--\nD,28,12,1,4\nnot D,2,9,2,35\n", "t")) == COUNTS
+
+
+def test_a_possible_gold_standard_is_never_taken_for_a_test():
+    renamed = CLEAN.rename(columns={"disease": "Diagnosis"})
+    with pytest.raises(InputError, match="--disease"):
+        counts(renamed)
+    assert counts(renamed, disease="diagnosis") == COUNTS
 
 
 def test_declared_levels():

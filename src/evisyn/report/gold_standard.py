@@ -24,6 +24,7 @@ _GRADES = (
     (inf, "decisive"),
 )
 _FEW_PATIENTS = 5
+_MAX_LOG_VARIANCE = 0.05
 _REASONS = {
     "dependent": "Independence is assumed only on strong evidence, so the headline figures allow "
     "for dependence.",
@@ -201,6 +202,11 @@ class GoldStandardResult(DiagnosticResult):
             if len(study.tests) > 1:
                 cautions.append(_UNCHECKED)
             return cautions
+        if any(factors[0].variance > _MAX_LOG_VARIANCE for factors in self._factors.values()):
+            cautions.append(
+                "So many patients missed different tests that the Bayes factors are rough, and "
+                "their Monte Carlo errors may be understated."
+            )
         apart = [
             f"{study.tests[a]} with {study.tests[b]}"
             for a in range(len(study.tests))

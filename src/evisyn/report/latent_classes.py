@@ -113,8 +113,8 @@ class LatentClassResult(DiagnosticResult):
             estimate(row) + f" in {row['population']}" * several for row in self._prevalences
         ]
         return [
-            f"There is no disease column, so {listed(tests, 8)} are all taken as imperfect tests "
-            f"in a latent class model. {assumed}"
+            f"There is no disease column, so every test ({', '.join(tests)}) is taken as "
+            f"imperfect, in a latent class model. {assumed}"
             f"{', and takes their accuracy as the same in every population' * several}.",
             *self._identification(),
             f"The prevalence is {listed(prevalences, 4)}.",

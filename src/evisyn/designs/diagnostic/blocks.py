@@ -18,7 +18,7 @@ from scipy.special import gammaln
 from evisyn.arrays import Floats, Ints
 
 _FIRST_PARTICLES = 250
-_WORK = 40_000_000  # Imputed cells that one estimate may cost.
+_WORK = 20_000_000  # Imputed cells that one estimate may cost.
 _TINY = 1e-290
 
 
@@ -89,11 +89,14 @@ class Block:
         return alpha, log_weights
 
     def _weighted(
-        self, concentration: float, wanted: int, rng: np.random.Generator
+        self, concentration: float, wanted: int, spare: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats, float]:
-        """Particles, their log weights and their effective number: `wanted`, if affordable."""
+        """Particles, their log weights and their effective number.
+
+        Uneven weights are made up for with up to `spare` times the particles `wanted`.
+        """
         cost = prod(self.shape) + sum(covered.size for _, _, covered in self._layers)
-        most, particles = max(_WORK // cost, _FIRST_PARTICLES), wanted
+        most, particles = max(min(_WORK // cost, spare * wanted), _FIRST_PARTICLES), wanted
         while True:
             alpha, log_weights = self._impute(concentration, min(particles, most), rng)
             weights = np.exp(log_weights - log_weights.max())
@@ -106,7 +109,7 @@ class Block:
         if self.is_nested:
             return Evidence(float(self._impute(concentration, 1, rng)[1][0]))
         wanted = max(_FIRST_PARTICLES, 2_000_000 // self.counts.size**2)
-        _, log_weights, effective = self._weighted(concentration, wanted, rng)
+        _, log_weights, effective = self._weighted(concentration, wanted, 16, rng)
         top = log_weights.max()
         variance = max(1 / effective - 1 / len(log_weights), 0.0)
         return Evidence(float(top + np.log(np.exp(log_weights - top).mean())), variance)
@@ -121,7 +124,7 @@ class Block:
             alpha = self._impute(concentration, 1 if complete else count, rng)[0]
             return dirichlet(np.broadcast_to(alpha, (count, alpha.shape[1])), rng), 0.0
         wanted = max(count, _FIRST_PARTICLES)
-        alpha, log_weights, effective = self._weighted(concentration, wanted, rng)
+        alpha, log_weights, effective = self._weighted(concentration, wanted, 64, rng)
         weights = np.exp(log_weights - log_weights.max())
         chosen = rng.choice(len(alpha), count, p=weights / weights.sum())
         return dirichlet(alpha[chosen], rng), 1 / effective

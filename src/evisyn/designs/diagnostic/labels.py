@@ -78,7 +78,7 @@ def read_results(
             raise refuse(
                 next(label for label in labels if meaning.get(label) not in BINARY),
                 f"could be positive or negative: the column holds {' and '.join(sorted(labels))}. "
-                f'Say which is positive, as in --positive "{column}={max(labels)}".'
+                f'Say which is positive, as in --positive "{column}=LABEL".'
                 + ("" if is_disease else " If it is not a test, name the tests with --test."),
             )
         if not is_graded:

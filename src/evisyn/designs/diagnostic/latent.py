@@ -169,6 +169,7 @@ def fit_latent(design: LatentModel, settings: Settings) -> LatentFit:
     for constrained in (False, True) if told_apart else (True,):
         text, data = design.program(constrained=constrained)
         model = compile_model(text, data, file="the latent class model")
+        _refuse_impossible(model, design.study)
         posterior = sample(model, settings)
         youden = posterior.values(model.nodes("se")) + posterior.values(model.nodes("sp")) - 1
         if (youden.sum(axis=0) < 0).mean() <= _MAX_MIRRORED and posterior.diagnostics.reliable:
@@ -179,6 +180,18 @@ def fit_latent(design: LatentModel, settings: Settings) -> LatentFit:
         for first, second in combinations(posterior.values(model.nodes("prev")), 2)
     )
     return LatentFit(design, text, data, posterior, constrained, identification, needs_contrast)
+
+
+def _refuse_impossible(model: Model, study: Study) -> None:
+    nodes = np.flatnonzero(model.parameters)
+    point = Draws(nodes, np.full((len(nodes), 1), 0.75))
+    for j, counts in enumerate(study.counts.reshape(len(study.groups), -1), 1):
+        chances = study.members @ evaluate(model, point, _row(model, "p", j, 2 ** len(study.tests)))
+        for pattern in np.flatnonzero((counts > 0) & (chances[:, 0] <= 0))[:1]:
+            raise InputError(
+                f"{counts[pattern]:,} patients had the results {study.patterns[pattern]}, which "
+                "the values fixed at 1 make impossible. Give a range, such as 0.98-0.999."
+            )
 
 
 def _identification(model: Model, design: LatentModel, *, alike: bool) -> Identification:

@@ -16,6 +16,7 @@ from evisyn.formats.tables import UserTable
 from evisyn.formats.user_table import name_key
 
 _DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
+_MAYBE_DISEASE = re.compile(r"disease|diagnos|gold|reference|status|true|outcome|condition", re.I)
 _COUNT = ("count", "counts", "freq", "frequency", "n", "patients")
 _IDENTIFIER = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id|notes?")
 _OWN_TABLE = ("tp", "fn", "fp", "tn")
@@ -44,8 +45,18 @@ def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
 def read_study(table: UserTable, coding: Coding) -> Study:
     if all(table.find(name) for name in _OWN_TABLE):
         return _checked(_from_own_tables(table, coding), table, "tp")
+    if len(table.columns) > 2 and all(re.fullmatch(r"[+?-]+", c) for c in table.columns[1:]):
+        return _checked(_from_patterns(table, coding), table, table.columns[0])
     disease = table.require(coding.disease) if coding.disease else table.find(*_DISEASE)
     chosen = [table.require(name) for name in coding.tests]
+    if not (disease or chosen) and (
+        doubtful := next(filter(_MAYBE_DISEASE.search, table.columns), "")
+    ):
+        raise InputError(
+            f"there is no disease column. If {doubtful!r} is the gold standard, say --disease "
+            f'"{doubtful}". If there is none, name each test with --test.',
+            Place(table.file),
+        )
     count, population = (
         None if column in (*chosen, disease) else column
         for column in (table.find(*_COUNT), table.find("population"))
@@ -99,7 +110,7 @@ def read_study(table: UserTable, coding: Coding) -> Study:
                 "results if the tests decided who was verified; if not, delete these rows.",
             )
         group = group % 2
-        case_control = bool({"control", "controls"} & set(map(plain, set(table.text(disease)))))
+        case_control = _has_controls(table, disease)
         if population:
             notes.append("The populations are pooled, since the disease status is known.")
     else:
@@ -132,6 +143,29 @@ def _tally(codes: list[Ints], weights: Floats, shape: tuple[int, ...], table: Us
         raise InputError(f"there are over {MAX_PATIENTS:,} patients.", Place(table.file))
     flat = np.bincount(np.ravel_multi_index(codes, shape), weights, prod(shape))
     return flat.astype(np.int64).reshape(shape)
+
+
+def _from_patterns(table: UserTable, coding: Coding) -> Study:
+    """One row for each disease status, and one column of counts for each pattern, such as +-."""
+    disease, *patterns = table.columns
+    tests = tuple(f"T{t + 1}" for t in range(len(patterns[0])))
+    _check_size([BINARY] * len(tests), table)
+    if any(len(pattern) != len(tests) for pattern in patterns) or coding.tests:
+        message = "each column of counts must give a result for every test, and all tests are used."
+        raise InputError(message, Place(table.file))
+    positive = next(iter(coding.positive.values()), None)
+    group = read_results(table, disease, positive=positive, is_disease=True)[1]
+    for row in np.flatnonzero(group == 2)[:1].tolist():
+        raise table.error(row, disease, "the disease status is missing.")
+    results = np.array([["+-?".index(sign) for sign in pattern] for pattern in patterns])
+    codes = [np.tile(group, len(patterns)), *results.repeat(len(table), axis=0).T]
+    weights = np.concatenate([table.counts(pattern) for pattern in patterns])
+    counts = _tally(codes, weights, (2, *[3] * len(tests)), table)
+    return Study(tests, (BINARY,) * len(tests), STRATA, counts, True, _has_controls(table, disease))
+
+
+def _has_controls(table: UserTable, disease: str) -> bool:
+    return bool({"control", "controls"} & set(map(plain, set(table.text(disease)))))
 
 
 def _from_own_tables(table: UserTable, coding: Coding) -> Study:
