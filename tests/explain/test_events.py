@@ -117,6 +117,7 @@ def test_the_report_draws_every_figure(result):
     ("event", "holds"),
     [
         ("d<-0.5", lambda d: d < -0.5),
+        ("sum(y[1:2]) * d > 0.5^2", lambda d: d < -0.5),
         ("exp(d) ≥ 1", lambda d: d >= 0),
         ("d > y[1] and d < 0", lambda d: (d > -0.9) & (d < 0)),
     ],
@@ -134,7 +135,7 @@ def test_events_as_people_type_them(fit, event, holds):
     [
         ({"targets": "dd < 0"}, "no node called dd. Did you mean d"),
         ({"targets": "y < 0"}, "whole array"),
-        ({"targets": "y[4] < 0"}, r"In the event y\[4\] < 0"),
+        ({"targets": "y[4] < 0"}, "outside its array"),
         ({"targets": "0 < d < 1"}, "not an event"),
         ({"targets": "d", "versus": "d > 1"}, "compares two events"),
         ({"targets": "d", "what_if": "y"}, r"Choose one of y\[1\]"),

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Ints
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats.bugs.parser import parse
-from evisyn.formats.bugs.resolver import Resolver
-from evisyn.formats.bugs.syntax import Apply, Assignment, Name
-from evisyn.model.expressions import Expr, refs
+from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Number, Range, Term
+from evisyn.model.expressions import Expr, Ref, number
+from evisyn.model.functions import FUNCTIONS, ShapeError, call
 from evisyn.model.graph import Model
-from evisyn.model.relations import Logical, Variable
-from evisyn.model.values import reader_of, value_of
+from evisyn.model.relations import Logical
 
 _TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!")
+_OPERATORS = {"unary -": "negate", "^": "pow"}
 _SPELLINGS = (
     ("≤", "<="),
     ("≥", ">="),
@@ -50,20 +49,31 @@ def with_events(model: Model, targets: Sequence[str]) -> tuple[Model, Ints]:
     return model, np.array(list(dict.fromkeys(nodes)), dtype=int)
 
 
-@dataclass
-class _Compiled:
-    model: Model
-    file: str
+def _index(term: Range | Term | None) -> str:
+    if isinstance(term, Range):
+        return f"{_index(term.first)}:{_index(term.last)}"
+    if term is not None and not isinstance(term, Number):
+        raise InputError("Its indices must be numbers.")
+    return "" if term is None else f"{term.value:.15g}"
 
-    def variable(self, name: Name) -> Variable:
-        if name.name not in self.model.variables:
-            hint = did_you_mean(name.name, self.model.variables)
-            raise InputError(f"the model has no node called {name.name}.{hint}")
-        return self.model.variables[name.name]
 
-    def constant(self, expr: Expr) -> Floats:
-        with np.errstate(all="ignore"):
-            return value_of(expr, reader_of(self.model.constant_values))[:, 0]
+def _expression(model: Model, term: Range | Term) -> Expr:
+    if isinstance(term, Number):
+        return number(term.value)
+    if isinstance(term, Name):
+        indices = "" if term.indices is None else f"[{','.join(map(_index, term.indices))}]"
+        nodes = model.nodes(term.name + indices)
+        return Ref(nodes if len(nodes) == 1 else nodes[None])
+    if not isinstance(term, Apply):
+        raise InputError("A range can only be an index.")
+    function = _OPERATORS.get(term.function, term.function)
+    if function not in FUNCTIONS:
+        hint = did_you_mean(term.function, FUNCTIONS)
+        raise InputError(f"There is no function called {term.function}.{hint}")
+    try:
+        return call(function, *(_expression(model, argument) for argument in term.args))
+    except ShapeError as error:
+        raise InputError(f"{term.function} {error}.") from None
 
 
 def _test(model: Model, text: str) -> Expr:
@@ -71,7 +81,7 @@ def _test(model: Model, text: str) -> Expr:
     for pattern, replacement in _SPELLINGS:
         spelled = re.sub(pattern, replacement, spelled)
     try:
-        statements = parse(f"event <- {spelled}", "").statements
+        statements = parse(f"model {{ event <- {spelled} }}", "").statements
     except InputError:
         statements = ()
     term = statements[0].value if statements and isinstance(statements[0], Assignment) else None
@@ -81,13 +91,9 @@ def _test(model: Model, text: str) -> Expr:
             "several with && or ||."
         )
     try:
-        test = Resolver(_Compiled(model, ""), {}, 1).expression(term)
+        test = _expression(model, term)
     except InputError as error:
-        reason = str(error).removeprefix(f"{error.place}: ")
-        raise InputError(f"In the event {text}, {reason}") from None
+        raise InputError(f"The event {text} cannot be used. {error}") from None
     if test.shape:
         raise InputError(f"The event {text} is about a whole array. Name one element.")
-    for ref in refs(test):
-        for node in ref.nodes[~(model.unknown | model.constant)[ref.nodes]].flat:
-            raise InputError(f"In the event {text}, {model.name(node)} is not defined.")
     return test
