@@ -76,9 +76,11 @@ def _jags(trial, estimand, folder):
         (folder / name).write_text(text, encoding="utf-8")
     (folder / "script").write_text(
         f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\ninitialize\n'
-        f"update 500\nmonitor risk_difference\nupdate {DEFAULT_DRAWS // 4}\nexit\n"
+        f"update 500\nmonitor risk_difference\nupdate {DEFAULT_DRAWS // 4}\ncoda *\nexit\n"
     )
-    return _child_cpu(["jags", "script"], folder)
+    seconds = _child_cpu(["jags", "script"], folder)
+    (folder / "CODAchain4.txt").unlink()  # JAGS exits with 0 even when it fails.
+    return seconds
 
 
 def _rows(name, trial, folder, repeats):

@@ -19,7 +19,7 @@ from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.tasks import Settings
 
 sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/trial")]
-from test_directives import random_trial
+from test_directives import random_trial  # noqa: E402
 
 
 def jags(trial, estimand):
@@ -48,7 +48,8 @@ def against_jags():
             gaps.append(abs(quick[estimand] - both[0].mean()) / both[0].std())
             methods.append(fitted.method)
     print(
-        f"{len(scores)} models against JAGS: z has SD {np.std(scores):.2f}, largest {np.abs(scores).max():.2f}"
+        f"{len(scores)} models against JAGS: z has SD {np.std(scores):.2f}, "
+        f"largest {np.abs(scores).max():.2f}"
     )
     print(f"NUTS was needed for {methods.count('NUTS')}")
     print(f"preview minus mean, in SDs: median {np.median(gaps):.3f}, largest {max(gaps):.2f}")

@@ -1,7 +1,7 @@
 """Trial files, priors in plain terms, and the report."""
 
 import pytest
-from helpers import run_cli
+from helpers import assert_close, cli_json, run_cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -143,3 +143,24 @@ def test_a_model_that_cannot_give_the_counts_says_so():
     }
     (warning,) = evisyn.trial({"outcome": "death", **arms}, draws=1000).warnings
     assert warning.startswith("THOMAS's rule: the counts contradict")
+
+
+def test_the_other_questions_work_on_a_trial():
+    # With independent arms, knowing one arm's risk removes exactly its beta variance.
+    rows = cli_json("voi", "example:metoprolol")["evppi"]
+    control = next(row for row in rows if row["parameters"] == ["risk_control"])
+    assert_close(control["value"], stats.beta.var(63, 636), control["se"])
+    thomas = trial_analysis("example:vitamin-a", "thomas")
+    checks = evisyn.conflict(thomas).table("conflicts")
+    assert (
+        checks[checks["name"].str.startswith("death among patients who withdrew")]["p"].min() < 0.01
+    )
+    assert len(evisyn.explain(thomas).table("findings")) == 4
+
+
+def test_the_meaning_of_the_outcome_is_not_assumed():
+    with pytest.raises(InputError, match="outcome_is_good"):
+        parse_trial(text().replace("death", "Clinical cure"))
+    life = "life_expectancy = { follow_up_days = 30, years_if_alive = 5 }"
+    result = evisyn.trial(parse_trial(text(top=life).replace("death", "nausea")), draws=100)
+    assert '"nausea" to mean death' in result.warnings[0]

@@ -115,7 +115,7 @@ class TrialResult(Result):
         return {
             "effects": Table(
                 f"Effects of {trial.experimental.name} against {trial.control.name}",
-                ("estimand", "measure", *_SUMMARY),
+                ("estimand", "measure", *_SUMMARY, "reliable"),
                 self._marked(found.effects),
                 f"{_INTERVALS} A ratio need not have a mean, so its MCSE is that of its median.",
             ),

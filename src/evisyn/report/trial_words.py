@@ -54,8 +54,8 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
         f"{treated} and {_rate(risks[1]['median'])} with {control}. The difference is "
         f"{_points(difference)}, and the risk ratio {number(ratio['median'])} "
         f"({number(ratio['lower'])} to {number(ratio['upper'])}).",
-        f"The probability of benefit is {chance(odds['benefit'])}{important} and of harm "
-        f"{chance(odds['harm'])}.",
+        f"The probability of benefit (a {'higher' if trial.outcome_is_good else 'lower'} risk) is "
+        f"{chance(odds['benefit'])}{important} and of harm {chance(odds['harm'])}.",
     ]
     if difference["lower"] * difference["upper"] > 0:
         ends = sorted(1 / abs(difference[key]) for key in ("median", "lower", "upper"))

@@ -1,5 +1,6 @@
 """The full appraisal of a trial: every estimand, and the sensitivity of the first."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from evisyn.formats.trial_file import Trial
 from evisyn.inference.tasks import Settings, run_tasks
 
 CONTRADICTED, _MISFIT = 0.05, 0.005
+_FATAL = {"death": "death|dead|died|mortality|fatal", "survival": "surviv|alive"}
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def contrasts(trial: Trial) -> list[Contrast]:
 
 
 def _misfit(estimand: str, fitted: Fit) -> list[str]:
-    """A warning about the first count that lies far out in its posterior predictive distribution."""
+    """A warning about the first count that is far out in its posterior predictive distribution."""
     for node in fitted.diagram.of_kind("evidence"):
         chances = np.ravel(fitted.values[node.id])
         chances = chances[:: len(chances) // 500 + 1].clip(0, 1)
@@ -134,8 +136,8 @@ def _misfit(estimand: str, fitted: Fit) -> list[str]:
         above = bdtr(node.n - node.count, node.n, 1 - chances).mean()
         if min(below, above) < _MISFIT:
             return [
-                f"{ESTIMANDS[estimand]}: the counts contradict its assumptions or your priors, so do "
-                f"not rely on it. It expects about {node.n * chances.mean():,.0f} for "
+                f"{ESTIMANDS[estimand]}: the counts contradict its assumptions or your priors, so "
+                f"do not rely on it. It expects about {node.n * chances.mean():,.0f} for "
                 f'"{node.label}", but there were {node.count:,}.'
             ]
     return []
@@ -143,6 +145,12 @@ def _misfit(estimand: str, fitted: Fit) -> list[str]:
 
 def _implausible(trial: Trial) -> list[str]:
     found = []
+    meaning = "survival" if trial.outcome_is_good else "death"
+    if trial.life_expectancy and not re.search(_FATAL[meaning], trial.outcome, re.I):
+        found.append(
+            f'Life expectancy takes "{trial.outcome}" to mean {meaning}. If it does not, ignore '
+            "the life expectancy and the recommendation."
+        )
     for key in ARMS:
         errors, whole = (
             trial.arm(key).misclassification or trial.misclassification,

@@ -1,5 +1,6 @@
 """Reading a trial, and refusing one that cannot be appraised."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +24,11 @@ NOT_RANDOMISED = (
     "show. Only randomised trials can be appraised."
 )
 ACCURACIES = ("sensitivity", "specificity")
+_SOUNDS_GOOD = re.compile(
+    r"\b(surviv|alive|cure|recover|remission|respon[sd]|success|abstinen|quit|heal(ed|ing)|improve"
+    r"|live birth|pregnan|eradicat|resolution|clearance|relief|discharge|free\b)",
+    re.I,
+)
 
 _PROPORTIONS = (
     *("rate", "retained_effect", *ACCURACIES, *ARMS, "target", "weight", "important_difference"),
@@ -100,6 +106,11 @@ def checked(trial: Trial) -> Trial:
     if design != "parallel":
         other = f'The design is "{trial.design[:60]}", but only "parallel" trials can be appraised.'
         raise InputError(CROSSOVER if design == "crossover" else other)
+    if "outcome_is_good" not in trial.model_fields_set and _SOUNDS_GOOD.search(trial.outcome):
+        raise InputError(
+            f'Do patients want "{trial.outcome}"? Set outcome_is_good to true or false, so that '
+            "benefit and harm are not swapped."
+        )
     if trial.experimental.name == trial.control.name:
         raise InputError(f"Both arms are called {trial.control.name}. Give them different names.")
     cohorts(trial)

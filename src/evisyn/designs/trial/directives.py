@@ -134,9 +134,11 @@ class Option:
     removable: bool = False
 
 
-def new_trial(outcome: str, experimental: Mapping[str, Any], control: Mapping[str, Any]) -> Trial:
-    """A trial from each arm's `name`, `n` and `events`."""
-    return from_dict({"outcome": outcome, "experimental": experimental, "control": control})
+def new_trial(
+    outcome: str, experimental: Mapping[str, Any], control: Mapping[str, Any], **more: Any
+) -> Trial:
+    """A trial from each arm's `name`, `n` and `events`, and any `more` keys of the trial file."""
+    return from_dict({"outcome": outcome, "experimental": experimental, "control": control, **more})
 
 
 def from_dict(table: Mapping[str, Any]) -> Trial:

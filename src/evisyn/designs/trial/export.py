@@ -79,12 +79,14 @@ def diagram_analysis(diagram: Diagram) -> Analysis:
 def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
     """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
     from evisyn.formats.analysis import digest
+    from evisyn.formats.analysis_file import AnalysisFile
 
     given = trial if isinstance(trial, Trial) else read_trial(trial)
     require_estimand(given, estimand)
     return replace(
         diagram_analysis(influence_diagram(given, estimand)),
         title=f"{title_of(given)} ({ESTIMANDS[estimand]})",
+        file=AnalysisFile(model=f"{estimand}.bug", targets=[TARGET]),
         hashes={} if isinstance(trial, Trial) else digest(locate(trial)),
     )
 
