@@ -112,6 +112,13 @@ def nma(
         "Seed": seed,
         "Draws": draws or f"default ({fit.posterior.draws.count} kept)",
     }
+    given = {
+        "Outcome": outcome,
+        "Sheet": sheet,
+        "Effect prior": effect_prior,
+        "Heterogeneity prior": heterogeneity_prior,
+    }
+    options |= {name: value for name, value in given.items() if value is not None}
     return announced(
         NmaResult(
             title="Network meta-analysis"

@@ -115,6 +115,7 @@ def _ranks(found: Findings) -> dict[str, Table]:
     probability, errors = ranks.probability[:, ::step], ranks.probability_mcse[:, ::step]
     sucra = ranks.sucra if step == 1 else 1 - ranks.sucra
     reached = np.cumsum(probability, axis=1)
+    loose = found.network.bounded(found.network.trials)
     rows, cells = [], []
     for t in np.argsort(-sucra, kind="stable"):
         lower, median, upper = (1 + reached[t].searchsorted([0.025, 0.5, 0.975])).tolist()
@@ -128,7 +129,7 @@ def _ranks(found: Findings) -> dict[str, Table]:
                 "first_mcse": float(errors[t, 0]),
                 "sucra": float(sucra[t]),
                 "mcse": float(ranks.sucra_mcse[t]),
-                "reliable": found.fit.posterior.diagnostics.reliable,
+                "reliable": found.fit.posterior.diagnostics.reliable and not loose[t],
             }
         )
         cells += [
