@@ -3,6 +3,7 @@
     python validation/voi.py [--seeds 200] [--correlation 0.8] [--peers 50] [--only NAME]
 
 `--peers N` also gives the first N seeds' draws to R's mgcv and earth, set as R's `voi` sets them.
+Groups of three or more, on which R is slow, get a quarter as many.
 """
 
 import argparse
@@ -168,7 +169,8 @@ def main():
         for case, truths in cases.items():
             samples = [(y, [x[name] for name in case.split()]) for y, x in draws]
             ours = np.array([estimate(*sample) for sample in samples])
-            theirs = peer_values(samples[: options.peers]) if options.peers else None
+            shared = options.peers // (4 if len(case.split()) > 2 else 1)
+            theirs = peer_values(samples[:shared]) if shared else None
             for number, (loss, truth) in enumerate(
                 zip(("variance", "choice"), truths, strict=True)
             ):
@@ -180,7 +182,7 @@ def main():
                 cells += [show(rms(errors)), f"{np.mean(abs(errors) <= 1.96 * se):.1%}"]
                 if theirs is not None:
                     best = np.nanmin(rms(theirs[:, :, number] - truth))
-                    cells.append(f"{rms(errors[: options.peers]) / best:.2f}")
+                    cells.append(f"{rms(errors[:shared]) / best:.2f}")
                 print(" | ".join(cells), flush=True)
 
 

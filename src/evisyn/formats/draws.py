@@ -176,9 +176,7 @@ def _from_table(table: UserTable) -> DrawsTable:
     incidental = {
         name
         for name, column in names.items()
-        if name.endswith("__")
-        or name in ("deviance", chain)
-        or _kind(table, column) != "values"
+        if name.endswith("__") or name in ("deviance", chain) or _kind(table, column) != "values"
     }
     columns: dict[str, Column] = {
         name: partial(_numbers, table, column, rows) for name, column in names.items()

@@ -86,9 +86,7 @@ def _coda_chain(path: Path, length: int) -> Floats:
 def cmdstan_warmup(path: Path) -> int:
     """How many of the first rows are warm-up, according to the comments above them."""
     with path.open("rb") as file:
-        stream: Any = (
-            gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        )
+        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         comments = b"".join(takewhile(lambda line: line.startswith(b"#"), stream))
     settings = dict(re.findall(r"(\w+) *= *(\w+)", comments.decode(errors="replace")))
     if settings.get("save_warmup", "0").lower() not in ("1", "true"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -86,7 +86,7 @@ class Answers:
     considered: int = 0
     decided: Decided | None = None
     studies: list[StudyValue] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Callable[[], Check]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unmixed: bool = False
 
@@ -279,7 +279,7 @@ def _checks(
     targets: list[str],
     outputs: dict[str, Floats],
     column: _Columns,
-) -> list[Check]:
+) -> list[Callable[[], Check]]:
     """The regressions behind the largest values for the first target that has any."""
     for number, target in enumerate(targets):
         others = (group for group in found if target not in group)
@@ -287,7 +287,7 @@ def _checks(
         name = target if target in outputs else next(iter(outputs))
         if perfect.value[number] > 0:
             return [
-                check(group, np.array([column(member) for member in group]), name, outputs[name])
+                partial(check, group, np.array(list(map(column, group))), name, outputs[name])
                 for group in ranked
             ]
     return []

@@ -21,7 +21,6 @@ class Basis:
     the input itself; the others grow more wiggly as `smoothness`, their prior variance, falls.
     """
 
-    values: Floats
     bins: Ints
     columns: Floats
     smoothness: Floats
@@ -30,6 +29,10 @@ class Basis:
     def size(self) -> int:
         """The number of functions, which is 0 for a constant input."""
         return int(self.columns.shape[1])
+
+    def at(self, draws: slice) -> "Basis":
+        bins = self.bins[draws]
+        return self if len(bins) == len(self.bins) else Basis(bins, self.columns, self.smoothness)
 
     @cached_property
     def _cells(self) -> Ints:
@@ -60,7 +63,7 @@ def basis_of(values: Floats) -> Basis:
     order = np.argsort(values)
     ordered = values[order]
     if is_constant(ordered[0], ordered[-1]):
-        return Basis(values, np.zeros(count, dtype=np.intp), np.empty((1, 0)), np.empty(0))
+        return Basis(np.zeros(count, dtype=np.intp), np.empty((1, 0)), np.empty(0))
     cuts = ordered[_cut_ranks(count)]
     first, after = ordered.searchsorted(cuts, "left"), ordered.searchsorted(cuts, "right")
     starts = np.unique(np.concatenate([first, after[(after - first > 1) & (after < count)]]))
@@ -68,7 +71,7 @@ def basis_of(values: Floats) -> Basis:
     bins = np.empty(count, dtype=np.intp)
     bins[order] = np.repeat(np.arange(len(starts)), counts)
     means = np.add.reduceat(ordered / max(-ordered[0], ordered[-1]), starts) / counts
-    return Basis(values, bins, *_functions(means, (starts + counts / 2) / count, counts))
+    return Basis(bins, *_functions(means, (starts + counts / 2) / count, counts))
 
 
 @lru_cache(maxsize=8)

@@ -4,8 +4,8 @@ Terms join in rounds, each new one a product of an earlier term and one more inp
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
-from math import prod
+from itertools import combinations, pairwise
+from math import comb, prod
 from typing import TypeAlias
 
 import numpy as np
@@ -111,13 +111,14 @@ class _Search:
     def run(self) -> None:
         inputs = len(self.bases)
         self._add_directions()
-        self._add_curves(range(len(self.bases)), inputs)
-        for _ in range(_MAX_ROUNDS):
+        self._add_curves(range(inputs), self.limit // 2)
+        self._add_curves(range(inputs, len(self.bases)), self.limit // 6)
+        for number in range(_MAX_ROUNDS):
             before = self.residuals @ self.residuals
             total = self.output @ self.output
             if len(self.terms) >= self.limit or before < 1e-6 * total:
                 break
-            chosen = self._best_products()
+            chosen = self._best_products(self._parents(inputs if number == 0 else 0))
             if not chosen:
                 break
             self.add(chosen)
@@ -140,25 +141,34 @@ class _Search:
         noise = (self.residuals @ self.residuals) / self.count**2
         if (slopes**2 > 25 * noise).sum() > 1:
             directions.append(slopes)
+        if size > 2:
+            directions += self._bends(
+                vectors[:, variances > 1e-3] / np.sqrt(variances[variances > 1e-3])
+            )
         for direction in directions:
             lines = zip(direction, self.bases[:size], strict=True)
             index = sum((weight * basis.columns[:, 0]).take(basis.bins) for weight, basis in lines)
             if (basis := basis_of(np.asarray(index))).size:
                 self.bases.append(basis)
 
-    def _add_curves(self, inputs: range, own: int) -> None:
+    def _bends(self, whitening: Floats) -> list[Floats]:
+        """The direction of greatest curvature (Li's principal Hessian direction), if it is clear."""
+        white = whitening.T @ self.design[1 : len(whitening) + 1]
+        bends, vectors = np.linalg.eigh((white * self.residuals) @ white.T / self.count)
+        top = np.abs(bends).argmax()
+        chance = np.sqrt(len(white) * self._inflation() * self.residuals.var() / self.count)
+        return [whitening @ vectors[:, top]] if abs(bends[top]) > 6 * chance else []
+
+    def _add_curves(self, inputs: range, most: int) -> None:
         """Each input's own curve comes first, so a group knows whatever its members know."""
-        for part in (inputs[:own], inputs[own:]):
-            left, found = self.centred, []
-            if self.count == len(self.centred):
-                left = self.residuals
-            for j in part:
-                kept = shrinkage(self.bases[j], *coefficients(self.bases[j], left))
-                found += [(-kept[order], j, order) for order in range(1, len(kept))]
-            most = max(self.limit // 2 // (1 if j < own else 3), 1) if found else 0
-            terms: list[Term] = [((j, k),) for share, j, k in sorted(found)[:most] if share < -0.4]
-            if terms:
-                self.add(terms)
+        found = []
+        for j in inputs:
+            basis = self.bases[j].at(self.draws)
+            kept = shrinkage(basis, *coefficients(basis, self.residuals))
+            found += [(-kept[order], j, order) for order in range(1, len(kept))]
+        terms: list[Term] = [((j, k),) for share, j, k in sorted(found)[:most] if share < -0.4]
+        if terms:
+            self.add(terms)
 
     def _inflation(self) -> float:
         """How much autocorrelation adds to the variance of a coefficient."""
@@ -167,14 +177,21 @@ class _Search:
         ratios = (sums**2).sum(axis=1) / ((products**2).sum(axis=1) + 1e-300)
         return max(float(ratios.mean()), 1.0)
 
-    def _parents(self) -> list[Term]:
-        """The terms that matter most, and each input's line and arch, for pure interactions."""
-        simple = [((j, k),) for k in (0, 1) for j, b in enumerate(self.bases) if k < b.size]
+    def _parents(self, crossed: int) -> list[Term]:
+        """The terms that matter most. For interactions that show no sign in their parts, also
+        each input's line and arch, and products of the lines of the first `crossed` inputs."""
+        simple: list[Term] = [
+            ((j, k),) for k in (0, 1) for j, b in enumerate(self.bases) if k < b.size
+        ][:60]
+        for size in range(2, min(crossed, 5)):
+            if comb(crossed - 1, size) <= 60:
+                simple += (
+                    tuple((j, 0) for j in js) for js in combinations(range(crossed - 1), size)
+                )
         strongest = np.argsort(-(self.weights**2) * self.gram.diagonal())[:_MAX_PARENTS]
-        return list(dict.fromkeys([(), *simple[:60], *(self.terms[i] for i in strongest)]))
+        return list(dict.fromkeys([(), *simple, *(self.terms[i] for i in strongest)]))
 
-    def _best_products(self) -> list[Term]:
-        parents = self._parents()
+    def _best_products(self, parents: Sequence[Term]) -> list[Term]:
         factors = [
             (j, k) for j, b in enumerate(self.bases) for k in range(min(b.size, self.orders))
         ]

@@ -1,6 +1,6 @@
 """Figures of the value of information."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -97,7 +97,8 @@ def heat_map(rows: Sequence[Row]) -> Figure:
     return figure
 
 
-def checks(found: Sequence[Check]) -> Figure:
+def checks(regressions: Sequence[Callable[[], Check]]) -> Figure:
+    found = [regression() for regression in regressions]
     columns = min(len(found), 3)
     rows = -(-len(found) // columns)
     figure = new_figure(0.4 + 1.9 * rows, 2 + 2 * columns)

@@ -1,0 +1,196 @@
+"""Every layout of the same draws gives the same answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, cli_json, public_file, run_cli
+
+import evisyn
+from evisyn import InputError, Study
+
+K = 600
+
+
+@pytest.fixture(scope="module")
+def tables():
+    a, b, noise = np.random.default_rng(0).standard_normal((3, K)).round(6)
+    costs = pd.DataFrame({"Old": 100 + 5 * noise, "New": 300 + 50 * a + 5 * noise})
+    effects = pd.DataFrame({"Old": 1 + noise / 10, "New": 1.2 + b / 10 + noise / 10})
+    return pd.DataFrame({"a": a, "b": b}), costs, effects
+
+
+def values(result):
+    return [*result.evpi["value"], *result.evppi["value"]]
+
+
+@pytest.fixture(scope="module")
+def expected(tables):
+    parameters, costs, effects = tables
+    benefits = (1000 * effects - costs).to_numpy()
+    found = values(evisyn.voi(parameters, net_benefit=benefits))
+    assert found[0] == pytest.approx(benefits.max(axis=1).mean() - benefits.mean(axis=0).max())
+    return pytest.approx(found)
+
+
+def write(folder, **tables):
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    return [folder / f"{name}.csv" for name in tables]
+
+
+def test_three_tables(tmp_path, tables, expected):
+    parameters, costs, effects = tables
+    numbered = costs.assign(Sim=range(1, K + 1))
+    files = write(tmp_path, QALYs=effects[["New", "Old"]], inputs=parameters, psaCosts=numbered)
+    result = evisyn.voi(*files, threshold=1000)
+    assert values(result) == expected
+    assert result.options["option"].tolist() == ["Old", "New"]
+    one, two, three = write(tmp_path, one=parameters, two=costs, three=effects)
+    found = cli_json("voi", one, "--costs", two, "--effects", three, "--threshold", 1000)
+    assert [row["value"] for row in found["evpi"] + found["evppi"]] == expected
+    with pytest.raises(InputError, match="--costs FILE"):
+        evisyn.voi(one, two, three, threshold=1000)
+    with pytest.raises(InputError, match="need a threshold"):
+        evisyn.voi(*files)
+    assert values(evisyn.voi(parameters, costs=costs, effects=effects, threshold=1000)) == expected
+
+
+def test_an_analysis_file_of_draws(tmp_path, tables, expected):
+    write(tmp_path, one=tables[0], two=tables[1], three=tables[2])
+    (tmp_path / "psa.toml").write_text(
+        'draws = "one.csv"\n[decision]\ncosts = "two.csv"\neffects = "three.csv"\n'
+        'threshold = 1000\n[[study]]\nname = "s"\nmodel = "y ~ dnorm(b, n)"\nsizes = [1]'
+    )
+    result = evisyn.voi(tmp_path / "psa.toml")
+    assert values(result) == expected
+    assert_close(result.evsi["value"][0], 100 / np.sqrt(4 * np.pi), result.evsi["se"][0])
+    assert len(result.provenance.hashes) == 4
+
+
+def test_a_workbook(tmp_path, tables, expected):
+    with pd.ExcelWriter(tmp_path / "psa.xlsx") as book:
+        for name, table in zip(("Parameters", "Costs", "Effects"), tables, strict=True):
+            table.to_excel(book, sheet_name=name, index=False)
+    assert values(evisyn.voi(tmp_path / "psa.xlsx", threshold=1000)) == expected
+
+
+def test_a_long_table(tables, expected):
+    parameters, costs, effects = tables
+    long = pd.concat(
+        parameters.assign(
+            **{".strategy_names": name, ".index": range(1, K + 1), "spent": costs[name]},
+            **{".cost": costs[name], ".effect": effects[name]},
+        )
+        for name in costs
+    )
+    assert values(evisyn.voi(long, threshold=1000)) == expected
+    with pytest.raises(InputError, match=r"row 600.*no row for New"):
+        evisyn.voi(long[:-1], threshold=1000)
+
+
+def test_cmdstan_and_coda(tmp_path, tables, expected):
+    parameters, costs, effects = tables
+    benefits = 1000 * effects - costs
+    wide = parameters.assign(**{"nb.1": benefits["Old"], "nb.2": benefits["New"]})
+    for chain in (0, 1):
+        rows = wide[chain * 300 : chain * 300 + 300]
+        stan = rows.assign(lp__=-rows["a"], divergent__=0)
+        (tmp_path / f"output_{chain}.csv").write_text(
+            "# method = sample\n#   num_warmup = 20\n#   save_warmup = true\n#   thin = 2\n"
+            + (stan[:10] + 99).to_csv(index=False)
+            + "# Adaptation terminated\n# 1.2, 0.3\n"
+            + stan.to_csv(index=False, header=False)
+            + "# \n#  Elapsed Time: 0.1 seconds (Warm-up)\n"
+        )
+        lines = (f"{i} {x!r}\n" for name in rows for i, x in enumerate(rows[name], 1001))
+        (tmp_path / f"CODAchain{chain + 1}.txt").write_text("".join(lines))
+    index = tmp_path / "CODAindex.txt"
+    index.write_text("a 1 300\nb 301 600\nnb[1] 601 900\nnb[2] 901 1200\n")
+    # The two chains change the error of the near tie, and so its correction, a little.
+    close = pytest.approx(expected.expected, rel=0.01)
+    assert values(evisyn.voi(*sorted(tmp_path.glob("output*")), net_benefit="nb")) == close
+    assert values(evisyn.voi(index, net_benefit="nb")) == close
+    (tmp_path / "CODAchain2.txt").write_text("1 0.5\n2 oops\n")
+    with pytest.raises(InputError, match=r"CODAchain2\.txt, line 2"):
+        evisyn.voi(index, net_benefit="nb")
+
+
+def test_saved_draws_read_back(tmp_path):
+    text = """model { for (i in 1:2) { for (j in 2:3) { P[i, j] ~ dnorm(0, 1) } }
+        y <- P[1, 3] + 2 * P[2, 2] }"""
+    fit = evisyn.fit(text, draws=1000)
+    asked = {"targets": "y", "parameters": ["P", "P[1,3], P[2,2]"]}
+    own = evisyn.voi(fit, **asked).to_dict()
+    assert own["evppi"][0]["parameters"] == ["P[1,3]", "P[2,2]"]
+    for name in ("draws.csv", "draws.nc"):
+        fit.save_draws(tmp_path / name)
+    for source in (tmp_path / "draws.csv", tmp_path / "draws.nc", fit.to_datatree()):
+        assert evisyn.voi(source, **asked).to_dict() == own
+        assert len(evisyn.voi(source, targets="y").evppi) == 4
+
+
+def test_sorted_rows_are_not_a_stuck_chain(tables):
+    table = tables[0].assign(y=tables[1]["New"], note="base case")
+    plain = evisyn.voi(table, targets="y").evppi
+    ordered = evisyn.voi(table.sort_values("y"), targets="y").evppi
+    assert ordered["parameters"].tolist() == [["a"], ["b"]]
+    assert ordered["se"][0] == pytest.approx(plain["se"][0], rel=0.25)
+
+
+def test_chains_that_disagree(tmp_path, tables):
+    chain = np.arange(K) % 2
+    [file] = write(tmp_path, draws=tables[0].assign(chain=chain, y=tables[0]["a"] + 5 * chain))
+    result = run_cli("voi", file, "--target", "y")
+    assert result.exit_code == 1
+    assert "chains disagree about y" in result.stderr
+
+
+def test_too_few_draws_say_how_many_would_do(tables):
+    table = tables[0].assign(y=tables[1]["New"])[:200]
+    [warning] = evisyn.voi(table, targets="y").warnings
+    needed = int(warning.split("About ")[1].split()[0].replace(",", ""))
+    # The variance of a normal has a relative error of sqrt(2 / draws).
+    assert 500 < needed < 2000
+    with pytest.raises(InputError, match="at least 50"):
+        evisyn.voi(table[:20], targets="y")
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("", "missing"), ("#DIV/0!", "not a number"), ("1.2x", "not a number")]
+)
+def test_faults_name_file_row_and_column(tmp_path, tables, cell, message):
+    parameters = tables[0].astype(object)
+    parameters.loc[6, "b"] = cell
+    files = write(tmp_path, inputs=parameters, costs=tables[1], effects=tables[2])
+    with pytest.raises(InputError, match=rf"inputs\.csv, line 8: in column 'b'.*{message}"):
+        evisyn.voi(*files, threshold=1000)
+
+
+def test_tables_that_do_not_match(tmp_path, tables):
+    parameters, costs, effects = tables
+    files = write(tmp_path, inputs=parameters, costs=costs[:-1], effects=effects)
+    with pytest.raises(InputError, match=r"inputs\.csv has 600 rows.*costs\.csv has 599"):
+        evisyn.voi(*files, threshold=1000)
+    swapped = effects.set_axis(["New", "Other"], axis=1)
+    with pytest.raises(InputError, match="same names"):
+        evisyn.voi(parameters, costs=costs, effects=swapped, threshold=1000)
+
+
+def test_chemotherapy_agrees_with_r():
+    """R's voi 1.0.3 on the same draws."""
+    files = [public_file(f"psa/chemo_{name}.csv.gz") for name in ("pars", "costs", "effects")]
+    theirs = {
+        "logor_side_effects": 331.9,
+        "p_side_effects_t2": 262.1,
+        "u_home_care": 100.6,
+        "p_died": 55.0,
+        "logor_side_effects,p_side_effects_t1": 333.9,
+        "c_home_care,c_hospital,c_death": 2.0,
+    }
+    arms = ["p_side_effects_t1", "p_side_effects_t2"]
+    trial = Study(name="trial", design="binary", parameters=arms, sizes=[50, 100, 500, 1000])
+    result = evisyn.voi(*files, threshold=20_000, parameters=list(theirs), studies=trial)
+    assert result.evpi["value"][0] == pytest.approx(368.605, abs=0.001)
+    for row in result.evppi.itertuples():
+        assert abs(row.value - theirs[",".join(row.parameters)]) < 2 * row.se
+    assert (abs(result.evsi["value"] - [207, 242, 304, 319]) < 2 * result.evsi["se"]).all()
