@@ -48,6 +48,7 @@ def correct(relaxation: Relaxation, relaxed: Posterior, rng: np.random.Generator
     found = relaxed.diagnostics
     diagnostics = replace(
         found,
+        pareto_k=k,
         min_ess=float(np.nanmin(ess, initial=found.min_ess or draws.count)),
         max_rhat=float(np.nanmax(rhat, initial=found.max_rhat or 1.0)),
     )

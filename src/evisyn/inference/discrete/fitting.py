@@ -26,6 +26,7 @@ Fit: TypeAlias = Callable[[Model, Settings, Draws | None], Posterior]
 
 # Counts with more values than this are first tried as real numbers, unless the sums are cheap.
 _FEW_VALUES, _CHEAP_VALUES, _CHEAP_OPERATIONS = 12, 3_000, 10_000
+_MODERATE_OPERATIONS = 100_000
 # Each small count costs the weights some efficiency, so many of them are summed at once.
 _MANY_COUNTS, _SMALL_COUNT = 20, 30
 # Windows and weights are judged on at least this many draws, however few were asked for.
@@ -92,21 +93,23 @@ class _Fitter:
         return replace(found, draws=summation.restore(found.draws, self.rng))
 
     def _with_counts(self, counts: Bools, ranges: Ranges) -> Posterior:
-        nodes, correction = np.flatnonzero(counts), None
+        nodes, correction, limit = np.flatnonzero(counts), None, MAX_OPERATIONS
         least = ranges.lower[nodes]
         if len(nodes) >= _MANY_COUNTS and 0 < least.max() <= _SMALL_COUNT:
             with suppress(TooLargeError):
                 first = Windows.around(ranges, nodes, least, least + _FEW_VALUES)
-                return self._windowed(first, 10 * _CHEAP_OPERATIONS)
+                return self._windowed(first, _MODERATE_OPERATIONS)
         try:
             correction = self._relaxed(relax(self.model, counts, ranges))
         except NotSmoothError:
             reason = "the model uses them as whole numbers, as in an index, a test or a limit"
             low, high = self._prior_ranges(nodes, ranges)
         else:
-            if correction.failure is None:
+            reliable = correction.posterior.diagnostics.reliable
+            if correction.failure is None and reliable:
                 return correction.posterior
-            reason = correction.failure
+            # The trouble may lie elsewhere in the model, so an unreliable fit earns a small try.
+            reason, limit = correction.failure or "", limit if reliable else _MODERATE_OPERATIONS
             values = evaluate(self.model, correction.rounded, nodes)
             low, high = values.min(axis=1), values.max(axis=1)
             # The small counts spoil the weights, and the large ones the sums, so part them.
@@ -114,7 +117,7 @@ class _Fitter:
             if parted is not None:
                 return parted
         try:
-            return self._windowed(Windows.around(ranges, nodes, low, high), MAX_OPERATIONS)
+            return self._windowed(Windows.around(ranges, nodes, low, high), limit)
         except TooLargeError as error:
             if correction is not None and not correction.posterior.diagnostics.reliable:
                 return correction.posterior
