@@ -35,8 +35,14 @@ def is_number(cell: str) -> bool:
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell leaves beyond doubt, as 0,5 and 1,234.5 do."""
-    marked = (readings(cell) for cell in cells if "." in cell or "," in cell)
-    return {mark for found in marked if len(found) == 1 for mark in found}
+    shown: set[str] = set()
+    for cell in cells:
+        points, commas = cell.count("."), cell.count(",")
+        # A lone mark can show only itself, so it need not be read once that is known.
+        is_news = points + commas > 1 or (points + commas == 1 and ".,"[commas] not in shown)
+        if is_news and len(found := readings(cell)) == 1:
+            shown |= found.keys()
+    return shown
 
 
 def number_text(value: float) -> str:

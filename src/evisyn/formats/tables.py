@@ -37,6 +37,7 @@ MAX_CELLS = 100_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
 # Past the first block of text, a run of numbers is kept as numbers alone.
 BLOCK_BYTES = 2_000_000
+_BLOCKS_JOINED = 16
 
 _TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _ROW_NAMES = re.compile(r"|Unnamed: 0|\.\.\.1")
@@ -180,9 +181,11 @@ class _Builder:
         self.columns: dict[str, list[Piece]] = {name: [] for name in names if name}
         self.lines: list[Ints] = []
         self.cells = 0
+        self.waiting: list[Floats] = []
         self.add_rows(rows, lines, decimal="")
 
     def add_rows(self, rows: list[list[str]], lines: list[int], decimal: str) -> None:
+        self._join_waiting()
         kept = [i for i, row in enumerate(rows) if self._is_data(row, lines[i])]
         self._count(np.array([lines[i] for i in kept], dtype=np.int64))
         columns = zip(*(rows[i] for i in kept), strict=False)
@@ -202,10 +205,18 @@ class _Builder:
         if not all(self.names[self.first_named :]):
             return False
         self._count(np.arange(before + 1, before + 1 + len(block)))
-        for name, column in zip(self.names, np.ascontiguousarray(values.T), strict=True):
-            if name:
-                self.columns[name].append(column)
+        self.waiting.append(values.T)
+        if len(self.waiting) == _BLOCKS_JOINED:
+            self._join_waiting()
         return True
+
+    def _join_waiting(self) -> None:
+        """Many small arrays kept among the parser's buffers would fragment the heap."""
+        if self.waiting:
+            for name, column in zip(self.names, np.hstack(self.waiting), strict=False):
+                if name:
+                    self.columns[name].append(column)
+            self.waiting = []
 
     def _count(self, lines: Ints) -> None:
         self.lines.append(lines)
@@ -235,6 +246,7 @@ class _Builder:
         return row[: self.width] != self.names[: self.width]  # Joined files repeat the header.
 
     def table(self, *, point_is_usual: bool, in_lines: bool) -> UserTable:
+        self._join_waiting()
         if not self.cells:
             raise InputError("the table has no rows under its header.", Place(self.file))
         lines = np.concatenate(self.lines)

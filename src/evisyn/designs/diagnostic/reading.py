@@ -18,7 +18,9 @@ from evisyn.formats.user_table import name_key
 _DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
 _MAYBE_DISEASE = re.compile(r"disease|diagnos|gold|reference|status|true|outcome|condition", re.I)
 _COUNT = ("count", "counts", "freq", "frequency", "n", "patients")
-_IDENTIFIER = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id|notes?")
+_IDENTIFIER = re.compile(
+    r"(patient|subject|participant|sample|animal)(id|no|number)?|id|(note|remark|comment)s?"
+)
 _OWN_TABLE = ("tp", "fn", "fp", "tn")
 MAX_PATIENTS = 10**9
 MAX_POPULATIONS = 50
