@@ -26,7 +26,7 @@ from evisyn.questions.explain.network import sensitivity, subsets
 
 TUNED = ("alarm", "hepar2", "win95pts", "andes", "pathfinder", "pigs", "munin1")
 UNTUNED = ("child", "agrum__insurance", "hailfinder", "water", "agrum__carpo")
-LOOP_SECONDS, PEER_SECONDS, PEER_BYTES = 1.0, 20, 3 * 10**9
+LOOP_SECONDS, PEER_SECONDS, PEER_BYTES = 0.3, 10, 3 * 10**9
 
 
 def path_of(name):
@@ -259,7 +259,7 @@ def row(case, seconds, **more):
 
 
 def whole_command(name):
-    """The CPU time and peak memory of `evisyn audit`, from start to finish."""
+    """The CPU time and peak memory of `evisyn explain`, from start to finish."""
     network = read_network(path_of(name))
     target, evidence = problem(network)
     command = [sys.executable, "-m", "evisyn", "explain", path_of(name), "--json"]

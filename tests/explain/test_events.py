@@ -90,6 +90,7 @@ def test_the_search_goes_beyond_the_grid():
     (tip,) = far.tables["tipping"].rows
     assert_close(tip["value"], tipping_value(0.5) - 2.5 * (S[0] / exact().stdev) ** 2, tip["mcse"])
     assert "holds in no draw" in " ".join(far.warnings)
+    assert [row["redundant"] for row in far.tables["findings"].rows] == [None] * 3
 
 
 def test_counts_tip_at_a_whole_number_and_stay_in_range():

@@ -110,6 +110,9 @@ class ExplainResult(Result):
         """What drives the target whose posterior row is `full`."""
         name = full["name"]
         rows = [row for row in self.rows_by_target[name] if not isnan(row["cost_of_omission"])]
+        if is_event(name) and full["mean"] in (0, 1):
+            opening = f"{name} holds in {'every' if full['mean'] else 'no'} draw."
+            return [opening, *shared.role_sentences(rows, name)]
         if is_event(name):
             chance = f"{shared.chance(full['mean'])} (MCSE {number(full['mcse'], 2)})"
             return [f"The probability of {name} is {chance}.", *shared.role_sentences(rows, name)]

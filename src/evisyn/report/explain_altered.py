@@ -160,7 +160,7 @@ class SourceSubsets:
                 figure("subsets_plot", self._of_event(position), 0, name, self.rival),
             )
             for position, name in enumerate(self.targets[:3])
-            if is_event(name)
+            if is_event(name) and not np.isnan(self._ratios(position)["bayes_factor"][1:]).all()
         ]
         return Section("Which sources are enough?", [*charts, self.tables()["subsets"]])
 

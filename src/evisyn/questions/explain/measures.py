@@ -35,7 +35,11 @@ def event_logs(probability: Floats) -> Floats:
 
 
 def event_distance(full: Floats, other: Floats, error: Floats) -> tuple[Floats, Floats]:
-    """`distance` between simulated probabilities, and its error given that of their difference."""
+    """`distance` between simulated probabilities, and its error given that of their difference.
+
+    It is unknown, not zero or infinite, for an event that no draw of the full posterior meets.
+    """
+    full = np.where(full == 0, np.nan, full)
     with np.errstate(all="ignore"):
         relative = np.where(error == 0, 0, error / full)
     return distance(event_logs(full), event_logs(other))[..., 0], relative

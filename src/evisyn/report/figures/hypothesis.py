@@ -75,6 +75,7 @@ def findings_plot(rows: Sequence[Row], claim: str, prior: float, posterior: floa
     keys += [Line2D([], [], color=c, marker="o", label=d.title()) for d, c in _COLOURS.items()]
     _label_rows(left, [label(row) for row in rows])
     left.set_xlabel(f"P({short(claim, 48)}) without the finding")
+    left.set_xlim(np.clip(left.get_xlim(), -0.01, 1.01).tolist())
     left.ticklabel_format(axis="x", useOffset=False)
     costs = [row["cost_of_omission"] for row in rows]
     _bars(right, costs, [number(round(cost, 12), 2) for cost in costs], colours)
@@ -186,7 +187,7 @@ def _ratios(axes: Axes, ratios: Floats) -> None:
         marker = "<" if ratio < end else ">" if ratio > end else "o"
         axes.plot([1, end], [y, y], color=colour, marker=marker, markevery=[1], markersize=4)
     axes.axvline(1, color=INK, linewidth=0.8)
-    axes.set_xscale("log")
+    axes.set(xscale="log", xlim=(low / margin**1.3, high * margin**1.3))
     narrow = MaxNLocator(5, steps=[1, 2, 5, 10]) if high / low < 6 else LogLocator(subs=(1, 2, 5))
     axes.xaxis.set_major_locator(narrow if high / low < 100 else LogLocator(numticks=5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
