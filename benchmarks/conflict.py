@@ -1,0 +1,71 @@
+"""Conflict checks, beside JAGS. Run with `python benchmarks/conflict.py [--quick]`."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.special import expit
+
+import evisyn
+
+CENTRES = """model {
+  mu ~ dnorm(0, 0.01)
+  sigma ~ dunif(0, 5)
+  for (i in 1:centres) {
+    theta[i] ~ dnorm(mu, pow(sigma, -2))
+    y[i] ~ dbin(ilogit(theta[i]), n[i])
+  }
+}"""
+
+
+def centres(count: int) -> dict:
+    rng = np.random.default_rng(count)
+    n = rng.integers(30, 600, count)
+    y = rng.binomial(n, expit(rng.normal(-2, 0.5, count)))
+    return {"centres": count, "n": n.tolist(), "y": y.tolist()}
+
+
+def _row(case: str, *inputs: object, **options: object) -> dict:
+    start = time.process_time()
+    result = evisyn.conflict(*inputs, workers=1, **options)
+    seconds, note = time.process_time() - start, f"{len(result.ranked)} checks, with the main fit"
+    return {"case": case, "evisyn": seconds, "clock": "cpu", "note": note}
+
+
+def _beside_jags(case: str, text: str, data: dict) -> dict:
+    row = _row(case, text, data, method="source")
+    if not shutil.which("Rscript"):
+        return row
+    with TemporaryDirectory() as folder:
+        files = Path(folder, "model.bug"), Path(folder, "data.json")
+        files[0].write_text(text)
+        files[1].write_text(json.dumps(data))
+        command = ["Rscript", Path(__file__).with_name("conflict_jags.R"), *files]
+        seconds = float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+    return row | {"peer": "JAGS, one refit a source", "peer_seconds": seconds}
+
+
+def run(quick: bool) -> list[dict]:
+    evisyn.conflict("example:exchangeable", nodes="theta[1]")  # Imports.
+    hiv = evisyn.load("example:hiv-pregnancy")
+    counts = {name: hiv.model.data[hiv.model.nodes(name)].tolist() for name in ("y", "n", "flat")}
+    size = 30 if quick else 200
+    rows = [
+        _beside_jags("HIV in pregnancy: each source predicted", hiv.text, counts),
+        _beside_jags(f"{size} centres: each source predicted", CENTRES, centres(size)),
+        _row("Five groups: every check", "example:exchangeable-20"),
+        _row(f"{size} centres: every check", CENTRES, centres(size)),
+    ]
+    if not quick:
+        rows.append(_row("Influenza: every check", "example:influenza"))
+    return rows
+
+
+if __name__ == "__main__":
+    for found in run("--quick" in sys.argv):
+        print(json.dumps(found))
