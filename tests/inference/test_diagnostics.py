@@ -30,7 +30,7 @@ def test_convergence_matches_arviz(name):
     x = CASES[name]
     ess, rhat = convergence(x[None])
     assert ess[0] == pytest.approx(array_stats.ess(x, method="bulk"), rel=0.02)
-    assert rhat[0] - 1 == pytest.approx(array_stats.rhat(x) - 1, rel=0.25, abs=0.001)
+    assert rhat[0] == pytest.approx(array_stats.rhat(x), rel=1e-6)
     assert mcse_of_mean(x.reshape(1, -1), 4)[0] == pytest.approx(array_stats.mcse(x), rel=0.02)
 
 

@@ -85,10 +85,11 @@ def convergence(x: Floats) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         for start in range(0, len(x), block):
             rows = slice(start, start + block)
-            scores = _normal_scores(_split(x[rows]))
+            halves = _split(x[rows])
+            scores = _normal_scores(halves)
             ess[rows] = _ess(scores)
-            # Folding the scores, which are centred on the median, spares a second sort.
-            rhat[rows] = np.fmax(_rhat(scores), _rhat(np.abs(scores)))
+            folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
+            rhat[rows] = np.fmax(_rhat(scores), _rhat(_normal_scores(folded)))
     return ess, np.where(np.isnan(ess), np.nan, rhat)
 
 
