@@ -88,6 +88,21 @@ def test_normal_studies(normal, keys, precision):
         assert_close(row.value, 4 * precision(row.n) / (1 + precision(row.n)), row.se)
 
 
+def test_covariates_and_censoring(normal):
+    text = "for (i in 1:n) { x[i] ~ dnorm(0, 1); y[i] ~ dnorm(a * x[i], 1 / 16) }"
+    study = Study(name="s", model=text, observed=["x", "y"], sizes=20)
+    [row] = evisyn.voi(normal, targets="a", studies=study).evsi.itertuples()
+    assert_close(row.value, stats.chi2(20).expect(lambda s: s / (16 + s)), row.se)
+    unstated = evisyn.voi(normal, targets="a", studies=Study(name="s", model=text, sizes=2))
+    assert "x would not be observed" in unstated.tables["evsi"].note
+    text = "y ~ dnorm(a, n); above <- step(y)"
+    study = Study(name="s", model=text, observed="above", sizes=1)
+    [row] = evisyn.voi(normal, targets="a", studies=study).evsi.itertuples()
+    assert_close(row.value, 1 / np.pi, row.se)
+    with pytest.raises(InputError, match="what the study reports"):
+        evisyn.voi(normal, targets="a", studies=Study(name="s", model=text, sizes=1))
+
+
 def test_two_arms_cost_two_participants(normal):
     study = Study(
         name="s", design="normal", parameters=["a", "b"], sd=4, sizes=200, cost_per_participant=1
@@ -123,6 +138,8 @@ def test_more_of_a_source():
         study = Study(name="s", source=source, sizes=20, **keys)
         [row] = evisyn.voi(fit, targets=target, studies=study).evsi.itertuples()
         assert_close(row.value, truth, row.se)
+    with pytest.raises(InputError, match="current_size"):
+        evisyn.voi(fit, targets="m", studies=Study(name="s", source="z", sizes=20))
 
 
 def test_halvings_use_each_outcomes_own_variance():

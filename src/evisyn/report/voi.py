@@ -99,7 +99,7 @@ class VoiResult(Result):
                 f" These are the {len(answers.partial)} most promising of {answers.considered:,} "
                 "parameters; name any others."
             )
-        meanings = " ".join(f'For "{s.name}", n is {s.unit}.' for s in answers.studies if s.unit)
+        meanings = " ".join(f'In "{s.name}", {s.note}.' for s in answers.studies if s.note)
         tables = {
             "evpi": Table(
                 "Expected value of perfect information (EVPI)",
@@ -283,9 +283,10 @@ def _plan_sentence(study: StudyValue, priced: Priced) -> str:
 
 
 def _decision_tables(decided: Decided) -> dict[str, Table]:
-    means, chances = decided.means, decided.chances
-    columns = ("option", "net_benefit", "mcse", "probability_best", "probability_se")
-    numbers = np.array([means.value, means.se, chances.value, chances.se]).tolist()
+    columns = ["option", "net_benefit", "mcse", "behind_best", "behind_se"]
+    columns += ["probability_best", "probability_se"]
+    parts = (decided.means, decided.shortfalls, decided.chances)
+    numbers = [column.tolist() for part in parts for column in (part.value, part.se)]
     cells = zip(decided.options, *numbers, strict=True)
     rows = [dict(zip(columns, row, strict=True)) for row in cells]
     tables = {"options": Table("The options on current evidence", columns, rows)}

@@ -44,6 +44,7 @@ class Decided:
 
     options: list[str]
     means: Values
+    shortfalls: Values
     chances: Values
     threshold: float | None
     people: float | None
@@ -64,7 +65,7 @@ class Priced:
 class StudyValue:
     name: str
     sizes: list[int]
-    unit: str
+    note: str
     learned: list[str]
     curves: dict[str, Curve]
     priced: list[Priced]
@@ -201,8 +202,10 @@ def _decided(choosing: Choosing, found: dict[Group, Values], column: _Columns) -
             [int(swept.net_benefits(shift).mean(axis=1).argmax()) for shift in swept.shifts],
         )
     means = Values(benefits.mean(axis=1), mcse_of_mean(centre(benefits), chains))
+    gains = choosing.loss.outputs
+    behind = Values(np.abs(gains.mean(axis=1)), mcse_of_mean(centre(gains), chains))
     now = _chances(benefits, chains)
-    return Decided(choosing.options, means, now, choosing.threshold, choosing.people, sweep)
+    return Decided(choosing.options, means, behind, now, choosing.threshold, choosing.people, sweep)
 
 
 def _study(
@@ -235,10 +238,10 @@ def _study(
     if payment and paid:
         offers += [(paid, "per unit of loss", by_target[paid], x) for x in payment.per_variance]
         offers += [(paid, "per halving", flat[-1], rate) for rate in payment.per_halving]
-    if entry.has_costs and not offers and not questions.payment:
+    if entry.has_costs and not offers:
+        needs = "the population that it affects" if choosing else "a payment for one of the targets"
         warnings.append(
-            f'The costs of "{entry.name}" were not weighed against its value. That needs '
-            + ("the population that the decision affects." if choosing else "a payment.")
+            f'The costs of "{entry.name}" were not weighed against its value. That needs {needs}.'
         )
     priced = []
     for target, unit, curve, rate in offers:
@@ -251,7 +254,7 @@ def _study(
             "Add larger sizes to find the best."
         )
     sizes = sorted(set(entry.sizes))
-    return StudyValue(entry.name, sizes, design.unit, design.learned, by_target, priced)
+    return StudyValue(entry.name, sizes, design.note, design.learned, by_target, priced)
 
 
 def _paid_target(

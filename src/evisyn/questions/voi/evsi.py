@@ -117,7 +117,7 @@ def curves(
     progress: Callable[[float], None],
 ) -> list[list[Curve]]:
     """For each loss, a curve for each of its targets."""
-    grid = _grid(entry) if getattr(design, "sized", True) else entry.sizes[:1]
+    grid = _grid(entry) if design.sized else entry.sizes[:1]
     count, found = quantities.count, {}
     for number, n in enumerate(grid):
         progress(number / len(grid))

@@ -15,16 +15,18 @@ from evisyn.formats.bugs.compiler import compile_model
 from evisyn.formats.bugs.parser import parse
 from evisyn.formats.draws_table import indices_of
 from evisyn.formats.voi_questions import StudyEntry
-from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, simulating
+from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities, simulating
 from evisyn.model.expressions import refs
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic, by_row
 from evisyn.questions.voi.quantities import ModelQuantities, Quantities
-from evisyn.questions.voi.statistics import Observations, statistics
+from evisyn.questions.voi.statistics import MOST, Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined
 
 _SIZE = "n"
 _SIZED = ("dbin", "dmulti")
+# In posterior standard deviations.
+_NUDGE = 0.01
 _FILE = "its model"
 
 
@@ -36,6 +38,7 @@ class _Compiled:
     model: Model
     inputs: Ints
     seen: Ints
+    has_latent: bool
 
 
 class Fragment(Design):
@@ -96,7 +99,12 @@ class Fragment(Design):
             for name in model.names(inputs):
                 if name not in self.sources:
                     raise InputError(f"there are no draws of {name}.")
-            self.last = _Compiled(n, model, inputs, seen)
+            unseen = model.ancestors(model.mask(seen), stop=existing) & model.stochastic
+            unseen &= ~existing & ~model.mask(seen)
+            self.last = _Compiled(n, model, inputs, seen, bool(unseen.any()))
+            if unseen.any() and not (self.entry.statistic or self.entry.observed):
+                names = {model.variable_of(node).name for node in np.flatnonzero(unseen)}
+                self.note = f"{', '.join(sorted(names))} would not be observed"
         return self.last
 
     def _seen(self, model: Model, existing: Bools) -> Ints:
@@ -116,9 +124,17 @@ class Fragment(Design):
         parents = np.concatenate([relation.parents.ravel() for relation in relations])
         sizes = [r.nodes.ravel() for s in relations if _is_sized(s) for r in refs(s.args[1])]
         hidden = model.ancestors(model.mask(parents))
+        for node in np.flatnonzero(model.descendants(new) & ~model.stochastic & ~hidden)[:1]:
+            raise InputError(
+                f"it computes {model.name(node)} from the new data. List what the study reports, "
+                "as observed or as statistic."
+            )
         # A count that others are counted out of is seen, unlike a new study's random effect.
         counted = model.ancestors(model.mask(np.concatenate([parents[:0], *sizes])), stop=new)
-        return np.flatnonzero(new & (~hidden | counted))
+        seen = new & (~hidden | counted)
+        for variable in model.variables.values():
+            seen[variable.nodes] = seen[variable.nodes].any() & new[variable.nodes]
+        return np.flatnonzero(seen)
 
     def width(self, n: int) -> int:
         return len(self._compiled(n).seen)
@@ -136,6 +152,11 @@ class Fragment(Design):
             check_defined(values[row], n, model.name(seen[row]))
         if self.entry.statistic:
             return values
+        linked = model.descendants(model.mask(seen))[seen].any()
+        if linked and len(seen) > MOST and not compiled.has_latent:
+            steps = _newton_steps(model, given, Draws(seen, values))
+            if np.isfinite(steps).all():
+                return steps
         few = given.take(np.linspace(0, given.count - 1, 8).astype(int))
         blocks = []
         for positions, relation in model.definitions(seen):
@@ -149,6 +170,25 @@ class Fragment(Design):
 
 def _is_sized(relation: Stochastic) -> bool:
     return relation.distribution in _SIZED
+
+
+def _newton_steps(model: Model, given: Draws, data: Draws) -> Floats:
+    """One step towards each input's posterior mode, from its mean. Where observations depend on
+    each other, as on covariates, it is their products that inform, and these steps hold them."""
+    random = data.nodes[model.stochastic[data.nodes]]
+    middle, spreads = given.values.mean(axis=1), given.values.std(axis=1)
+
+    def log_likelihood(point: Floats) -> Floats:
+        fixed = Draws(given.nodes, np.repeat(point[:, None], data.count, axis=1))
+        return np.asarray(log_densities(model, fixed.joined(data), random).sum(axis=0))
+
+    steps, curvatures, centre = [], [], log_likelihood(middle)
+    with np.errstate(all="ignore"):
+        for change in np.diag(_NUDGE * spreads):
+            up, down = log_likelihood(middle + change), log_likelihood(middle - change)
+            curvatures.append(1 + np.abs(up + down - 2 * centre) / _NUDGE**2)
+            steps.append((up - down) / (2 * _NUDGE) / curvatures[-1])
+    return np.array(steps)
 
 
 def _observations(

@@ -152,7 +152,7 @@ class _Search:
                 self.bases.append(basis)
 
     def _bends(self, whitening: Floats) -> list[Floats]:
-        """The direction of greatest curvature (Li's principal Hessian direction), if it is clear."""
+        """The direction of greatest curvature (the principal Hessian direction), if clear."""
         white = whitening.T @ self.design[1 : len(whitening) + 1]
         bends, vectors = np.linalg.eigh((white * self.residuals) @ white.T / self.count)
         top = np.abs(bends).argmax()

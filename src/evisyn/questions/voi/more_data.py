@@ -32,6 +32,9 @@ class MoreData(Design):
             if relation.distribution not in _SCALED or relation.truncated:
                 kind = "truncated " * relation.truncated + relation.distribution
                 raise InputError(f"a {kind} source has no size to scale. Write it as a model.")
+            sizes = refs(relation.args[1]) if relation.distribution in ("dbin", "dmulti") else ()
+            if not all(model.constant[size.nodes].all() for size in sizes):
+                raise InputError("its size is unknown, so it cannot be scaled. Write a model.")
         parents = np.unique(np.concatenate([r.parents.ravel() for r in self.relations]))
         parents = parents[~model.constant[parents]]
         if not len(parents):
@@ -39,27 +42,26 @@ class MoreData(Design):
         self.learned = model.names(parents)
         self.parents = Draws(parents, evaluate(model, posterior.draws, parents))
         self.rows = int(own.sum())
-        present, unit = self._present_size(own)
-        self.present = entry.current_size or present
-        unit = "participants" if entry.current_size else unit
-        self.unit = f"{unit}, of which {entry.source} now has {self.present:,.10g}"
+        self.present = entry.current_size or self._present_size(own)
+        self.note = f"n adds to the {self.present:,.10g} participants of {entry.source}"
 
     def _arguments(self, relation: Stochastic, draws: Draws) -> list[Floats]:
         rows = len(relation.target)
         return [evaluate_expression(self.model, draws, arg, rows) for arg in relation.args]
 
-    def _present_size(self, own: np.ndarray) -> tuple[float, str]:
+    def _present_size(self, own: np.ndarray) -> float:
         """Counts out of one stated total, or out of each other, share their participants."""
         if any(relation.distribution not in _COUNTED for relation in self.relations):
-            return float(sum(len(relation.target) for relation in self.relations)), "observations"
+            raise InputError(
+                "the model does not say how large this source is. Give its number of participants "
+                "as current_size."
+            )
         totals: dict[object, float] = {}
         for relation in self.relations:
             if relation.distribution == "dbern":
                 totals[relation] = len(relation.target)
                 continue
             read = [ref.nodes for ref in refs(relation.args[1])]
-            if not all(self.model.constant[nodes].all() for nodes in read):
-                raise InputError("its size is unknown, so it cannot be scaled. Write a model.")
             sizes = self._arguments(relation, self.parents.take(slice(1)))[1][:, 0]
             for row, size in enumerate(sizes):
                 nodes = [node for each in read for node in each[row % len(each)].ravel()]
@@ -67,7 +69,7 @@ class MoreData(Design):
                     totals[(*nodes, size) if nodes else (relation, row)] = size
         if not sum(totals.values()):
             raise InputError("it has no participants to scale. Write it as a model.")
-        return sum(totals.values()), "participants"
+        return sum(totals.values())
 
     def width(self, n: int) -> int:
         return 3 * self.rows

@@ -110,15 +110,23 @@ class ModelQuantities(Quantities):
     def __init__(self, posterior: Posterior) -> None:
         super().__init__(posterior.draws.count, posterior.chains)
         self.posterior, self.model = posterior.completed(), posterior.model
+        self.node_of: dict[str, int] = {}
+
+    def _named(self, nodes: Ints) -> list[str]:
+        names = self.model.names(nodes)
+        self.node_of.update(zip(names, nodes.tolist(), strict=True))
+        return names
 
     def _has(self, name: str) -> bool:
         return name in self.model.variables
 
     def _names(self, name: str) -> list[str]:
-        return self.model.names(self.model.nodes(name))
+        return self._named(self.model.nodes(name))
 
     def _values(self, names: Sequence[str]) -> Floats:
-        return self.posterior.values(np.concatenate([self.model.nodes(name) for name in names]))
+        known = self.node_of
+        nodes = [known[name] if name in known else self.model.nodes(name)[0] for name in names]
+        return self.posterior.values(np.array(nodes))
 
     def candidates(self, outputs: Sequence[str]) -> list[str]:
         model = self.model
@@ -129,7 +137,7 @@ class ModelQuantities(Quantities):
             random &= model.parameters | model.ancestors(wanted)
         # Learning a target itself is the EVPI, but it may say much about the other targets.
         others = random & ~wanted
-        return model.names(np.flatnonzero(others if len(own) == 1 else random))
+        return self._named(np.flatnonzero(others if len(own) == 1 else random))
 
 
 def _is_sorted(column: Column) -> bool:

@@ -19,12 +19,13 @@ MAX_NUMBERS, FEWEST_SETS = 20_000_000, 2_000
 class Design(ABC):
     """`learned` names what the data depend on, whose EVPPI bounds the study's value.
 
-    A study of size n has `arms` times n participants. `unit` says what n counts.
+    A study of size n has `arms` times n participants. `note` says how it was understood.
     """
 
     learned: list[str]
     arms = 1
-    unit = ""
+    note = ""
+    sized = True
 
     def width(self, n: int) -> int:
         """How many numbers one simulated data set takes."""
@@ -41,7 +42,7 @@ class BuiltIn(Design):
     def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
         self.entry, self.learned = entry, quantities.names(entry.parameters)
         self.arms, self.means = len(self.learned), quantities.finite(self.learned)
-        self.unit = f"participants in each of {self.arms} arms" if self.arms > 1 else "participants"
+        self.note = f"n is the size of each of {self.arms} arms" if self.arms > 1 else ""
         if entry.design != "normal":
             upper, words = (1, "a probability") if entry.design == "binary" else (np.inf, "a rate")
             _check_range(self.learned, self.means, upper, words)
