@@ -167,6 +167,18 @@ def test_an_unknown_index(options, kinds, rendering):
     bench.check_stan(expr)
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_design_matrix_times_coefficients(shared):
+    bench = Bench("vector")
+    bench.check_stan(
+        call(
+            "inprod",
+            call("exp", bench.unknown(V[:1])) if shared else bench.unknown(V),
+            bench.known(W),
+        )
+    )
+
+
 def test_an_index_out_of_range_is_impossible():
     bench = Bench("vector")
     expr = call("select", bench.unknown(V), call("round", bench.unknown([1, 4, 2])))

@@ -49,9 +49,6 @@ class _Builder(Transformer[Token, Any]):
         declared = tuple(name for part in extras for name in part.declared)
         return Program("", statements, tuple(s for part in extras for s in part.data), declared)
 
-    def r_function(self, *parts: Any) -> Program:
-        return Program("", parts[-1])
-
     def bare(self, *statements: Statement) -> Program:
         return Program("", statements)
 
@@ -159,7 +156,7 @@ def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:
     line = text.split("\n")[error.line - 1] if error.line > 0 else ""
     if re.match(r"\s*(list\s*\(|\w[\w.]*\[[,\d ]*\]\s+\w[\w.]*\[)", line):
         message = "this looks like data or initial values. Put them in a file of their own."
-    elif re.match(r"[\s}]*(if|while)\s*\(", line):
+    elif re.search(r"(?<![\w.])(if|while)\s*\(", line.partition("#")[0]):
         message = "BUGS has no if or while. Use ifelse(), step() or equals() in an expression."
     else:
         return syntax_error(error, text, file)

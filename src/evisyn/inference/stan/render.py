@@ -53,6 +53,10 @@ def vectorises(expr: Expr) -> bool:
         return not expr.shape and not varies(expr)
     if isinstance(expr, Const | Ref) or not varies(expr):
         return True
+    if expr.function in ("sum", "inprod"):
+        return all(
+            len(x.shape) == 1 and (isinstance(x, Const | Ref) or not varies(x)) for x in expr.args
+        )
     return FUNCTIONS[expr.function].stan_vector is not None and all(map(vectorises, expr.args))
 
 
@@ -78,9 +82,28 @@ class Renderer:
             return Code(f"{name}_{suffix}({value} | {args})")
         if expr.function == "select" and expr.shape:
             return self._select(expr, looped)
+        if expr.function in ("sum", "inprod") and not looped and varies(expr):
+            return self._row_sums(expr)
         if expr.function in _REDUCTIONS and len(expr.args[0].shape) > 2:
             expr = replace(expr, args=(_reshaped(expr.args[0], (-1,)),))
         return self._call(expr, [self.code(arg, looped=looped) for arg in expr.args])
+
+    def _row_sums(self, expr: Call) -> Code:
+        """A sum or an inner product in every row, as one product of a matrix."""
+        first, *others = sorted(expr.args, key=varies, reverse=True)
+        if not others:
+            right = f"rep_vector(1, {first.shape[0]})"
+        elif varies(others[0]):
+            return Code(f"rows_dot_product({self._rows(first)}, {self._rows(others[0])})", True)
+        else:
+            right = self.code(others[0], looped=True).text
+        return Code(f"({self._rows(first)} * ({right}))", container=True)
+
+    def _rows(self, leaf: Expr) -> str:
+        if isinstance(leaf, Const):
+            return self.names.reals(leaf.name or "known", leaf.value)
+        assert isinstance(leaf, Ref)
+        return self.reference(leaf.nodes[None], looped=False).text
 
     def _select(self, expr: Call, looped: bool) -> Code:
         options, index = expr.args
