@@ -18,7 +18,7 @@ RECIPE = r"""
 suppressMessages({library(rjags); library(jsonlite)})
 values <- function(text) { found <- new.env(); eval(parse(text = text), found); as.list(found) }
 error <- function(x) sd(colMeans(matrix(x, ncol = 100))) / 10
-answers <- lapply(fromJSON(file("stdin"), simplifyVector = FALSE), function(case) {
+answers <- lapply(fromJSON(file("stdin"), simplifyVector = FALSE), function(case) try({
   if (grepl("dscaled", case$model)) {
     load.module("glm", quiet = TRUE); on.exit(unload.module("glm", quiet = TRUE))
   }
@@ -27,12 +27,13 @@ answers <- lapply(fromJSON(file("stdin"), simplifyVector = FALSE), function(case
   model <- suppressWarnings(
     jags.model(textConnection(case$model), values(case$data), inits, 4, 2000, quiet = TRUE))
   update(model, 2000, progress.bar = "none")
-  draws <- as.matrix(coda.samples(model, unlist(case$watch), 25000, progress.bar = "none"))
+  draws <- as.matrix(coda.samples(model, unlist(case$watch), 12500, progress.bar = "none"))
   sapply(colnames(draws), simplify = FALSE, function(name) {
     x <- draws[, name]; squares <- (x - mean(x))^2
     c(mean(x), error(x), mean(squares), error(squares))
   })
-})
+}))
+answers <- Filter(is.list, answers)
 cat(toJSON(list(version = as.character(jags.version()), answers = answers), digits = I(7)))
 """
 
@@ -52,10 +53,13 @@ def main(names):
         script = Path(folder, "recipe.R")
         script.write_text(RECIPE)
         found = json.loads(subprocess.check_output(["Rscript", script], input=cases, text=True))
+    failed = [name for name in names or MODELS if name not in found["answers"]]
     answers = (json.loads(ANSWERS.read_text())["answers"] if names else {}) | found["answers"]
     rows = ",\n".join(f"  {json.dumps(name)}: {json.dumps(answers[name])}" for name in answers)
     head = {"jags": found["version"][0], "columns": ["mean", "se", "variance", "se"]}
     ANSWERS.write_text(f'{json.dumps(head)[:-1]}, "answers": {{\n{rows}\n}}}}\n')
+    if failed:
+        sys.exit(f"JAGS could not run: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

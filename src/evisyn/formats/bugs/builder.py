@@ -17,7 +17,7 @@ from evisyn.formats.bugs.limits import MAX_LINKS, MAX_NODES
 from evisyn.formats.bugs.resolver import Resolver
 from evisyn.formats.bugs.syntax import Apply, Assignment, Leaf, Loop, Name, Sampling, names_in
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.expressions import Expr, refs
+from evisyn.model.expressions import Expr, number, refs
 from evisyn.model.functions import describe
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, Variable
@@ -269,6 +269,8 @@ class Builder:
                 [np.full_like(counter, self.loop_numbers[leaf.loops[0]]), counter]
             )
         target, limits = _fitted(resolver, name, target, shape), statement.limits
+        if family == "ddirch" and shape == (1,) and np.isnan(self.values[target]).all():
+            return Logical(target, number([1]), place)  # One category, as in a ragged array.
         if limits is None:
             return Stochastic(target, family, args, place, passes=passes)
         lower, upper = (

@@ -15,6 +15,10 @@ def _reduction(numpy: Callable[..., Any], stan: str) -> Function:
     return Function(lambda x: numpy(_flat(x), axis=-1), stan, ranks=(None,))
 
 
+def _standard_deviation(x: Floats, axis: int) -> Any:
+    return np.sqrt(x.var(axis=axis) * x.shape[axis] / (x.shape[axis] - 1))
+
+
 def _flat(x: Floats) -> Floats:
     return x.reshape(*x.shape[:2], prod(x.shape[2:]))
 
@@ -132,7 +136,7 @@ ARRAYS: dict[str, Function] = {
     "sum": _reduction(np.sum, "sum({0})"),
     "prod": _reduction(np.prod, "prod(to_vector({0}))"),
     "mean": _reduction(np.mean, "mean({0})"),
-    "sd": _reduction(lambda x, axis: np.std(x, axis=axis, ddof=1), "sd({0})"),
+    "sd": _reduction(_standard_deviation, "sd({0})"),
     "min": _reduction(np.min, "min({0})"),
     "max": _reduction(np.max, "max({0})"),
     "inprod": Function(np.vecdot, "dot_product({0}, {1})", 2, ranks=(1, 1), shape=_same_length),
