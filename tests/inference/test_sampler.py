@@ -86,6 +86,13 @@ def test_bounds_that_depend_on_parameters():
     assert_mean(posterior, "c", np.average(c, weights=weights))
 
 
+@pytest.mark.parametrize(("lower", "upper"), [("", "-4.5"), ("-4.5", ""), ("-6", "-4.5")])
+def test_each_kind_of_constant_bound(lower, upper):
+    text = f"model {{ a ~ dflat() T({lower}, {upper}); y ~ dnorm(a, 1) }}"
+    truth = stats.truncnorm(float(lower or "-inf") + 5, float(upper or "inf") + 5, loc=-5).mean()
+    assert_mean(by_nuts(text, {"y": -5}), "a", truth)
+
+
 def test_a_thin_curved_ridge_is_flattened_and_keeps_its_posterior():
     text = "model { a ~ dnorm(0, 1); b ~ dnorm(0.5, 1); y ~ dpois(1e5 * (exp(a) + exp(b))) }"
     # The sum is known to be 3, so the posterior lies on a curve, indexed by a's share of it.

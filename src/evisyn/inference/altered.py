@@ -10,13 +10,15 @@ from scipy.special import logsumexp
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
+from evisyn.inference.centring import choose_centring
+from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.discrete.edges import rules_out_values
 from evisyn.inference.nuts import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.tasks import Settings, run_tasks
-from evisyn.model.evaluator import Draws, log_densities
+from evisyn.model.evaluator import Draws, evaluate_expression, log_densities
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
 
@@ -134,28 +136,39 @@ def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings)
     integral is an importance average that includes the posterior's own draw, which makes its
     reciprocal unbiased however few the proposals.
     """
-    model, draws = fitted.model, fitted.draws
-    plain = any(
-        r.target.ndim > 1 or r.family.discrete for r in model.stochastic_rows(model.mask(freed))
-    )
-    if not len(freed) or plain or len(freed) > _MAX_INTEGRATED:
-        return _log_likelihood(model, draws, terms)
+    model, chosen = fitted.model, fitted.model.mask(freed)
+    discrete = any(relation.family.discrete for relation in model.stochastic_rows(chosen))
+    if discrete or not 0 < len(freed) <= _MAX_INTEGRATED:
+        return _log_likelihood(model, fitted.draws, terms)
     nodes = np.union1d(terms, freed)
-    read = np.concatenate([r.parents.ravel() for r in model.relations_of(nodes)])
-    given = model.ancestors(model.mask(read), stop=model.stochastic) & ~model.mask(freed)
-    others, own = draws.only(given), fitted.values(freed)
-    centre = own.mean(axis=1, keepdims=True)
-    try:
-        root = np.linalg.cholesky(np.atleast_2d(np.cov(own)))
-    except np.linalg.LinAlgError:
-        return _log_likelihood(model, draws, terms)
-    rng, freedom = settings.rng("integration"), _PROPOSAL_FREEDOM
-    shape = (_PROPOSALS, draws.count)
-    fresh = rng.standard_normal((len(freed), *shape)) / np.sqrt(
-        rng.chisquare(freedom, shape) / freedom
+    read = np.concatenate([nodes, *(r.parents.ravel() for r in model.relations_of(nodes))])
+    draws = fitted.draws.only(model.ancestors(model.mask(read), stop=model.stochastic))
+    # Partly centred effects keep their shape as their scale changes, so one proposal fits all draws.
+    form = sampling_form(
+        model, choose_centring(model, draws.take(slice(None, None, 8)), chosen), chosen
     )
-    standard = np.hstack([np.linalg.solve(root, own - centre), fresh.reshape(len(freed), -1)])
-    log_proposal = -(freedom + len(freed)) / 2 * np.log1p((standard**2).sum(axis=0) / freedom)
-    trial = Draws(others.nodes, np.tile(others.values, _PROPOSALS + 1))
-    joint = _log_likelihood(model, trial.joined(Draws(freed, centre + root @ standard)), nodes)
-    return np.asarray(logsumexp((joint - log_proposal).reshape(-1, draws.count), axis=0))
+    own = form.from_free(form.unconstrain(draws))
+    try:
+        proposed, log_proposal = _with_proposals(own, settings.rng("integration"))
+    except np.linalg.LinAlgError:
+        return _log_likelihood(model, fitted.draws, terms)
+    others = draws.only(~chosen)
+    trial = Draws(others.nodes, np.tile(others.values, _PROPOSALS + 1)).joined(
+        Draws(form.nodes, proposed)
+    )
+    joint = _log_likelihood(form.model, trial, nodes)
+    for factor in form.model.factors[len(model.factors) :]:
+        joint += evaluate_expression(form.model, trial, factor.log_value, factor.rows).sum(axis=0)
+    ratios = np.where(np.isnan(joint), -np.inf, joint) - log_proposal
+    return np.asarray(logsumexp(ratios.reshape(-1, draws.count), axis=0))
+
+
+def _with_proposals(own: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The draws, then more from a t distribution like them; and its log density, less a constant."""
+    size, count, freedom = len(own), _PROPOSALS * own.shape[1], _PROPOSAL_FREEDOM
+    centre, root = own.mean(axis=1, keepdims=True), np.linalg.cholesky(np.atleast_2d(np.cov(own)))
+    fresh = rng.standard_normal((size, count)) / np.sqrt(rng.chisquare(freedom, count) / freedom)
+    standard = np.hstack([np.linalg.solve(root, own - centre), fresh])
+    return centre + root @ standard, -(freedom + size) / 2 * np.log1p(
+        (standard**2).sum(axis=0) / freedom
+    )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Bools, Floats
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
@@ -34,9 +34,9 @@ class Centring:
         return self.information[relation.target], self.pull[relation.target]
 
 
-def choose_centring(model: Model, draws: Draws) -> Centring | None:
+def choose_centring(model: Model, draws: Draws, only: Bools | None = None) -> Centring | None:
     information, pull = np.full(model.size, np.nan), np.full(model.size, np.nan)
-    for relation in model.stochastic_rows(model.parameters):
+    for relation in model.stochastic_rows(model.parameters if only is None else only):
         if relation.family.location_precision is None or relation.truncated:
             continue
         prior = [model.fold(x) for x in relation.family.location_precision(*relation.args)]

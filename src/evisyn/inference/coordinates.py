@@ -12,8 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from evisyn.arrays import Floats, Ints
-from evisyn.errors import InputError
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.centring import Centring
 from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
@@ -85,12 +84,14 @@ class SamplingForm:
         lower, upper = self.bounds
         above = np.log(np.where(np.isfinite(lower), np.maximum(values - lower, 1e-300), 1))
         below = np.log(np.where(np.isfinite(upper), np.maximum(upper - values, 1e-300), 1))
-        return np.where(np.isfinite(lower) | np.isfinite(upper), above - below, values)
+        return np.where(
+            np.isfinite(lower), above - below, np.where(np.isfinite(upper), below, values)
+        )
 
     def from_free(self, free: Floats) -> Floats:
         lower, upper = self.bounds
         with np.errstate(all="ignore"):
-            one_sided = np.where(np.isfinite(lower), lower + np.exp(free), upper - np.exp(-free))
+            one_sided = np.where(np.isfinite(lower), lower + np.exp(free), upper - np.exp(free))
             bounded = np.where(
                 np.isfinite(upper - lower), lower + (upper - lower) * expit(free), one_sided
             )
@@ -102,14 +103,13 @@ class SamplingForm:
         return Draws(wanted, evaluate(self.model, Draws(self.nodes, values), wanted))
 
 
-def sampling_form(model: Model, centring: Centring | None = None) -> SamplingForm:
+def sampling_form(
+    model: Model, centring: Centring | None = None, only: Bools | None = None
+) -> SamplingForm:
+    """With `only`, the other parameters are left as they are, and are not among the form's nodes."""
     builder = _Builder(model)
-    for relation in model.stochastic_rows(model.parameters):
-        if relation.family.discrete:
-            name = model.name(first_nodes(relation)[0])
-            raise InputError(
-                f"{name} is a discrete unknown, which is not supported.", relation.place
-            )
+    for relation in model.stochastic_rows(model.parameters if only is None else only):
+        assert not relation.family.discrete
         builder.add(relation, centring)
     rewritten = builder.model.redefine(*builder.relations) if builder.relations else model
     rewritten = replace(rewritten, factors=(*model.factors, *builder.factors))

@@ -43,7 +43,7 @@ def dense(points: Floats, gradients: Floats) -> tuple[Floats, float]:
     root, inverse_root = _roots(g @ g.T / g.shape[1] + ridge)
     inner, _ = _roots(root @ (x @ x.T / x.shape[1] + ridge) @ root)
     sizes, directions = np.linalg.eigh(inverse_root @ inner @ inverse_root)
-    sizes = np.where((sizes > 0.6) & (sizes < 1.7), 1, np.maximum(sizes, 1e-12))
+    sizes = np.where((sizes > 0.6) & (sizes < 1.7), 1, np.maximum(sizes, 1e-11 * sizes.max()))
     matrix = (directions * sizes) @ directions.T * scale * scale.T
     return (matrix + matrix.T) / 2, float(np.sqrt(sizes.max() / sizes.min()))
 

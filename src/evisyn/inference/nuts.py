@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
+from evisyn.errors import SamplingError
 from evisyn.inference.conditionals import with_scalar_normals
 from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.posterior import Diagnostics, Posterior
@@ -34,32 +35,47 @@ def sample_continuous(
     recent = runner.burn_in(start)
     # Only now, so that a bad precision matrix is refused as the user wrote it.
     runner.model = with_scalar_normals(model)
-    stages: tuple[int, ...] = (24, 40, 60)
-    for attempt, acceptance in enumerate(_ACCEPTANCES, 1):
-        last = attempt == len(_ACCEPTANCES)
-        # The plainest sampler is the most forgiving of awkward geometry, so it is the last resort.
-        runner.may_flatten &= not last
-        tuning = runner.tune(recent, stages, acceptance, dense=attempt < 3)
-        run = _Run(runner, tuning, ceil(max(wanted, _MIN_JUDGED) / CHAINS))
-        run.sample(budget, may_give_up=not last)
-        diagnostics = run.diagnostics(attempt)
-        if run.complete and (diagnostics.reliable or last or runner.spent > budget):
+    length = ceil(max(wanted, _MIN_JUDGED) / CHAINS)
+    run = _attempt(runner, recent, 1, length, budget)
+    for number in range(2, len(_ACCEPTANCES) + 1):
+        # Smaller steps cure divergences only; for chains that do not mix, one retuning is enough.
+        exhausted = runner.spent > budget or (number > 2 and not run.diverging())
+        if run.complete and (run.diagnostics().reliable or exhausted):
             break
-        recent, stages = run.draws, (40, 80)
+        try:
+            run = _attempt(runner, run.draws, number, length, budget)
+        except SamplingError:
+            if not run.complete:
+                raise
+            break
     draws = run.draws
     if settings.draws is not None:
         draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
     method = "sampled" if start is None else "refit"
-    return Posterior(model, draws, CHAINS, seed, method, diagnostics, None, tuning.engine.program)
+    return Posterior(
+        model, draws, CHAINS, seed, method, run.diagnostics(), None, run.tuning.engine.program
+    )
+
+
+def _attempt(runner: Runner, recent: Draws, number: int, length: int, budget: float) -> "_Run":
+    last = number == len(_ACCEPTANCES)
+    # The plainest sampler is the most forgiving of awkward geometry, so it is the last resort.
+    runner.may_flatten &= not last
+    stages = (24, 40, 60) if number == 1 else (40, 80)
+    tuning = runner.tune(recent, stages, _ACCEPTANCES[number - 1], dense=number < 3)
+    run = _Run(runner, tuning, length, number)
+    run.sample(budget, may_give_up=not last)
+    return run
 
 
 @dataclass
 class _Run:
-    """One attempt with fixed tuning. It keeps up to four times `length` draws a chain, then thins."""
+    """One attempt with fixed tuning. It keeps up to 4 times `length` draws a chain, then thins."""
 
     runner: Runner
     tuning: Tuning
     length: int
+    attempt: int
 
     def __post_init__(self) -> None:
         self.kept: list[Floats] = []
@@ -76,10 +92,13 @@ class _Run:
         spent = self.runner.spent
         self._extend(self.length, may_give_up and spent < budget / 2)
         self._measure()
-        while self.complete and not self._diverging() and self._unmixed().any():
+        while self.complete and not self.diverging() and self._unmixed().any():
             more = self.iterations
             cost = self.runner.spent - spent
-            hopeless = may_give_up and self.iterations >= 4 * self.length and self.ess.min() < 100
+            hopeless = self.ess.min() * _MAX_GROWTH * self.length < MIN_ESS * self.iterations
+            hopeless |= (
+                self.attempt == 1 and self.iterations >= 4 * self.length and self.ess.min() < 100
+            )
             if (
                 hopeless
                 or more >= _MAX_GROWTH * self.length
@@ -111,7 +130,7 @@ class _Run:
             if (
                 give_up
                 and self.divergences > MAX_DIVERGENT_SHARE * CHAINS * total
-                and self._diverging()
+                and self.diverging()
             ):
                 return
         self.runner.settings.progress("Sampling", 1)
@@ -132,7 +151,7 @@ class _Run:
         limit = 1 + (MAX_RHAT - 1) * max(np.log10(len(self.rhat)) / 2, 1)
         return (self.ess < MIN_ESS) | (self.rhat > limit)
 
-    def _diverging(self) -> bool:
+    def diverging(self) -> bool:
         if self.divergences <= MAX_DIVERGENT_SHARE * CHAINS * self.iterations:
             return False
         if self.wall is None:
@@ -140,7 +159,17 @@ class _Run:
             self.wall = find_wall(self.tuning, points, self.runner.rng)
         return self.wall is None
 
-    def diagnostics(self, attempts: int) -> Diagnostics:
+    def _where(self) -> str:
+        """The parameter that is most unusual where the divergences happened, if one stands out."""
+        there = self.tuning.form.original_draws(np.hstack(self.before_divergences))
+        levels = (self.draws.values < np.median(there.values, axis=1)[:, None]).mean(axis=1)
+        worst = int(np.abs(levels - 0.5).argmax())
+        if abs(levels[worst] - 0.5) < 0.35:
+            return ""
+        side = "high" if levels[worst] > 0.5 else "low"
+        return f", mostly where {self.runner.model.name(there.nodes[worst])} is {side}"
+
+    def diagnostics(self) -> Diagnostics:
         model, nodes, unmixed = self.runner.model, self.draws.nodes, self._unmixed()
         total = CHAINS * self.iterations
         found = Diagnostics(
@@ -148,34 +177,37 @@ class _Run:
             float(self.rhat.max()),
             self.divergences,
             total,
-            attempts,
+            self.attempt,
             self.leapfrogs / total,
         )
         problems, notes = [], []
-        diverging = self._diverging()
+        diverging = self.diverging()
         if diverging:
             problems.append(
-                f"{self.divergences} of {total:,} iterations diverged, so part of the posterior was "
-                "not explored. The usual causes are a very vague prior on a scale that the data say "
-                "little about, and parameters that the data cannot tell apart."
+                f"{self.divergences} of {total:,} iterations diverged{self._where()}, so part of "
+                "the posterior was not explored. The usual causes are a very vague prior on a "
+                "scale that the data say little about, and parameters that the data cannot tell "
+                "apart."
             )
         elif self.wall is not None:
             edge = f" of {_listed(model.names(self.wall))}" if self.wall else ""
             notes.append(
                 f"The posterior reaches a hard limit, set by the valid range{edge}. "
-                f"{self.divergences} of {total:,} iterations stopped there, which leaves the draws valid."
+                f"{self.divergences:,} of {total:,} iterations stopped there, which leaves the "
+                "draws valid."
             )
         elif self.divergences:
             notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
         if unmixed.any():
             worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
+            names = _listed(model.names(nodes[worst[:5]]), len(worst))
             cause = (
                 "The chains disagree: the posterior may have several modes, or be improper"
                 if self.rhat.max() > 1.1
                 else "The chains move too slowly: the data may not identify these parameters"
             )
             problems.append(
-                f"The sampler did not converge for {_listed(model.names(nodes[worst[:50]]), len(worst))} "
+                f"The sampler did not converge for {names} "
                 f"(R-hat up to {self.rhat.max():.3f}, effective size down to {self.ess.min():.0f}, "
                 f"after {total:,} iterations). {cause}."
             )

@@ -141,8 +141,7 @@ class _Shear:
             if kind == 1:
                 value, log_slope = call("+", low, call("exp", u)), u
             elif kind == 2:
-                log_slope = call("negate", u)
-                value = call("-", high, call("exp", log_slope))
+                value, log_slope = call("-", high, call("exp", u)), u
             elif kind == 3:
                 value = call("ilogit", u)
                 log_slope = call("-", u, call("*", 2, call("log_add_exp", 0, u)))

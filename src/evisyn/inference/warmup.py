@@ -56,6 +56,8 @@ class Runner:
         self.spent = 0.0
         self.may_flatten = True
         self.laboured = False
+        self._centred = sampling_form(model)
+        self._form, self._engine = self._centred, Engine(lower(self._centred))
 
     def run(
         self, tuning: Tuning, iterations: int, *, acceptance: float | None = None, depth: int = 11
@@ -81,12 +83,11 @@ class Runner:
 
     def burn_in(self, start: Draws | None) -> Draws:
         """Move to where the posterior's mass lies, in the centred form. Returns recent draws."""
-        form = sampling_form(self.model)
+        form, engine = self._form, self._engine
         tuning = None if start is None else self._prepared(form, _spaced(start)).tuning(dense=False)
         if tuning is None or not all(
             tuning.engine.log_density(p)[0] > -np.inf for p in tuning.positions.T
         ):
-            engine = Engine(lower(form))
             positions = starting_points(form, engine, CHAINS, self.rng)
             slopes = engine.gradients(positions)[:, :, None]
             tuning = Tuning(
@@ -114,7 +115,9 @@ class Runner:
         return tuning.form.original_draws(_flat(chains.values[:, :, 4:]))
 
     def _prepared(self, form: SamplingForm, recent: Draws) -> "_Pilot":
-        engine = Engine(lower(form))
+        if form is not self._form:
+            self._form, self._engine = form, Engine(lower(form))
+        engine = self._engine
         points = form.unconstrain(recent)
         return _Pilot(form, engine, points, engine.gradients(points))
 
@@ -126,7 +129,9 @@ class Runner:
         while pending:
             self.settings.progress("Warming up", 0.4 + 0.6 * done / (done + len(pending)))
             iterations, recent = pending.pop(0), _spaced(recent)
-            form = sampling_form(self.model, choose_centring(self.model, recent))
+            centring = choose_centring(self.model, recent)
+            unchanged = centring is None and self._centred.original is self.model
+            form = self._centred if unchanged else sampling_form(self.model, centring)
             searching = self.may_flatten and self.laboured
             ridge = find_ridge(form, form.unconstrain(recent)) if searching else None
             if ridge is not None:

@@ -53,4 +53,5 @@ def cell(column: str, value: object) -> str:
 
 def heading(column: str) -> str:
     capitals = {"sd": "SD", "mcse": "MCSE", "se": "SE", "ess": "ESS", "rhat": "R-hat", "hpd": "HPD"}
+    capitals |= {"pd": "pD", **{word: word.upper() for word in ("dic", "sucra", "evpi", "evsi")}}
     return " ".join(capitals.get(word, word) for word in column.split("_"))
