@@ -144,6 +144,14 @@ def test_one_argument_may_be_shared_by_all_rows(case, shared):
     bench.check_stan(call(name, *operands))
 
 
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
+def test_inside_a_branch_on_an_unknown(case):
+    name, _, *args = case
+    bench = Bench("single")
+    inner = call("sum", call(name, *map(bench.unknown, args)))
+    bench.check_stan(call("ifelse", call("step", bench.unknown([1])), inner, 0))
+
+
 @pytest.mark.parametrize("case", NUMPY_ONLY, ids=lambda case: case[0])
 def test_a_function_without_a_stan_form_is_refused_by_name(case):
     name, truth, values = case

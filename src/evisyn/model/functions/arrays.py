@@ -1,6 +1,7 @@
 """Functions of vectors and matrices."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -109,6 +110,12 @@ SELECT_ROW = """vector select_row(matrix options, real index) {
   for (k in 1:rows(options)) if (index == k) chosen = options[k]';
   return chosen;
 }"""
+# stanli has no `prod` inside a branch on a parameter.
+_PRODUCT = """real product_of(vector x) {
+  real product = 1;
+  for (k in 1:rows(x)) product *= x[k];
+  return product;
+}"""
 _RANK = """vector ranks_of(vector x) {
   vector[rows(x)] place = rep_vector(0, rows(x));
   for (i in 1:rows(x)) for (j in 1:rows(x))
@@ -134,7 +141,7 @@ def _product(numpy: Callable[..., Any], stan: str, ranks: tuple[int, int]) -> Fu
 
 ARRAYS: dict[str, Function] = {
     "sum": _reduction(np.sum, "sum({0})"),
-    "prod": _reduction(np.prod, "prod(to_vector({0}))"),
+    "prod": replace(_reduction(np.prod, "product_of(to_vector({0}))"), definition=_PRODUCT),
     "mean": _reduction(np.mean, "mean({0})"),
     "sd": _reduction(_standard_deviation, "sd({0})"),
     "min": _reduction(np.min, "min({0})"),
