@@ -113,16 +113,13 @@ def role_sentences(rows: Sequence[Row], claim: str) -> list[str]:
         ]
         if named:
             sentences.append(f"{opening} {claim}: {listed(named, _MAX_NAMED)}.")
-    verdicts = []
-    for role in ("important", "redundant"):
-        names = [row["finding"] for row in rows if row[role]]
-        if len(names) == 1:
-            verdicts.append(f"{names[0]} is {role}")
-        elif names:
-            each = " each" if role == "redundant" else ""
-            verdicts.append(f"{listed(names, _MAX_NAMED)} are{each} {role}")
+    verdicts = [
+        f"{opening}: {listed(names, _MAX_NAMED)}."
+        for role, opening in (("important", "Important"), ("redundant", "Redundant, one at a time"))
+        if (names := [row["finding"] for row in rows if row[role]])
+    ]
     if verdicts:
-        sentences.append(f"For {claim}, {'; '.join(verdicts)}.")
+        sentences.append(" ".join(verdicts))
     return sentences
 
 

@@ -224,14 +224,15 @@ class Explained:
         if not found:
             return []
         changes = " or ".join(text for _, text in sorted(found)[:3])
-        return [f"{self.states[best]!r} would not be the most probable state with {changes}."]
+        leader = f"{self.target} = {self.states[best]}"
+        return [f"With {changes}, {leader} would no longer be the most probable state."]
 
     def _next_observation(self) -> list[str]:
         rows = self.views["min_max"].rows
         if not rows or not rows[0]["max"] - rows[0]["min"] > 1e-9:
             return []
         return [
-            f"Observing {rows[0]['variable']} could move it furthest: to between "
+            f"The observation that could move it furthest is of {rows[0]['variable']}: to between "
             f"{chance(rows[0]['min'])} and {chance(rows[0]['max'])}."
         ]
 
