@@ -166,6 +166,12 @@ def test_faults_name_file_row_and_column(tmp_path, tables, cell, message):
         evisyn.voi(*files, threshold=1000)
 
 
+def test_numbers_with_units_are_not_taken_for_labels(tables):
+    table = tables[0].assign(price=[f"GBP {cost:.2f}" for cost in tables[1]["New"]])
+    with pytest.raises(InputError, match=r"column 'price'.*not a number"):
+        evisyn.voi(table, targets="a")
+
+
 def test_tables_that_do_not_match(tmp_path, tables):
     parameters, costs, effects = tables
     files = write(tmp_path, inputs=parameters, costs=costs[:-1], effects=effects)

@@ -30,6 +30,7 @@ from evisyn.formats.user_table import name_key
 _COUNTERS = {"chain", "iteration", "iter", "draw", "index", "sim", "simulation", "run", "sample"}
 # A small table is held as text, so its numbers are worth keeping once read.
 _CELLS_KEPT = 2_000_000
+_NUMBER_LIKE = re.compile(r"^\W*\d|\d[.,]\d")
 _ROLE_WORDS = {COSTS: r"costs?", EFFECTS: r"effects?|effectiveness|qalys?|benefits?"}
 
 
@@ -144,7 +145,7 @@ def _kind(table: UserTable, name: str) -> str:
     try:
         values = table.numbers(name, allow_missing=True)
     except InputError:
-        numeric = any(re.fullmatch(r"[^A-Za-z]*\d[\d.,eE+\s%-]*", c) for c in table.text(name))
+        numeric = any(map(_NUMBER_LIKE.search, table.text(name)))
         return "values" if numeric else "label"
     if name_key(name) in _COUNTERS and values[0] in (0, 1) and (values == np.round(values)).all():
         return "counter"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import StringIO
 from itertools import takewhile
 from pathlib import Path
@@ -87,7 +87,9 @@ def cmdstan_warmup(path: Path) -> int:
     """How many of the first rows are warm-up, according to the comments above them."""
     with path.open("rb") as file:
         stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        comments = b"".join(takewhile(lambda line: line.startswith(b"#"), stream))
+        lines: Iterable[bytes] = stream
+        head = list(takewhile(lambda line: line.startswith(b"#"), lines))
+    comments = b"".join(head)
     settings = dict(re.findall(r"(\w+) *= *(\w+)", comments.decode(errors="replace")))
     if settings.get("save_warmup", "0").lower() not in ("1", "true"):
         return 0

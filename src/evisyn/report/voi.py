@@ -216,13 +216,20 @@ class VoiResult(Result):
             sections.append(self._decision_section(answers.decided))
         return [*sections, self._study_section()] if answers.studies else sections
 
+    def _units(self, target: str) -> str:
+        if target == NET_BENEFIT:
+            return "net benefit per person"
+        return f"fall in {'the variance of ' * (target in self.answers.variances)}{target}"
+
     def _parameter_charts(self) -> list[Chart]:
         answers = self.answers
         live = [target for target in answers.targets if self._perfect[target] > 0]
         if not live or not answers.partial:
             return []
         caption = f"The value of learning each parameter, for {live[0]}, with 95% intervals."
-        ranking = _figure("ranking", self._ranked(live[0]), self._perfect[live[0]])
+        ranking = _figure(
+            "ranking", self._ranked(live[0]), self._perfect[live[0]], self._units(live[0])
+        )
         charts = [Chart("ranking", caption, ranking)]
         if len(live) > 1:
             rows = [row for row in self.tables["evppi"].rows if row["share"] is not None]
@@ -247,7 +254,9 @@ class VoiResult(Result):
             f"The value of each study for {target}. Points are the estimates at single sizes, "
             "bands are 95% intervals, and dashed lines are the EVPPI of what each study informs."
         )
-        parts: list[Table | Chart] = [Chart("evsi", caption, _figure("evsi", studies, target))]
+        parts: list[Table | Chart] = [
+            Chart("evsi", caption, _figure("evsi", studies, target, self._units(target)))
+        ]
         if priced := [study for study in studies if study.priced]:
             caption = (
                 "Expected cost, benefit and net benefit of sampling. Dots mark the best size, and "
@@ -274,11 +283,13 @@ def _plan_sentence(study: StudyValue, priced: Priced) -> str:
         terms = f" (paying {amount(priced.plan.rate)} {priced.unit} of {priced.target})"
     if not best.n:
         return f'"{study.name}" would cost more than it is worth at every size{terms}.'
+    near = f" Any size from {best.n_lower:,} to {best.n_upper:,} is nearly as good."
     where = "the largest size tried, " * best.at_edge
     return (
         f'"{study.name}" is best at {where}n = {best.n:,}{terms}, with an expected net benefit of '
-        f"{number(best.net_benefit)} (SE {number(best.se, 2)}). Any size from {best.n_lower:,} to "
-        f"{best.n_upper:,} is nearly as good."
+        f"{number(best.net_benefit)} (SE {number(best.se, 2)})."
+        + near
+        * (best.n_lower < best.n_upper)
     )
 
 

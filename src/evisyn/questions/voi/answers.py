@@ -236,7 +236,8 @@ def _study(
     if entry.has_costs and choosing and choosing.people:
         offers.append((NET_BENEFIT, "people", by_target[NET_BENEFIT], choosing.people))
     if payment and paid:
-        offers += [(paid, "per unit of loss", by_target[paid], x) for x in payment.per_variance]
+        unit = "per unit of variance" if questions.loss in ("variance", "sum") else "per unit"
+        offers += [(paid, unit, by_target[paid], x) for x in payment.per_variance]
         offers += [(paid, "per halving", flat[-1], rate) for rate in payment.per_halving]
     if entry.has_costs and not offers:
         needs = "the population that it affects" if choosing else "a payment for one of the targets"

@@ -99,8 +99,8 @@ def _grid(entry: StudyEntry) -> list[int]:
     asked = np.unique(entry.sizes)
     if len(asked) > 16:
         asked = asked[np.unique(np.geomspace(1, len(asked), 12).round().astype(int)) - 1]
-    lowest = max(min(asked[0], asked[-1] / (1000 if entry.has_costs else 10)), 1)
-    points = int(np.clip(4 * np.log10(asked[-1] / lowest) + 1, 5, 16))
+    lowest = 1 if entry.has_costs else max(min(asked[0], asked[-1] / 10), 1)
+    points = int(np.clip(4 * np.log10(asked[-1] / lowest) + 1, 5, 24))
     others = np.geomspace(lowest, asked[-1], points)
     # Even sizes can be split between two arms.
     others = np.where(others < 1.5, 1, 2 * np.round(others / 2))

@@ -103,7 +103,7 @@ class Fragment(Design):
             unseen &= ~existing & ~model.mask(seen)
             self.last = _Compiled(n, model, inputs, seen, bool(unseen.any()))
             if unseen.any() and not (self.entry.statistic or self.entry.observed):
-                names = {model.variable_of(node).name for node in np.flatnonzero(unseen)}
+                names = {model.variable_of(node).name for node in np.flatnonzero(unseen).tolist()}
                 self.note = f"{', '.join(sorted(names))} would not be observed"
         return self.last
 

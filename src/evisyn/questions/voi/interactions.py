@@ -180,9 +180,8 @@ class _Search:
     def _parents(self, crossed: int) -> list[Term]:
         """The terms that matter most. For interactions that show no sign in their parts, also
         each input's line and arch, and products of the lines of the first `crossed` inputs."""
-        simple: list[Term] = [
-            ((j, k),) for k in (0, 1) for j, b in enumerate(self.bases) if k < b.size
-        ][:60]
+        firsts = [(j, k) for k in (0, 1) for j, basis in enumerate(self.bases) if k < basis.size]
+        simple: list[Term] = [(factor,) for factor in firsts[:60]]
         for size in range(2, min(crossed, 5)):
             if comb(crossed - 1, size) <= 60:
                 simple += (

@@ -88,11 +88,15 @@ def _matrix(questions: Questions, size: int) -> Floats:
 
 
 def choosing(decision: Decision, quantities: Quantities) -> Choosing:
-    names = quantities.names(decision.net_benefit or decision.costs)
+    def elements(given: list[str]) -> list[str]:
+        """Options may share a column, as when two have the same effect."""
+        return [element for name in given for element in quantities.names([name])]
+
+    names = elements(decision.net_benefit or decision.costs)
     options, effects, read = [_option(name, names) for name in names], None, list(names)
     benefits = quantities.finite(names)
     if decision.costs:
-        paired = _paired(options, quantities.names(decision.effects))
+        paired = _paired(options, elements(decision.effects))
         effects, read = quantities.finite(paired), [*names, *paired]
         benefits = (decision.threshold or 0) * effects - benefits
     if len(options) == 1:

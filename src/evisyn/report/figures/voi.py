@@ -15,6 +15,7 @@ from evisyn.questions.voi.evppi import Check
 from evisyn.questions.voi.problem import NET_BENEFIT
 from evisyn.report.figures.style import BLUE, GREY, INK, PALETTE, RED, new_figure, short
 from evisyn.report.parts import Row
+from evisyn.report.words import number
 
 _MOST_BARS, _MOST_ROWS, _MOST_COLUMNS, _MOST_PLANS = 20, 30, 16, 4
 
@@ -38,11 +39,11 @@ def _name(group: Sequence[str]) -> str:
     return short(" + ".join(group), 40)
 
 
-def _units(target: str) -> str:
-    return "Net benefit per person" if target == NET_BENEFIT else f"Fall in loss, {short(target)}"
+def _capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
-def ranking(rows: Sequence[Row], perfect: float) -> Figure:
+def ranking(rows: Sequence[Row], perfect: float, units: str) -> Figure:
     rows = rows[:_MOST_BARS]
     figure = new_figure(1.0 + 0.22 * len(rows))
     axes = figure.subplots()
@@ -59,9 +60,7 @@ def ranking(rows: Sequence[Row], perfect: float) -> Figure:
     axes.set_yticks(places, [_name(row["parameters"]) for row in rows])
     axes.tick_params(axis="y", length=0)
     axes.set(xlim=(0, 1.08 * perfect), ylim=(len(rows) - 0.4, -0.6))
-    axes.set_xlabel(
-        f"EVPPI ({_units(rows[0]['target'])[0].lower()}{_units(rows[0]['target'])[1:]})"
-    )
+    axes.set_xlabel(f"EVPPI: {short(units, 70)}")
     _readable(axes.xaxis)
     return figure
 
@@ -132,7 +131,7 @@ def thresholds(decided: Decided) -> Figure:
         left.fill_between(sweep.thresholds, *ends, color=colour, alpha=0.12, linewidth=0)
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": 2}
     _legend(left, list(curves), lines, **below)
-    left.set(ylabel=_units(NET_BENEFIT), title="Value of information")
+    left.set(ylabel="Net benefit per person", title="Value of information")
     left.set_ylim(bottom=0)
     shown = np.sort(np.argsort(-sweep.chances.max(axis=1))[: len(PALETTE)])
     lines = []
@@ -151,7 +150,7 @@ def thresholds(decided: Decided) -> Figure:
     return figure
 
 
-def evsi(studies: Sequence[StudyValue], target: str) -> Figure:
+def evsi(studies: Sequence[StudyValue], target: str, units: str) -> Figure:
     figure = new_figure(3.4)
     axes = figure.subplots()
     lines = []
@@ -164,7 +163,7 @@ def evsi(studies: Sequence[StudyValue], target: str) -> Figure:
         axes.fill_between(sizes, lower, values + errors, color=colour, alpha=0.15, linewidth=0)
         axes.plot(curve.sizes, curve.values, "o", color=colour, markersize=3)
         axes.axhline(curve.limit, color=colour, linestyle="--", linewidth=1)
-    axes.set(xscale="log", xlabel="Sample size, n", ylabel=_units(target))
+    axes.set(xscale="log", xlabel="Sample size, n", ylabel=_capital(short(units, 45)))
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_formatter(FuncFormatter(_plain))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -175,7 +174,7 @@ def evsi(studies: Sequence[StudyValue], target: str) -> Figure:
 
 def sampling(studies: Sequence[StudyValue]) -> Figure:
     studies = sorted(studies, key=lambda study: -study.priced[0].best.net_benefit)[:_MOST_PLANS]
-    figure = new_figure(0.2 + 2.6 * len(studies))
+    figure = new_figure(0.2 + 2.9 * len(studies))
     for study, (left, right) in zip(
         studies, figure.subplots(len(studies), 2, squeeze=False), strict=True
     ):
@@ -190,7 +189,8 @@ def sampling(studies: Sequence[StudyValue]) -> Figure:
             net = plan.benefit(sizes) - plan.cost(sizes)
             lines += left.plot(sizes, plan.benefit(sizes), color=colour)
             paid = priced.target != NET_BENEFIT
-            labels.append(f"Benefit at {plan.rate:,.3g}" if paid else "Benefit")
+            rate = number(plan.rate) if paid else ""
+            labels.append(f"Paying {rate}: n = {best.n:,}" if paid else "Benefit")
             right.plot(sizes, net, color=colour, linewidth=1)
             errors = 1.96 * plan.rate * plan.curve.se(sizes)
             right.fill_between(sizes, net - errors, net + errors, color=colour, alpha=0.12, lw=0)
@@ -198,14 +198,15 @@ def sampling(studies: Sequence[StudyValue]) -> Figure:
                 good = (sizes >= best.n_lower) & (sizes <= best.n_upper)
                 right.plot(sizes[good], net[good], color=colour, linewidth=3)
                 right.plot(best.n, best.net_benefit, "o", color=INK, markersize=4)
-                peak, text = (best.n, best.net_benefit), f"n = {best.n:,}"
-                right.annotate(text, peak, (0, 6), textcoords="offset points", ha="center", size=8)
+                if not paid:
+                    peak, text = (best.n, best.net_benefit), f"n = {best.n:,}"
+                    right.annotate(text, peak, (0, 6), textcoords="offset points", ha="center")
         right.axhline(0, color=GREY, linewidth=0.8)
         right.margins(y=0.12)
         left.set(title=short(study.name, 44), ylabel="Expected cost and benefit")
         left.set_ylim(bottom=0)
         right.set_ylabel("Expected net benefit")
-        _legend(left, labels, lines)
+        _legend(left, labels, lines, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2)
         for axes in (left, right):
             axes.set(xlabel="Sample size, n", xlim=(0, sizes[-1] * 1.02))
             _readable(axes.xaxis, axes.yaxis)
