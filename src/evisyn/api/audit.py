@@ -1,6 +1,7 @@
 """`evisyn.audit`."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from evisyn.api.voi import voi_result
 from evisyn.arrays import Ints
 from evisyn.errors import InputError
 from evisyn.formats.data import DataInput
+from evisyn.formats.events import with_events
 from evisyn.formats.networks import is_network
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
@@ -69,11 +71,15 @@ def audit(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
     analysis = analysis_of(model, data, dialect)
-    named = analysis.model.all_nodes(as_names(targets) or analysis.targets)
+    given, (graph, named) = (
+        analysis,
+        with_events(analysis.model, as_names(targets) or analysis.targets),
+    )
+    analysis = replace(given, model=graph)
     chosen = named if len(named) else _default_targets(analysis.model)
     observed = analysis.model.observed.any()
     sources = observed_sources(analysis.model) if observed or not analysis.file else []
-    posterior = posterior_of(model, analysis, settings)
+    posterior = replace(posterior_of(model, given, settings), model=graph)
     fitted = fit_result(analysis, posterior, chosen, settings, everything=True)
     valued = voi_result(analysis, posterior, chosen, settings)
     questions: dict[str, Any] = {

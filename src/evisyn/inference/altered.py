@@ -38,7 +38,11 @@ def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Po
     if not fitted.diagnostics.reliable:
         raise SamplingError("It was not tried, because the main fit is not reliable.")
     start = fitted.draws if fitted.weights is None else None
-    refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)
+    try:
+        refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)
+    except InputError as error:
+        # The user's own model was accepted, so this must not stop the other alterations.
+        raise SamplingError(str(error)) from None
     if not refit.diagnostics.reliable:
         raise SamplingError(" ".join(refit.diagnostics.problems))
     return replace(refit, method="refit", diagnostics=replace(refit.diagnostics, pareto_k=k))

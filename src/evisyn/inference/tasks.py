@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from threading import Event
@@ -14,6 +14,7 @@ from evisyn.errors import InputError, SamplingError
 
 DEFAULT_SEED = 1
 MIN_DRAWS, MAX_DRAWS = 100, 5_000_000
+_MAX_BATCHES = 64
 
 T = TypeVar("T")
 Progress: TypeAlias = Callable[[str, float], None]
@@ -74,40 +75,55 @@ def run_tasks(
         if stop.is_set():
             raise _StoppedError
 
-    results: dict[str, T | SamplingError] = {}
+    own_threads = settings.executor is None
     executor = settings.executor or ThreadPoolExecutor(settings.cores)
     # Chains that are not parallel all queue for one thread, so each task asks for two.
-    alone = replace(
-        settings,
+    alone = Settings(
+        seed=settings.seed,
+        draws=settings.draws,
         workers=min(settings.cores, 2),
-        executor=None,
-        progress=silent if settings.executor else check,
+        progress=check if own_threads else silent,
     )
-    futures: dict[Future[T | SamplingError], str] = {}
+    jobs = [(name, task, alone.for_task(f"{stage}/{name}")) for name, task in tasks.items()]
+    # Tasks share the main fit, which is large, and is sent to another process once a batch.
+    batches = len(jobs) if own_threads else min(len(jobs), _MAX_BATCHES)
+    results: dict[str, T | SamplingError] = {}
+    futures: dict[Future[dict[str, T | SamplingError]], list[str]] = {}
     try:
-        for name, task in tasks.items():
-            futures[executor.submit(_attempt, task, alone.for_task(f"{stage}/{name}"))] = name
+        for batch in (jobs[start::batches] for start in range(batches)):
+            futures[executor.submit(_run_batch, batch)] = [name for name, _, _ in batch]
         for future in _finishing(
             futures, lambda: settings.progress(stage, len(results) / len(tasks))
         ):
-            results[futures[future]] = future.result()
+            error = future.exception()
+            if error is None or own_threads or isinstance(error, InputError):
+                results |= future.result()
+            else:
+                results |= dict.fromkeys(
+                    futures[future], SamplingError(f"Its worker failed: {error!r}")
+                )
     finally:
         stop.set()
         for future in futures:
             future.cancel()
-        if settings.executor is None:
+        if own_threads:
             executor.shutdown(wait=False)
     return {name: results[name] for name in tasks}
 
 
-def _attempt(task: Callable[[Settings], T], settings: Settings) -> T | SamplingError:
-    try:
-        return task(settings)
-    except SamplingError as error:
-        return error
+def _run_batch(
+    jobs: list[tuple[str, Callable[[Settings], T], Settings]],
+) -> dict[str, T | SamplingError]:
+    results: dict[str, T | SamplingError] = {}
+    for name, task, settings in jobs:
+        try:
+            results[name] = task(settings)
+        except SamplingError as error:
+            results[name] = error.with_traceback(None)
+    return results
 
 
-def _finishing(futures: Mapping[Future[T], str], report: Callable[[], None]) -> Iterator[Future[T]]:
+def _finishing(futures: Collection[Future[T]], report: Callable[[], None]) -> Iterator[Future[T]]:
     """Futures as they finish. Reporting while waiting lets a caller cancel a long task."""
     pending = set(futures)
     while pending:

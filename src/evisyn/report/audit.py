@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from evisyn.report.conflict import ConflictResult
 from evisyn.report.explain import ExplainResult
-from evisyn.report.fit import FitResult, diagnostics_section, estimate
+from evisyn.report.fit import FitResult, diagnostics_section
 from evisyn.report.parts import Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.voi import VoiResult
@@ -35,7 +35,7 @@ class AuditResult(Result):
 
     def summary(self) -> list[str]:
         first = self.fit.rows[0]
-        answer = f"{first['name']} is {estimate(first)}."
+        answer = self.fit.summary()[0]
         if not self.reliable:
             return [answer, "Nothing can be said about the sources until the model fits reliably."]
         evidence = [*self.explain.sentences(first), *self.conflict.summary()]

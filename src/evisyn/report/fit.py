@@ -15,6 +15,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.formats import draws_out
 from evisyn.formats.analysis import Analysis
+from evisyn.formats.events import is_event
 from evisyn.formats.text import write_text
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
@@ -37,6 +38,14 @@ def estimate(row: Row) -> str:
     interval = f"95% interval {number(row['lower'])} to {number(row['upper'])}"
     caveat = "" if row.get("reliable", True) else "; not reliable"
     return f"{number(row['median'])} ({interval}{caveat})"
+
+
+def _sentence(row: Row) -> str:
+    if not is_event(row["name"]):
+        return f"{row['name']} is {estimate(row)}."
+    caveat = "" if row["reliable"] else "; not reliable"
+    chance = f"{number(row['mean'])} (MCSE {number(row['mcse'], 2)}{caveat})"
+    return f"The probability that {row['name']} is {chance}."
 
 
 def diagnostics_section(diagnostics: Diagnostics) -> Section:
@@ -108,7 +117,7 @@ class FitResult(Result):
         return {"posterior": Table("Posterior", COLUMNS, self.rows, _NOTE)}
 
     def summary(self) -> list[str]:
-        return [f"{row['name']} is {estimate(row)}." for row in self.rows[: min(self.headline, 3)]]
+        return [_sentence(row) for row in self.rows[: min(self.headline, 3)]]
 
     def target_table(self) -> Table:
         return Table("Posterior of the targets", COLUMNS, self.rows[: self.headline], _NOTE)
