@@ -31,6 +31,7 @@ def test_hiv_in_pregnancy_matches_jags_and_ranks_studies_2_and_4_first():
     for check, expected in zip(result.checks, PREDICTIVE + SPLIT, strict=True):
         assert_close(check.p, expected, check.mcse)
     assert set(result.conflicts.query("method == 'source'")["name"][:2]) == {"y[2]", "y[4]"}
+    assert {"y[2]", "y[4]"} <= set(result.suspected)
     assert result.checks[1].direction == 1 and "y[12]" in result.checks[1].opposed
 
 
@@ -123,12 +124,34 @@ def test_rare_events_under_a_flat_prior_that_others_barely_narrow():
     assert checks_of(text, data, {"survey": ["y"]})["survey"].p is None
 
 
+def test_nor_is_the_corner_of_a_flat_simplex():
+    text = """model {
+      share[1:4] ~ ddirch(a[]); q ~ dunif(0, 1)
+      y[1:4] ~ dmulti(share[], 800); x ~ dbin(q * share[2], 20)
+    }"""
+    data = {"y": [5, 30, 8, 757], "x": 1, "a": [1, 1, 1, 1]}
+    result = evisyn.conflict(text, data, method=["source", "split"])
+    assert not result.flagged and not result.suspected
+
+
 def test_a_conflict_in_a_difference_shows_though_neither_number_is_informed():
     text = """model {
       for (j in 1:2) { m[j] ~ dunif(0, 10); y[j] ~ dnorm(m[j], 25) }
       gap ~ dnorm(m[1] - m[2], 25)
     }"""
     assert checks_of(text, {"y": [6, 4], "gap": 0}, {"pair": ["y"]})["pair"].p < 0.001
+
+
+def test_tension_with_a_flat_prior_is_not_blamed_on_other_sources():
+    # Only a reporting rate near 1 reconciles the counts, and its prior thinks that unlikely.
+    text = """model {
+      size ~ dunif(0, 1.0E5); rate ~ dunif(0, 1)
+      reported ~ dpois(size * rate); census ~ dpois(size)
+    }"""
+    result = evisyn.conflict(text, {"reported": 19800, "census": 20000}, method="source")
+    row = result.conflicts.set_index("name").loc["census"]
+    assert (row["verdict"], result.flagged, result.suspected) == ("prior", [], [])
+    assert "rate" in row["note"]
 
 
 def test_the_zeros_trick_is_not_taken_for_data():

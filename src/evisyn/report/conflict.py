@@ -37,7 +37,8 @@ _COLUMNS = ("name", "method", "p", "p_adjusted", "mcse", "verdict", "sources", "
 _NOTE = (
     "p is two-sided, with its Monte Carlo error (MCSE). The"
     " adjustment is Holm's, within one method. "
-    f"A conflict has an adjusted p below {LEVEL}; a possible one, only an unadjusted p."
+    f"A conflict has an adjusted p below {LEVEL}; a possible one, only an unadjusted p. "
+    "The verdict is prior where the surprise comes from flat priors, not from other sources."
 )
 _MAX_PANELS, _MAX_TERMINAL_ROWS = 9, 24
 
@@ -125,8 +126,10 @@ class ConflictResult(Result):
     # Tables
 
     def _row(self, check: Check, finding: Finding | None = None) -> Row:
+        priors = f"The prediction rests on the flat prior of {listed(check.priors)}."
         return {
-            **{key: getattr(check, key) for key in ("name", "method", "p", "mcse", "note")},
+            **{key: getattr(check, key) for key in ("name", "method", "p", "mcse")},
+            "note": f"{check.note} {priors if check.priors else ''}".strip(),
             "p_adjusted": finding and finding.adjusted,
             "verdict": finding.verdict
             if finding
@@ -250,7 +253,8 @@ class ConflictResult(Result):
     def conflict_section(self) -> Section:
         caption = (
             "Each p, with two Monte Carlo errors either side. Red marks a conflict, and orange "
-            f"a p that is below {LEVEL} only before adjustment. Intervals are 95%."
+            f"a p that is below {LEVEL} only before adjustment. Grey marks a source at odds with "
+            "a flat prior. Intervals are 95%."
         )
         parts: list[str | Table | Chart] = []
         if self.ranked:

@@ -14,6 +14,7 @@ CHECK_NAMES = {
     "score-randomised": "randomised score check",
 }
 _MAX_FINDINGS = 4
+_ORDER = ("conflict", "possible", "prior", "")
 
 
 class Finding(NamedTuple):
@@ -25,6 +26,8 @@ class Finding(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        if self.check.priors:
+            return "prior"
         return "conflict" if self.adjusted < LEVEL else "possible" if self.p < LEVEL else ""
 
 
@@ -101,6 +104,12 @@ def _sentence(same_evidence: Sequence[Finding]) -> str:
     # A split says most about who pulls which way, and a score check least.
     clearest = min(checks, key=lambda c: (not isinstance(c, SplitCheck), c.method != "source"))
     opening = {"conflict": "Conflict", "possible": "Possible conflict", "": "No conflict"}
+    if lead.verdict == "prior":
+        priors = f"prior{'s' * (len(lead.check.priors) > 1)} of {listed(lead.check.priors)}"
+        return (
+            f"{listed(lead.check.sources, 3)} is at odds with the flat {priors}, more than with "
+            f"any other source ({comparison(lead.check)}; {stated_p(lead.check)})."
+        )
     by_method = {finding.check.method: finding for finding in reversed(same_evidence)}
     evidence = "; ".join(
         f"{name} {_p(by_method[method])}" if len(by_method) > 1 else _p(lead)
@@ -119,7 +128,7 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
         reasons = [f"{check.name} could not be checked. {check.note}" for check in unchecked]
         return reasons if 0 < len(reasons) <= 2 else ["Nothing could be checked for conflict."]
     groups: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
-    for finding in sorted(findings, key=lambda f: (f.adjusted >= LEVEL, f.p)):
+    for finding in sorted(findings, key=lambda f: (_ORDER.index(f.verdict), f.p)):
         groups[finding.check.sources].append(finding)
     if len(groups) == 1:
         return [_sentence(group) for group in groups.values()]
@@ -137,7 +146,9 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
         said.append(
             "One faulty source can make others seem to conflict. Recheck without the first."
         )
-    if notable[0][0].verdict != "conflict":
+    if notable[0][0].verdict == "prior":
+        said.insert(0, "No conflict between sources was found.")
+    elif notable[0][0].verdict == "possible":
         count = sum(f.check.method == notable[0][0].check.method for f in findings)
         said.append(f"No p stays below {LEVEL} after adjusting for making {count} such checks.")
     return said

@@ -31,6 +31,7 @@ class Check:
 
     `sources` hold the evidence that was set against the rest. `direction` is +1 if it points
     higher than the rest for `element`, the part that differs most, -1 if lower, and 0 if neither.
+    `priors` names the parameters whose flat priors, rather than other sources, it is at odds with.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Check:
     sources: tuple[str, ...] = ()
     element: str = ""
     direction: int = 0
+    priors: tuple[str, ...] = ()
     failed: bool = False
 
 

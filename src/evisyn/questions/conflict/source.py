@@ -9,12 +9,12 @@ from evisyn.arrays import Floats, Ints
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
-from evisyn.model.evaluator import Draws, evaluate_expression, log_densities, replicate, simulating
+from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
 from evisyn.model.expressions import Density, Ref
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
-from evisyn.questions.conflict import vague
+from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SourceCheck
 from evisyn.questions.conflict.joint import Metric, on_link_scale
 from evisyn.questions.conflict.tails import TailArea, mean_chance
@@ -22,7 +22,6 @@ from evisyn.questions.conflict.tails import TailArea, mean_chance
 _MIN_VALID_DRAWS = 50
 _MAX_NUMBERS = 8_000_000
 _REPEATS = 8
-_ADDED_SURPRISE = 10
 _TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
 
 
@@ -115,7 +114,17 @@ def _checked(
     _refuse_prior_driven(without, nodes, replicate(model, held, nodes, rng), replicates, tail.p)
     if valid.mean() < 0.99:
         notes.append(f"Its distribution is invalid in {1 - valid.mean():.0%} of draws, left out.")
-    opposed = _opposed(without, linked[worst] * np.sign(gaps[worst])) if tail.p < LEVEL else ()
+    towards = metric.residuals(linked_observed)[:, 0]
+
+    def predict(given: Draws) -> Floats:
+        fresh = on_link_scale(model, nodes, replicate(model, given, nodes, rng))
+        return towards @ metric.residuals(fresh)
+
+    priors = blame.flat_priors_behind(
+        without, draws, vague.above(model, nodes), predict, tail.p, rng
+    )
+    blamed = tail.p < LEVEL and not priors
+    opposed = blame.opposed_sources(without, towards @ metric.residuals(linked)) if blamed else ()
     return SourceCheck(
         name=source.name,
         sources=(source.name,),
@@ -127,24 +136,27 @@ def _checked(
         observed=float(observed[worst]),
         predicted=Interval.of(replicates[worst], weights),
         opposed=opposed,
+        priors=priors,
     )
 
 
 def _refuse_prior_driven(
     without: Posterior, nodes: Ints, prior: Floats, replicates: Floats, p: float
 ) -> None:
-    """A rare event lies in the tail of a flat prior, which is no conflict between sources."""
     model, observed = without.model, without.model.data[nodes]
+
+    def p_ratio() -> float:
+        linked = on_link_scale(model, nodes, np.column_stack([prior, observed]))
+        draws = linked[:, :-1][:, np.isfinite(prior).all(axis=0)]
+        return Metric.learn(draws).tail(draws, linked[:, -1]).p / p
+
     if p >= LEVEL:
         if vague.indistinguishable(prior, replicates, without):
             raise NotCheckableError("The other sources add nothing to what the priors say of it.")
-    elif vague.barely_narrowed(prior, replicates, without) and not any(
-        map(vague.in_thin_tail, replicates, observed)
+    elif blame.only_flat_priors_surprised(
+        without, vague.above(model, nodes), prior, replicates, observed, p_ratio
     ):
-        linked = on_link_scale(model, nodes, np.column_stack([prior, observed]))
-        draws = linked[:, :-1][:, np.isfinite(prior).all(axis=0)]
-        if p > Metric.learn(draws).tail(draws, linked[:, -1]).p / _ADDED_SURPRISE:
-            raise NotCheckableError("The other sources add little to what flat priors say of it.")
+        raise NotCheckableError("The other sources add little to what flat priors say of it.")
 
 
 def _own_vague_parameters(
@@ -184,23 +196,3 @@ def _exact_tail(
     tail = min(mean_chance(side, without.chains, weights) for side in sides).doubled()
     # Far out, the average rests on a few draws and tends to be too small.
     return tail if tail.mcse < tail.p / 3 and tail.p > 1e-300 else None
-
-
-def _opposed(without: Posterior, towards: Floats) -> tuple[str, ...]:
-    """The sources that, given more weight, would move the prediction furthest from the data."""
-    model = without.model
-    step = max(int(model.observed.sum()) * len(towards) // _MAX_NUMBERS + 1, 1)
-    nodes = np.flatnonzero(model.observed)
-    moves = without.influence(np.nan_to_num(towards, nan=float(np.nanmean(towards))))[::step]
-    fits = log_densities(model, without.draws.take(slice(None, None, step)), nodes)
-    pulls, errors = np.zeros(model.size), np.zeros(model.size)
-    with np.errstate(all="ignore"):
-        terms = (fits - fits.mean(axis=1, keepdims=True)) * -moves
-        pulls[nodes], errors[nodes] = terms.mean(axis=1), terms.var(axis=1) / len(moves)
-    found = {
-        name: pull
-        for name, other in model.sources.items()
-        if (pull := pulls[other.nodes].sum()) > 4 * np.sqrt(errors[other.nodes].sum())
-    }
-    ranked = sorted(found, key=lambda name: -found[name])
-    return tuple(name for name in ranked[:3] if found[name] > found[ranked[0]] / 3)

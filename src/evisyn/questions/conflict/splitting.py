@@ -16,7 +16,7 @@ from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.expressions import Call
 from evisyn.model.relations import Logical
 from evisyn.model.split import Range, Split, split
-from evisyn.questions.conflict import vague
+from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SplitCheck
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.joint import Metric
@@ -98,8 +98,22 @@ def check_split(
     valid = np.isfinite(indirect).all(axis=0)
     direct, indirect = direct[:, valid], indirect[:, valid]
     check = _compared(partition, direct, indirect, ranges, rest.chains, nuisance)
-    _refuse_vague_rest(rest, nodes, direct, (check.p or 1) < LEVEL, rng)
-    return check
+
+    def p_against(other: Floats) -> float:
+        kept = np.isfinite(other).all(axis=0)
+        return _compared(partition, direct[:, kept], other[:, kept], ranges, 1, nuisance).p or 1
+
+    _refuse_vague_rest(rest, nodes, direct, check.p or 1, p_against, rng)
+    element = model.nodes(check.element)
+    priors = blame.flat_priors_behind(
+        rest,
+        rest.draws.only(rest.model.parameters),
+        model.ancestors(model.mask(element)),
+        lambda given: evaluate(rest.model, given, element, simulating(rng))[0],
+        check.p or 1,
+        rng,
+    )
+    return replace(check, priors=priors)
 
 
 def _ranges(partition: Partition, posterior: Posterior) -> list[Range]:
@@ -168,18 +182,30 @@ def _jointly(
 
 
 def _refuse_vague_rest(
-    rest: Posterior, nodes: Ints, direct: Floats, surprising: bool, rng: np.random.Generator
+    rest: Posterior,
+    nodes: Ints,
+    direct: Floats,
+    p: float,
+    p_against: Callable[[Floats], float],
+    rng: np.random.Generator,
 ) -> None:
-    model, indirect = rest.model, rest.values(nodes)
-    prior = evaluate(model, vague.no_draws(rest.draws.count), nodes, simulating(rng))
+    model, indirect, middle = rest.model, rest.values(nodes), np.median(direct, axis=1)
+    prior = evaluate(model, vague.no_draws(direct.shape[1]), nodes, simulating(rng))
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
-    uninformed = vague.barely_narrowed if surprising and not meant else vague.indistinguishable
-    if not uninformed(prior, indirect, rest):
-        return
-    if any(map(vague.in_thin_tail, indirect, np.median(direct, axis=1))):
-        return
-    widths = (np.ptp(np.nanquantile(x, (0.05, 0.95), axis=1), axis=0) for x in (indirect, direct))
-    if not meant or (next(widths) > vague.FAR_WIDER * next(widths)).all():
+    if p < LEVEL and not meant:
+        above = model.ancestors(model.mask(nodes))
+        refused = blame.only_flat_priors_surprised(
+            rest, above, prior, indirect, middle, lambda: p_against(prior) / p
+        )
+    else:
+        ends = (0.05, 0.95)
+        wide, narrow = (np.ptp(np.nanquantile(x, ends, axis=1), axis=0) for x in (indirect, direct))
+        refused = (
+            vague.indistinguishable(prior, indirect, rest)
+            and not any(map(vague.in_thin_tail, indirect, middle))
+            and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
+        )
+    if refused:
         raise NotCheckableError("Besides the direct evidence, little but a vague prior informs it.")
 
 

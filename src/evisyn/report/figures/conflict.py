@@ -16,7 +16,7 @@ from evisyn.report.conflict_words import CHECK_NAMES, Finding, comparison, state
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, new_figure, short
 
 _MAX_ROWS, _SMALLEST_SHOWN, _MAX_LABELS = 20, 1e-4, 6
-_COLOURS = {"conflict": RED, "possible": ORANGE, "": BLUE}
+_COLOURS = {"conflict": RED, "possible": ORANGE, "prior": GREY, "": BLUE}
 _MARKERS = {"source": "o", "split": "s", "score": "D", "score-randomised": "^"}
 _PLAIN = FuncFormatter(lambda x, _: f"{x:,.8g}")
 

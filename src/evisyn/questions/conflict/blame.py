@@ -1,0 +1,104 @@
+"""What a surprising source is at odds with: other sources, or flat priors."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.posterior import Posterior
+from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
+from evisyn.model.graph import Model
+from evisyn.model.relations import by_row
+from evisyn.questions.conflict import vague
+from evisyn.questions.conflict.checks import LEVEL
+
+_MAX_NUMBERS = 8_000_000
+# Below this, the data lie where no value that the priors allow could put them.
+_BEYOND_ANY_PRIOR = 0.001
+_EXPLAINED_SHARE = 1 / 3
+_ADDED_SURPRISE = 10
+
+
+def only_flat_priors_surprised(
+    rest: Posterior,
+    above: Bools,
+    prior: Floats,
+    predicted: Floats,
+    found: Floats,
+    p_ratio: Callable[[], float],
+) -> bool:
+    """Whether the values `found` merely lie at the edge of a flat prior, as a rare event does.
+
+    `prior` and `predicted` have a row of draws for each value, without and with the `rest`.
+    `p_ratio` gives the p under the prior alone, divided by the p under the prediction.
+    """
+    if not vague.barely_narrowed(prior, predicted, rest):
+        return False
+    model = rest.model
+    # The corner of a flat simplex is thin in each margin, and yet as likely as anywhere else.
+    vectors = (row for row in _rows(model, above & vague.founders(model)) if len(row) > 1)
+    flat = len(found) > 1 and any(vague.flat(model, row) for row in vectors)
+    for before, after, value in zip(prior, predicted, found, strict=True):
+        if vague.in_thin_tail(after, value) and not (flat and vague.in_thin_tail(before, value)):
+            return False
+    return p_ratio() < _ADDED_SURPRISE
+
+
+def _rows(model: Model, chosen: Bools) -> list[Ints]:
+    return [row for relation in model.stochastic_rows(chosen) for row in by_row(relation.target)]
+
+
+def flat_priors_behind(
+    rest: Posterior,
+    draws: Draws,
+    above: Bools,
+    predict: Callable[[Draws], Floats],
+    p: float,
+    rng: np.random.Generator,
+) -> tuple[str, ...]:
+    """The founders whose flat priors, barely narrowed by the `rest`, drive a failed prediction.
+
+    `draws` are those of `rest`, with any parameters that are held. `above` marks the prediction's
+    ancestors, and `predict` gives it as one number a draw.
+    """
+    if not _BEYOND_ANY_PRIOR < p < LEVEL:
+        return ()
+    model, given = rest.model, rest.model.mask(draws.nodes)
+    candidates = vague.founders(model) & (model.parameters | (above & ~given))
+    flat = [row for row in _rows(model, candidates) if vague.flat(model, row)]
+    nodes = np.concatenate([np.empty(0, dtype=int), *flat])
+    if not 0 < len(nodes) < draws.count / 20:
+        return ()
+    prior = evaluate(model, vague.no_draws(draws.count), nodes, simulating(rng))
+    values = evaluate(model, draws, nodes, simulating(rng))
+    loose = [vague.barely_narrowed(prior[[i]], values[[i]], rest) for i in range(len(nodes))]
+    predicted = predict(draws.joined(Draws(nodes[~given[nodes]], values[~given[nodes]])))
+    nodes, values, valid = nodes[loose], values[loose], np.isfinite(predicted)
+    ranks = np.vstack([values, predicted])[:, valid].argsort(axis=1).argsort(axis=1) * 1.0
+    ranks = (ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True)
+    slopes = np.linalg.lstsq(ranks[:-1].T, ranks[-1], rcond=None)[0]
+    if np.var(slopes @ ranks[:-1]) < _EXPLAINED_SHARE:
+        return ()
+    strength = np.abs(ranks[:-1] @ ranks[-1])
+    order = np.argsort(-strength)[:3]
+    return tuple(model.names(nodes[order[strength[order] > strength.max() / 3]]))
+
+
+def opposed_sources(without: Posterior, towards: Floats) -> tuple[str, ...]:
+    """The sources that, given more weight, would move the prediction furthest from the data."""
+    model = without.model
+    step = max(int(model.observed.sum()) * len(towards) // _MAX_NUMBERS + 1, 1)
+    nodes = np.flatnonzero(model.observed)
+    moves = without.influence(np.nan_to_num(towards, nan=float(np.nanmean(towards))))[::step]
+    fits = log_densities(model, without.draws.take(slice(None, None, step)), nodes)
+    pulls, errors = np.zeros(model.size), np.zeros(model.size)
+    with np.errstate(all="ignore"):
+        terms = (fits - fits.mean(axis=1, keepdims=True)) * -moves
+        pulls[nodes], errors[nodes] = terms.mean(axis=1), terms.var(axis=1) / len(moves)
+    found = {
+        name: pull
+        for name, other in model.sources.items()
+        if (pull := pulls[other.nodes].sum()) > 4 * np.sqrt(errors[other.nodes].sum())
+    }
+    ranked = sorted(found, key=lambda name: -found[name])
+    return tuple(name for name in ranked[:3] if found[name] > found[ranked[0]] / 3)
