@@ -16,6 +16,7 @@ from evisyn.model.values import Reader, truncated_quantile, value_of
 
 _SPREADS = (1.0, 0.3, 0.03, 3.0, 0.001, 10.0)
 _REPAIRS = 400
+_MAX_GROUPS = 60
 
 
 def _typical(relation: Stochastic, read: Reader, draws: int) -> Floats:
@@ -51,20 +52,64 @@ def _centre(form: SamplingForm, inits: Mapping[str, Floats]) -> Floats:
     return np.where(np.isfinite(centre), np.where(on_edge, 5 * np.sign(centre), centre), 0)
 
 
+def _groups(form: SamplingForm) -> list[Ints]:
+    """The coordinates of each statement, or of several together in a model with very many."""
+    sizes = [block.nodes.size for block in form.blocks]
+    group = np.repeat(np.arange(len(sizes)) % _MAX_GROUPS, sizes)
+    return [np.flatnonzero(group == number) for number in range(group.max() + 1)]
+
+
+def _moderated(engine: Engine, centre: Floats, groups: list[Ints]) -> Floats:
+    """A vague prior's typical value can be absurd, such as a Weibull shape of 1,000.
+
+    So 0 is tried in its place, for all coordinates and then for each group of them.
+    """
+    best = engine.log_density(centre)[0]
+    for group in [np.arange(len(centre)), *groups]:
+        if centre[group].any():
+            trial = centre.copy()
+            trial[group] = 0
+            if (density := engine.log_density(trial)[0]) > best + len(group):
+                centre, best = trial, density
+    return centre
+
+
+def _is_near(engine: Engine, point: Floats, centre: Floats, allowances: int = 1) -> bool:
+    level = engine.log_density(centre)[0]
+    return engine.log_density(point)[0] > level - allowances * max(abs(level), 10 * len(point), 300)
+
+
+def _spread(engine: Engine, centre: Floats, groups: list[Ints], rng: np.random.Generator) -> Floats:
+    """How far each coordinate may be scattered. A slope on a large covariate must move little."""
+    spread = np.ones(len(centre))
+    for group in groups:
+        move = np.zeros(len(centre))
+        move[group] = rng.choice([-1, 1], len(group))
+        for scale in 0.3 ** np.arange(9):
+            if all(_is_near(engine, centre + sign * scale * move, centre) for sign in (-1, 1)):
+                spread[group] = scale
+                break
+    return spread
+
+
 def starting_points(
     form: SamplingForm, engine: Engine, chains: int, rng: np.random.Generator
 ) -> Floats:
     """Dispersed unconstrained points of positive density, of shape (size, chains)."""
-    own = _centre(form, {})
+    own = _moderated(engine, _centre(form, {}), _groups(form))
+    spread = _spread(engine, own, _groups(form), rng)
     given = [_centre(form, inits) for inits in form.original.inits]
     points: list[Floats] = []
     for chain in range(chains):
-        if given:
-            centre = given[chain % len(given)]
-            point = centre + 0.01 * rng.uniform(-1, 1, len(centre))
-            if engine.log_density(point)[0] > -np.inf:
-                points.append(point)
-                continue
+        centre, scale = (given[chain % len(given)], 0.01 * spread) if given else (own, spread)
+        point = centre + scale * rng.uniform(-1, 1, len(centre))
+        for _ in range(4):
+            if _is_near(engine, point, centre, _MAX_GROUPS):
+                break
+            point = centre + 0.3 * (point - centre)
+        if engine.log_density(point)[0] > -np.inf:
+            points.append(point)
+            continue
         # Where valid points are hard to find, the later chains start around the first.
         points.append(_one_point(form, engine, [*given, own, *points[:1]], rng))
     return np.column_stack(points)
