@@ -1,9 +1,9 @@
 """Evidence sensitivity in networks, beside pyAgrum. Needs EVISYN_PUBLIC_DATA.
 
 Each case has 20 findings from a simulated patient, on end nodes where possible. Planning is timed
-on both sides; reading and formatting are not. pyAgrum gets the fastest of its engines and, as an
-expert, the fastest of three strategies. Its answers are checked against ours. A loop that would run
-for long is timed on an even sample of its questions and scaled up.
+on both sides; reading and formatting are not. pyAgrum gets the fastest of several engines and
+strategies, and its expert answers are checked against ours. A loop that would run for long is timed
+on a random sample of its questions and scaled up.
 """
 
 import multiprocessing
@@ -102,39 +102,55 @@ class Peer:
             engine.addEvidence(node, value)
         return engine
 
-    def loop(self, kind, questions):
+    def almost_hard(self, node, state):
+        """Soft evidence can change without a new junction tree. No state means no information."""
+        size = self.sizes[node]
+        return [1.0 if state in (None, other) else 1e-30 for other in range(size)]
+
+    def loop(self, kind, questions, soft):
+        start, times = cpu_time(), []
+        while len(times) < 7 and cpu_time() - start < LOOP_SECONDS:
+            times.append(self.ask(kind, questions, soft))
+        return min(times), None
+
+    def ask(self, kind, questions, soft):
         """One engine, with only the evidence that differs changed between questions."""
-        start, done, held = cpu_time(), 0, {}
-        engine = self.engine(kind, {})
+        asked = self.evidence.keys() & set().union(*questions) if soft else ()
+        start, done, held = cpu_time(), 0, dict.fromkeys(asked)
+        engine = self.engine(kind, {node: self.almost_hard(node, None) for node in held})
         engine.addTarget(self.target)
         blocks = np.array_split(np.arange(len(questions)), max(len(questions) // 8, 1))
         for block in np.random.default_rng(0).permutation(len(blocks)):
             for evidence in (questions[index] for index in blocks[block]):
+                evidence = dict.fromkeys(asked) | evidence
                 for node in held.keys() - evidence.keys():
                     engine.eraseEvidence(node)
                 for node, state in evidence.items() - held.items():
-                    (engine.chgEvidence if node in held else engine.addEvidence)(node, state)
+                    value = self.almost_hard(node, state) if soft else state
+                    (engine.chgEvidence if node in held else engine.addEvidence)(node, value)
                 held = evidence
                 with suppress(self.gum.IncompatibleEvidence):
                     engine.posterior(self.target).toarray()
                 done += 1
             if cpu_time() - start > LOOP_SECONDS:
                 break
-        return (cpu_time() - start) * len(questions) / done, None
+        return (cpu_time() - start) * len(questions) / done
 
-    def sweep_loop(self, kind):
+    def sweep_loop(self, kind, soft):
         every = self.evidence
         questions = [{n: s for n, s in every.items() if n != left} for left in every]
         for node in (*every, *self.free):
             states = (s for s in range(self.sizes[node]) if s != every.get(node))
             questions += [every | {node: state} for state in states]
-        return self.loop(kind, questions)
+        return self.loop(kind, questions, soft)
 
-    def subset_loop(self, kind):
+    def subset_loop(self, kind, soft):
         """In Gray code order, so that one finding changes at a time."""
         chosen = list(self.evidence.items())[:12]
         codes = (row ^ row >> 1 for row in range(2 ** len(chosen)))
-        return self.loop(kind, [dict(f for k, f in enumerate(chosen) if c >> k & 1) for c in codes])
+        return self.loop(
+            kind, [dict(f for k, f in enumerate(chosen) if c >> k & 1) for c in codes], soft
+        )
 
     def by_state(self, kind, evidence, nodes):
         """Each node's joint with the hypothesis, from one propagation for each of its states."""
@@ -242,13 +258,14 @@ def compare(name):
     sweep, impact = ours(network, target, evidence)
     peer, lazy, single = Peer(network, target, evidence), "LazyPropagation", "VariableElimination"
     experts = [(lazy, "soft"), (lazy, "states"), (lazy, "joints"), (single, "joints")]
+    loops = [(single, False), (lazy, False), (lazy, True), ("ShaferShenoyInference", True)]
     contests = {
-        ("sensitivity", "loop"): (sweep, [partial(peer.sweep_loop, k) for k in (single, lazy)]),
+        ("sensitivity", "loop"): (sweep, [partial(peer.sweep_loop, *loop) for loop in loops]),
         ("sensitivity", "expert"): (
             sweep,
             [partial(timed, partial(peer.sweep_expert, *expert)) for expert in experts],
         ),
-        ("subsets", "loop"): (impact, [partial(peer.subset_loop, k) for k in (single, lazy)]),
+        ("subsets", "loop"): (impact, [partial(peer.subset_loop, *loop) for loop in loops]),
         ("subsets", "expert"): (impact, [partial(peer.subset_expert, k) for k in (single, lazy)]),
     }
     return {key: (own[0], fastest(works, own[1])) for key, (own, works) in contests.items()}
@@ -285,7 +302,7 @@ def run(quick: bool) -> list[dict]:
         | {"target": "under 1 s"},
     ]
     goals = {"sensitivity": {"loop": 10, "expert": 3}, "subsets": {"loop": 100, "expert": 2}}
-    sets = {"three": TUNED[:3]} if quick else {"seven": TUNED, "five untuned": UNTUNED}
+    sets = {"standard": TUNED[:3]} if quick else {"standard": TUNED, "untuned": UNTUNED}
     for label, names in sets.items():
         results = {name: compare(name) for name in names}
         for job, use in results[names[0]]:
@@ -299,7 +316,7 @@ def run(quick: bool) -> list[dict]:
                     rows.append(row(f"{name}: {job}", own, peer=peer, peer_seconds=other))
                     pairs.append((own, other))
             own, other = np.exp(np.log(pairs).mean(axis=0)).tolist()
-            mean = row(f"{job}, geometric mean of {label} networks", own, peer=peer)
+            mean = row(f"{job}, geometric mean of {len(pairs)} {label} networks", own, peer=peer)
             rows.append(mean | {"peer_seconds": other, "target": f"{goals[job][use]} times faster"})
     return rows
 

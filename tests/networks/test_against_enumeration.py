@@ -85,9 +85,11 @@ def test_explain(seed, gaussian, zeros):
     check_explain(seed, gaussian, zeros)
 
 
-@pytest.mark.parametrize("path", ["logarithms", "rescaled", "separate passes"])
+@pytest.mark.parametrize("path", ["logarithms", "rescaled", "separate passes", "state by state"])
 def test_the_paths_that_only_large_networks_take(monkeypatch, path):
-    if path == "separate passes":
+    if path == "state by state":
+        monkeypatch.setattr(queries.Elimination, "is_roomy", lambda self, backward: not backward)
+    elif path == "separate passes":
         monkeypatch.setattr(queries, "_OVERHEAD", -(10**9))
         monkeypatch.setattr(planning, "_CELLS_PER_PLANNED_TABLE", 0)
     else:

@@ -14,6 +14,7 @@ from evisyn.inference.exact.tensors import (
     IN_LOGS,
     Scope,
     Tensor,
+    allowed_cells,
     as_logs,
     check_memory,
     contract,
@@ -75,6 +76,10 @@ class Elimination:
         width = 1 if batch is None else self.network.sizes[batch]
         tables = self.plan.peak(backward=backward, batch=batch, width=width)
         return tables + self._gaussian_cells + 3 * sum(self.plan.cells[-1:])
+
+    def is_roomy(self, *, backward: bool) -> bool:
+        """Within half of the memory allowed, which is all that is taken when there is a choice."""
+        return self.cost <= _SURELY_FITS or 2 * self.peak(backward=backward) <= allowed_cells()
 
     def check(self, *, backward: bool) -> None:
         if self.cost > _SURELY_FITS:

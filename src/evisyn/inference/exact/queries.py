@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,12 @@ def given_subsets(
 ) -> Floats:
     """log P(node | each subset of `optional`). Row r includes finding k if bit k of r is set."""
     return Elimination(network, (node,), fixed, optional=optional[::-1]).log_conditional()
+
+
+def subsets_are_roomy(
+    network: Network, node: int, optional: Sequence[Finding], fixed: Sequence[Finding]
+) -> bool:
+    return Elimination(network, (node,), fixed, optional=optional[::-1]).is_roomy(backward=False)
 
 
 def impossible_subsets(network: Network, findings: Sequence[Finding]) -> Ints:
@@ -85,6 +91,8 @@ def sweep(
     """Every leave-one-out, what-if and min-max posterior for `nodes`, from one pass each way."""
     outputs = () if hypothesis is None else (hypothesis,)
     passes = _passes(network, outputs, findings, nodes)
+    if hypothesis is not None and not all(one.is_roomy(backward=True) for one in passes):
+        return _state_by_state(network, hypothesis, findings, nodes)
     for elimination in passes:
         elimination.check(backward=True)
     joints: dict[int, Tensor] = {}
@@ -97,6 +105,31 @@ def sweep(
         waiting -= elimination.relevant
     total = total.reshape(-1)
     return Sweep(total, *_stacked(network, joints, hypothesis, len(total)), mixtures)
+
+
+def _state_by_state(
+    network: Network, hypothesis: int, findings: Sequence[Finding], nodes: Sequence[int]
+) -> Sweep:
+    """One sweep for each state of the hypothesis, whose axis would multiply the memory needed."""
+    others = [finding for finding in findings if finding.node != hypothesis]
+    states = np.eye(network.sizes[hypothesis])
+    parts = [
+        sweep(network, None, [*others, Finding(hypothesis, "", only, state)], nodes)
+        for state, only in enumerate(states)
+    ]
+    own = (f.likelihood for f in findings if f.node == hypothesis and f.likelihood is not None)
+    weights, rows = log_of(next(own, states.sum(axis=0))), parts[0].rows
+    total = np.concatenate([part.total for part in parts])
+    logs = np.hstack([part.logs for part in parts]) + weights
+    if hypothesis in rows:
+        logs[rows[hypothesis]] = total + log_of(states)
+    mixtures = {
+        node: replace(
+            mixture, log_weights=np.hstack([p.mixtures[node].log_weights for p in parts]) + weights
+        )
+        for node, mixture in parts[0].mixtures.items()
+    }
+    return Sweep(total + weights, logs, rows, mixtures)
 
 
 def _passes(
@@ -119,7 +152,8 @@ def _passes(
         budget -= passes[-1].cost + _OVERHEAD * len(passes[-1].scopes)
         if budget < 0:
             return [whole]
-        passes[-1].check(backward=True)
+        if passes[-1].peak(backward=True) > allowed_cells():
+            return passes[-1:]  # The caller refuses it, so the other ends need no plans.
     return passes or [whole]
 
 

@@ -11,8 +11,8 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.inference.exact.gaussian import Mixture
-from evisyn.inference.exact.queries import Sweep, given_subsets, log_joint
-from evisyn.inference.exact.tensors import TooLargeError, log_normalised, log_sum, normalised
+from evisyn.inference.exact.queries import Sweep, given_subsets, log_joint, subsets_are_roomy
+from evisyn.inference.exact.tensors import log_normalised, log_sum, normalised
 from evisyn.model.network.findings import Case, Finding, Hypothesis
 from evisyn.questions.explain.measures import (
     SPAN_IN_SDS,
@@ -140,13 +140,9 @@ def default_subsets(
     fitting = (DEFAULT_SUBSET_ROWS // case.network.sizes[target]).bit_length() - 1
     count = max(min(DEFAULT_SUBSET_FINDINGS, fitting, len(case.findings)), 0)
     ranked = np.argsort(-omissions.costs, kind="stable")
-    while True:
-        chosen = [case.findings[index] for index in sorted(ranked[:count])]
-        try:
-            return subsets(
-                case, target, chosen, omissions.log_posterior, omissions.thresholds, versus
-            )
-        except TooLargeError:
-            if not count:
-                raise
-            count -= 1
+    nodes = [target] if versus is None else [target, versus.node]
+    for size in range(count, -1, -1):
+        chosen = [case.findings[index] for index in sorted(ranked[:size])]
+        if all(subsets_are_roomy(case.network, node, chosen, case.decisions) for node in nodes):
+            break
+    return subsets(case, target, chosen, omissions.log_posterior, omissions.thresholds, versus)
