@@ -62,4 +62,5 @@ def test_every_source_is_explained_and_checked(name, tmp_path):
     assert np.isfinite(findings["mean_without"].astype(float)).any()
     conflicts = evisyn.conflict(result, method="source", workers=1).conflicts
     assert set(conflicts["name"]) == sources
-    assert conflicts["p"].astype(float).between(0, 1).any()
+    # A source that nothing else predicts has a reason in place of a p-value.
+    assert (conflicts["p"].astype(float).between(0, 1) | (conflicts["note"] != "")).all()

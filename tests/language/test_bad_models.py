@@ -138,6 +138,14 @@ def test_long_sums_and_long_chains_are_not_deep():
     assert value("y <- " + "-" * 98 + "1") == 1
 
 
+def test_the_limit_on_recursion(monkeypatch):
+    monkeypatch.setattr("evisyn.model.schedule.MAX_LEVELS", 50)
+    body = "y[1] <- 1; for (i in 2:n) { y[i] <- y[i - 1] + 1 }"
+    assert value(body, n=51)[-1] == 51
+    with pytest.raises(InputError, match="recursion takes more than"):
+        value(body, n=52)
+
+
 def test_a_long_cycle_is_still_a_cycle():
     with pytest.raises(InputError, match="form a cycle"):
         value("\n".join(f"x{k} <- x{(k + 1) % 200} + 1" for k in range(200)))

@@ -13,7 +13,7 @@ from evisyn.inference.stan.program import lower
 from evisyn.inference.starts import starting_points
 from evisyn.model.evaluator import Draws, log_densities
 
-X = {"x": [1, 2, 4, 8], "k": 4, "M": [[1, 2], [3, 4]]}
+X = {"x": [1, 2, 4, 8], "k": 4, "column": [[5], [6]], "M": [[1, 2], [3, 4]]}
 
 
 def values(text, dialect=None):
@@ -39,6 +39,11 @@ def values(text, dialect=None):
         ("for (i in 1:2) { for (j in x[1:i]) { y[i, j] <- 10 * i + j } }", [11, 21, 22]),
         ("y[1] <- 1; for (t in 2:3) { y[t] <- x[y[t - 1]] + 1 }", [1, 2, 3]),
         ("model.1 <- 1; in.2 <- 2; for.3 <- 3; T <- 4; y <- model.1 + in.2 + for.3 + T", [10]),
+        (
+            "a <- k\n var[1] <- a\n data <- var[1]\n for (i in 1:1) {} model <- data\n y <- model",
+            [4],
+        ),
+        ("for (i in 1:2) { y[i] <- column[i] }", [5, 6]),
         ("k ~ dpois(2); y <- deviance(k, k) + 2 * log(density(k, 4))", [0]),
         ("k ~ dpois(2); y <- cumulative(k, 0) / exp(-2)", [1]),
         ("y <- qnorm(pnorm(3, 1, 4), 1, 4) + dbin(1, 0.5, 2)", [3.5]),
@@ -49,7 +54,17 @@ def test_expressions(body, expected):
 
 
 @pytest.mark.parametrize(
-    "wrapper", ["%s", "{%s}", "model\n{%s};", "f = function() {%s}", "function(){%s}"]
+    "wrapper",
+    [
+        "%s",
+        "{%s}",
+        "model\n{%s};",
+        "f = function() {%s}",
+        "function(){%s}",
+        "# it's R\ncat('model {%s}', file = \"m.txt\")",
+        "var # sizes\n y; model # c\n{%s}",
+        "/* 'model {}' */ %s",
+    ],
 )
 def test_wrappers(wrapper):
     assert values(wrapper % "y <- k") == [4]

@@ -10,6 +10,12 @@ import numpy as np
 from evisyn.arrays import Bools, Ints
 from evisyn.model.relations import Relation, by_row
 
+MAX_LEVELS = 100_000
+
+
+class TooDeepError(ValueError):
+    """A recursion has more than `MAX_LEVELS` steps. The argument is one of its relations."""
+
 
 class CircularError(ValueError):
     """Nodes that depend on each other, in order. The compiler names them."""
@@ -108,16 +114,20 @@ def _levels(
     parent, child = (np.concatenate(side) for side in zip(*edges, strict=True))
     order = np.argsort(parent, kind="stable")
     parent, child = parent[order], child[order]
-    children = np.split(child, np.searchsorted(parent, np.arange(1, len(relation_of))))
+    ends = np.searchsorted(parent, np.arange(len(relation_of) + 1))
     waiting = np.bincount(child, minlength=len(relation_of))
     ready = np.flatnonzero(waiting == 0)
-    while len(ready):
+    for _ in range(MAX_LEVELS + 1):
+        if not len(ready):
+            break
         ready_in = relation_of[ready]
         for index in dict.fromkeys(ready_in.tolist()):
             yield index, ready[ready_in == index] - start[index]
-        freed = np.concatenate([children[item] for item in ready])
+        freed = np.concatenate([child[ends[item] : ends[item + 1]] for item in ready])
         np.subtract.at(waiting, freed, 1)
         ready = np.unique(freed[waiting[freed] == 0])
+    else:
+        raise TooDeepError(members[0])
     if waiting.any():
         stuck = waiting[parent] > 0
         blocker = dict(zip(child[stuck].tolist(), parent[stuck].tolist(), strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 from evisyn.errors import InputError
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, by_row, first_nodes
-from evisyn.model.schedule import CircularError
+from evisyn.model.schedule import MAX_LEVELS, CircularError, TooDeepError
 
 
 def with_transformed_data(model: Model) -> Model:
@@ -69,6 +69,9 @@ def check_parents(model: Model) -> None:
 def check_order(model: Model) -> None:
     try:
         model.steps  # noqa: B018
+    except TooDeepError as error:
+        message = f"this recursion takes more than {MAX_LEVELS:,} steps, one after another."
+        raise InputError(message, model.relations[error.args[0]].place) from None
     except CircularError as error:
         names = model.names([*error.nodes[:8], error.nodes[0]])
         relation: Relation = model.relations[model.owner[error.nodes[0]]]

@@ -18,6 +18,8 @@ from evisyn.model.functions import INVERSE_LINKS
 # Word processors and PDFs, from which models are copied, turn hyphens into these.
 DASHES = str.maketrans("\u2010\u2011\u2013\u2212", "----")
 _LONG_SUM = 16
+_R_PIECES = re.compile(r"""#.*|/\*[\s\S]*?(?:\*/|\Z)|("[^"]*"|'[^']*')""")
+_OPENING = re.compile(r"\bmodel\s*\{")
 
 T = TypeVar("T", bound=Term)
 
@@ -139,7 +141,7 @@ def parse(text: str, file: str) -> Program:
     if len(text) > MAX_TEXT:
         message = f"the model is over the limit of {MAX_TEXT:,} characters. Use loops."
         raise InputError(message, Place(file))
-    text = text.translate(DASHES)
+    text = _unquoted(text.translate(DASHES))
     if not re.sub(r"#.*", "", text).strip():
         raise InputError("there is no model in this text.", Place(file))
     try:
@@ -150,6 +152,14 @@ def parse(text: str, file: str) -> Program:
         raise InputError(error.args[0], Place(file, error.args[1])) from None
     assert isinstance(program, Program)
     return replace(program, file=file)
+
+
+def _unquoted(text: str) -> str:
+    """The model of an R script that holds exactly one in a string, on the lines where it was."""
+    found = [x for x in _R_PIECES.finditer(text) if x[1] and _OPENING.search(x[1])]
+    if len(found) != 1:
+        return text
+    return "\n" * text.count("\n", 0, found[0].start()) + found[0][1][1:-1]
 
 
 def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:

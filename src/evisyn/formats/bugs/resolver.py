@@ -188,8 +188,7 @@ class Resolver:
         variable = self.scope.variable(name)
         shape = variable.shape
         indices = (None,) * len(shape) if name.indices is None else name.indices
-        if prod(shape) == 1 and len(indices) != len(shape):
-            shape = (1,) * len(indices)
+        shape = _with_rank(shape, len(indices))
         if len(indices) != len(shape):
             found = f"{name.name} is {describe(shape)}"
             self.fail(f"{found}, but is used with {len(indices)} index(es).", name.line)
@@ -266,13 +265,20 @@ class Resolver:
         return nodes
 
     def target_nodes(self, variable: Variable, axes: list[Ints], name: Name) -> Ints:
-        shape = variable.shape if len(axes) == len(variable.shape) else (1,) * len(axes)
-        if prod(shape) != prod(variable.shape):
+        shape = _with_rank(variable.shape, len(axes))
+        if len(shape) != len(axes):
             found = f"{name.name} is {describe(variable.shape)}"
             self.fail(f"{found}, but is defined with {len(axes)} index(es).", name.line)
         self._check_range(name, axes, shape)
         nodes = _without_single_axes(self.nodes(variable.offset, shape, axes, name), 1)
         return np.broadcast_to(nodes, (self.rows, *nodes.shape[1:]))
+
+
+def _with_rank(shape: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    """A lone value may take any number of indices, and a one-column matrix just one."""
+    if len(shape) != rank and prod(shape) == 1:
+        return (1,) * rank
+    return (prod(shape),) if rank == 1 and prod(shape) in shape else shape
 
 
 def _without_single_axes(nodes: Ints, kept: int) -> Ints:

@@ -52,7 +52,10 @@ def cholesky(matrices: Floats) -> Floats:
 
 
 def inverse(matrices: Floats) -> Floats:
-    return _where_defined(np.linalg.inv, matrices)
+    found = _where_defined(np.linalg.inv, matrices)
+    # Rounding must not spoil symmetry, which Stan checks to a fixed number of decimal places.
+    symmetric = (matrices == np.swapaxes(matrices, -1, -2)).all(axis=(-1, -2), keepdims=True)
+    return np.where(symmetric, (found + np.swapaxes(found, -1, -2)) / 2, found)
 
 
 def _same_length(a: Shape, b: Shape) -> Shape:
