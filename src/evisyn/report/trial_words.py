@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evisyn.designs.trial.appraisal import CONTRADICTED, Appraisal
-from evisyn.designs.trial.estimands import ESTIMANDS, unavailable
+from evisyn.designs.trial.estimands import ESTIMANDS, loss_strata, unavailable
 from evisyn.designs.trial.fits import ASSUMPTION
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import Estimates, benefit_sign
@@ -49,9 +49,19 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
         margin = 100 * read_number(trial.patient.important_difference, "proportion")
         unit = "point" if margin == 1 else "points"
         important = f", of a benefit over {margin:g} {unit} {chance(odds['important_benefit'])},"
+    concerns = {
+        "misclassification": trial.misclassification
+        or any(trial.arm(key).misclassification for key in ARMS),
+        "baseline imbalance": trial.imbalance,
+        "credibility": trial.credibility,
+        "selection": trial.selection,
+    }
+    entered = [name for name, given in concerns.items() if given]
+    adjusted = f", allowing for {listed(entered)}" if entered else ""
     lines = [
-        f"Intention to treat: the risk of {trial.outcome} is {_rate(risks[0]['median'])} with "
-        f"{treated} and {_rate(risks[1]['median'])} with {control}. The difference is "
+        f"Intention to treat{adjusted}: the risk of {trial.outcome} is "
+        f"{_rate(risks[0]['median'])} with {treated} and {_rate(risks[1]['median'])} with "
+        f"{control}. The difference is "
         f"{_points(difference)}, and the risk ratio {number(ratio['median'])} "
         f"({number(ratio['lower'])} to {number(ratio['upper'])}).",
         f"The probability of benefit (a {'higher' if trial.outcome_is_good else 'lower'} risk) is "
@@ -104,13 +114,15 @@ def caveats(appraisal: Appraisal) -> list[str]:
     if "thomas" in appraisal.fits and (why := unavailable(trial, "complier")):
         lines.append(f"No complier effect is given, because {why}.")
     if appraisal.extremes and all("benefit" in row for row in appraisal.extremes):
-        lost = sum(arm_cohorts(trial, key)[0].lost for key in ARMS)
+        arms = [arm_cohorts(trial, key)[0] for key in ARMS]
+        lost = sum(arm.lost for arm in arms)
+        where = "cohort" if any(loss_strata(trial, arm, "itt") for arm in arms) else "arm"
         best, worst = (chance(row["benefit"]) for row in appraisal.extremes)
         stated = any(trial.arm(key).odds_ratio_if_lost is not None for key in ARMS)
-        like = "" if stated else ", and taken to be like those followed up"
+        like = "" if stated else f", and taken to be like those followed up in the same {where}"
         lines.append(
-            f"{lost:,} outcomes are missing{like}. The probability of benefit is {worst} in the "
-            f"worst case and {best} in the best."
+            f"{lost:,} {'outcome is' if lost == 1 else 'outcomes are'} missing{like}. The "
+            f"probability of benefit is {worst} in the worst case and {best} in the best."
         )
     rows = (row for fit in appraisal.fits.values() for row in fit.parameters)
     assumed = list(dict.fromkeys(row["name"] for row in rows if row["status"] == ASSUMPTION))

@@ -26,7 +26,11 @@ NOT_RANDOMISED = (
 ACCURACIES = ("sensitivity", "specificity")
 _SOUNDS_GOOD = re.compile(
     r"\b(surviv|alive|cure|recover|remission|respon[sd]|success|abstinen|quit|heal(ed|ing)|improve"
-    r"|live birth|pregnan|eradicat|resolution|clearance|relief|discharge|free\b)",
+    r"|live birth|pregnan|eradicat|resol(ution|ved)|clear(ance|ed)|relie[fv]|discharge|free\b"
+    r"|cessation|stopp(ed|ing) (smok|drink)|sero(conver|protect)|suppress|achiev|attain|uptake"
+    r"|return (to|of)|rosc\b|adhere[dn]|complian|complet(ed|ion)|satisf|independen|patency"
+    r"|good\b|favou?rable|benefit|normal|control(led)?\b|weight loss|breast.?fe|vaccinat|conception"
+    r"|extubat|wean|union\b|closure|reperfus|recanali|retention|absence of|without\b|no\b)",
     re.I,
 )
 

@@ -10,12 +10,15 @@ from operator import add
 
 from evisyn.designs.trial.checks import ACCURACIES, accuracy_prior
 from evisyn.designs.trial.diagram import Diagram, Term, call, constant
-from evisyn.designs.trial.estimands import groups
+from evisyn.designs.trial.estimands import groups, loss_strata
 from evisyn.designs.trial.flow import ARMS, BASELINE, Cohort, arm_cohorts, deviations
 from evisyn.designs.trial.priors import UNIFORM, Prior, read_number, read_prior
 from evisyn.formats.trial_file import Credibility, Patient, Priors, Selection, Trial
 
 _RATES = {"withdrew": "withdrawal rate", "crossed_over": "crossover rate"}
+# Two cohorts with this prior add as many imagined events as one arm with a uniform prior.
+_PART_OF_ARM = Prior("beta", 0.5, 0.5)
+_ANY_PROGNOSIS = Prior("lognormal", 0, 2.5)
 
 
 def influence_diagram(trial: Trial, estimand: str = "itt") -> Diagram:
@@ -162,20 +165,27 @@ class _Builder:
             label = f"number of {cohort.name}"
             self.diagram.observe(f"count_{_slug(cohort)}", label, "study", cohort.n, n, chance)
 
-    def _split(self, key: str) -> list[Term]:
-        """Each group's share of its arm. Stick-breaking here is a uniform Dirichlet prior."""
-        parts, whole = self.groups[key][1:], self.whole[key]
-        shares, n, rest = [], whole.n or 0, None
+    def _rates(self, whole: Cohort, parts: list[Cohort]) -> list[Term]:
+        """Each part's share of what the earlier ones leave, under a uniform Dirichlet prior."""
+        rates, n = [], whole.n or 0
         for index, part in enumerate(parts):
-            belief = deviations(self.trial.arm(key))[part.adherence].rate
+            belief = deviations(self.trial.arm(whole.arm))[part.adherence].rate
             prior = Prior("beta", 1, len(parts) - index) if belief is None else _proportion(belief)
             label = f"{_RATES[part.adherence]} in {'the other ' * index}{whole.name}"
             rate = self.diagram.parameter(
                 f"rate_{_slug(part)}", label, "study", prior, assumption=part.n is None
             )
             self._count(part, n, rate)
+            rates.append(rate)
+            n -= part.n or 0
+        return rates
+
+    def _split(self, key: str) -> list[Term]:
+        """Each group's share of its arm."""
+        shares, rest = [], None
+        for rate in self._rates(self.whole[key], self.groups[key][1:]):
             shares.append(rate if rest is None else rest * rate)
-            n, rest = n - (part.n or 0), 1 - rate if rest is None else rest * (1 - rate)
+            rest = 1 - rate if rest is None else rest * (1 - rate)
         return [constant(1) if rest is None else rest, *shares]
 
     def _by_treatment(self, key: str, risks: dict[str, Term]) -> list[Term]:
@@ -290,13 +300,38 @@ class _Builder:
             risk = diagram.parameter(*names, UNIFORM)
             self._record(arm, diagram.define(*self._study(arm), risk))
             return risk
-        risk = diagram.parameter(*self._study(self._followed(arm)), UNIFORM)
-        self._record(arm, risk)
-        if loss := self._loss(arm):
-            risk = diagram.define(
-                *self._study(arm), _mixture(loss[0], _shifted(risk, loss[1]), risk)
-            )
+        rest, *apart = loss_strata(self.trial, arm, "itt") or [arm]
+        risk = self._with_lost(rest, _PART_OF_ARM if apart else UNIFORM)
+        for part, rate in reversed(list(zip(apart, self._rates(arm, apart), strict=True))):
+            risk = _mixture(rate, self._with_lost(part, _PART_OF_ARM), risk)
+        if apart:
+            risk = diagram.define(*self._study(arm), risk)
         return diagram.define(*names, self._in_arm(risk, arm.arm, arm.arm, reverse=True))
+
+    def _with_lost(self, cohort: Cohort, prior: Prior) -> Term:
+        """A cohort's risk, from a root for those of its patients who were followed up."""
+        risk = self.diagram.parameter(*self._study(self._followed(cohort)), prior)
+        self._record(cohort, risk)
+        if loss := self._loss(cohort):
+            mixed = _mixture(loss[0], _shifted(risk, loss[1]), risk)
+            return self.diagram.define(*self._study(cohort), mixed)
+        return risk
+
+    def _by_loss_stratum(self, group: Cohort, risk: Term) -> list[tuple[Cohort, Term]]:
+        """Cohorts, and risks for them that average to the group's."""
+        rest, *apart = loss_strata(self.trial, group, self.estimand) or [group]
+        found = []
+        for index, (part, rate) in enumerate(zip(apart, self._rates(group, apart), strict=True), 1):
+            label = f"odds ratio of {self.trial.outcome}, {part.name} versus the others"
+            ratio = self.diagram.parameter(
+                f"log_odds_{_slug(part)}", label, "study", _ANY_PROGNOSIS
+            )
+            id, label, _ = self._study(rest)
+            if index < len(apart):
+                id, label = f"{id}_{index}", f"{label}, with {apart[index].name}"
+            risk = self._unmixed(id, label, risk, rate, ratio)
+            found.append((part, self.diagram.define(*self._study(part), _shifted(risk, ratio))))
+        return [(rest, risk), *found]
 
     # Effective level
 
@@ -304,15 +339,16 @@ class _Builder:
         """Each patient enters once: in a group with its own count, or in the arm's remainder."""
         whole, unknown = self.whole[key], []
         events, followed = whole.events or 0, whole.followed or 0
-        for index, part in enumerate(self.groups[key]):
-            risk = self.diagram.define(*self._study(part), risks[index])
-            if loss := self._loss(part):
-                risk = self._unmixed(*self._study(self._followed(part))[:2], risk, *loss)
-            if part.events is None:
-                unknown.append((shares[index] * (1 - loss[0]) if loss else shares[index], risk))
-            else:
-                self._record(part, risk)
-                events, followed = events - part.events, followed - (part.followed or 0)
+        for index, group in enumerate(self.groups[key]):
+            average = self.diagram.define(*self._study(group), risks[index])
+            for part, risk in self._by_loss_stratum(group, average):
+                if loss := self._loss(part):
+                    risk = self._unmixed(*self._study(self._followed(part))[:2], risk, *loss)
+                if part.events is None:
+                    unknown.append((shares[index] * (1 - loss[0]) if loss else shares[index], risk))
+                else:
+                    self._record(part, risk)
+                    events, followed = events - part.events, followed - (part.followed or 0)
         if unknown:
             risk = reduce(add, (share * own for share, own in unknown))
             if followed != whole.n:

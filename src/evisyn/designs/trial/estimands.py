@@ -5,6 +5,7 @@ from dataclasses import replace
 from evisyn.designs.trial.flow import (
     ARMS,
     BASELINE,
+    DEVIATIONS,
     Cohort,
     arm_cohorts,
     deviations,
@@ -43,6 +44,30 @@ def _joined(first: Cohort, second: Cohort, whole: Cohort) -> Cohort:
         events=(first.events or 0) + (second.events or 0) if known else None,
         lost=first.lost + second.lost,
     )
+
+
+def loss_strata(trial: Trial, group: Cohort, estimand: str) -> list[Cohort]:
+    """The parts of a group whose losses must be kept apart, with the remainder first; or none.
+
+    Those who change treatment are often both sicker and more often lost. Pooled with the rest,
+    their lost would be given the risk of the healthier patients. THOMAS's rule denies any such
+    difference.
+    """
+    parts = arm_cohorts(trial, group.arm)[1]
+    members = [part for part in parts if estimand == "itt" or part.treatment == group.treatment]
+    apart = [part for part in members[1:] if part.followed and part.events is not None]
+    any_lost = any(part.lost for part in members if part.adherence in DEVIATIONS)
+    if estimand == "thomas" or group.events is None or not (apart and any_lost):
+        return []
+    rest = replace(
+        group,
+        id=f"{group.id}/others",
+        name=f"the other {group.name}",
+        n=(group.n or 0) - sum(part.n or 0 for part in apart),
+        events=group.events - sum(part.events or 0 for part in apart),
+        lost=group.lost - sum(part.lost for part in apart),
+    )
+    return [rest, *apart] if rest.followed else []
 
 
 def unavailable(trial: Trial, estimand: str) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from evisyn.arrays import Floats
+from evisyn.designs.trial.estimands import loss_strata
 from evisyn.designs.trial.fits import fit
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import benefit_sign
@@ -21,11 +22,17 @@ _GRID = 2.0 ** np.linspace(-4, 4, 17)
 _MAP_DRAWS = 4000
 
 
-def pooled(trial: Trial) -> Trial:
-    """The same intention-to-treat model, with nothing in the trial that it does not use."""
+def pooled(trial: Trial, *, wholly: bool = False) -> Trial:
+    """The same intention-to-treat model, with nothing in the trial that it does not use.
+
+    `wholly` also forgets which of an arm's cohorts its lost patients came from.
+    """
     arms = {}
     for key in ARMS:
         arm, whole = trial.arm(key), arm_cohorts(trial, key)[0]
+        if not wholly and loss_strata(trial, whole, "itt"):
+            arms[key] = arm
+            continue
         arms[key] = Arm(
             name=arm.name,
             n=arm.n,
@@ -57,6 +64,8 @@ def concerns(trial: Trial) -> dict[str, Trial]:
     ):
         without = current.changed(**{key: None}) if key in Trial.model_fields else current
         without = _each_arm(without, **{key: None}) if key in Arm.model_fields else without
+        if key == "odds_ratio_if_lost":
+            without = pooled(without, wholly=True)
         if without != current:
             steps.append((f"+ {name}", current))
         current = without
@@ -86,7 +95,7 @@ def outlooks(trial: Trial) -> dict[str, Trial]:
 
 def extremes(trial: Trial) -> dict[str, Trial]:
     """The best and worst cases for the treatment: all or none of those lost had the outcome."""
-    base = pooled(trial)
+    base = pooled(trial, wholly=True)
     if not any(base.arm(key).lost for key in ARMS):
         return {}
 
