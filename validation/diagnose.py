@@ -27,7 +27,7 @@ def study(truth: np.ndarray, size: int, missed: float, rng: np.random.Generator)
     rows = np.array(list(product("+-", repeat=tests + 1)))
     chosen = rows[rng.choice(len(rows), size, p=truth.ravel())]
     chosen[:, 1:][rng.random((size, tests)) < missed] = ""
-    return pd.DataFrame(chosen, columns=["disease", *"ABCD"[:tests]])
+    return pd.DataFrame(chosen, columns=["disease", *"ABCDEF"[:tests]])
 
 
 def coverage(tests: int, shared: float, size: int, missed: float, repeats: int) -> str:
@@ -39,10 +39,10 @@ def coverage(tests: int, shared: float, size: int, missed: float, repeats: int) 
     for seed in range(repeats):
         result = evisyn.diagnose(study(truth, size, missed, rng), seed=seed, draws=1000)
         rows = [row for row in result.findings.post_test if row["results"] in after]
-        for name in ("independent", "dependent", "averaged", result.headline + "*"):
-            own = [row for row in rows if row["model"] == name.rstrip("*")]
+        for name in ("independent", "dependent", "averaged", "headline"):
+            own = [row for row in rows if row["model"] == name or row.get(name)]
             held = [row["lower"] <= after[row["results"]] <= row["upper"] for row in own]
-            hits["headline" if "*" in name else name].append(np.mean(held))
+            hits[name].append(np.mean(held))
     return "  ".join(
         f"{name} {np.mean(held):.3f} (SE {np.std(held) / repeats**0.5:.3f})"
         for name, held in hits.items()
@@ -78,6 +78,7 @@ if __name__ == "__main__":
         (2, 1, 1000, 0),
         (4, 0.5, 600, 0),
         (2, 1, 300, 0.15),
+        (5, 0.5, 300, 0),
     ]:
         print("tests {}, shared {}, patients {}, missed {}:".format(*case), end=" ")
         print(coverage(*case, repeats), flush=True)

@@ -76,7 +76,7 @@ def test_each_tests_own_table(text):
         ("yes,+,1\nno,-,2\n,+,1", "line 4: in column 'disease', the disease status is missing"),
         ("yes,1,1\nno,0,2\nno,-,1", "line 4: in column 'A', '-' could mean negative or not done"),
         ("yes,high,1\nno,low,2", "could be positive or negative"),
-        ("yes,+,1\nno,,2", "in column 'A', no patients who are not diseased have a result"),
+        ("yes,+,1\nno,NA,2", "in column 'A', no patients who are not diseased have a result"),
         ("case,+,1\ncontrol,-,2", "--prevalence"),
     ],
 )
@@ -131,3 +131,27 @@ def test_bad_options(options):
 def test_too_many_tests():
     with pytest.raises(InputError, match="limit is 8 tests"):
         diagnose("disease," + ",".join("abcdefghi") + "\n" + "1," * 9 + "1\n" + "0," * 9 + "0\n")
+
+
+PATIENTS = CLEAN.loc[CLEAN.index.repeat(CLEAN["count"]), ["disease", "T1", "T2"]]
+NUMBERED = PATIENTS.assign(id=np.arange(93) + 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (NUMBERED.rename(columns={"id": "N"}), "could number the patients or count them"),
+        (PATIENTS.replace({"-": ""}), "'T2', every result is positive|'T1', every result is"),
+        (NUMBERED.melt(["id", "disease"], var_name="test", value_name="result"), "several rows"),
+        (pd.concat([CLEAN, pd.DataFrame({"disease": ["yes"], "count": [45]})]), "like a total"),
+        (CLEAN.rename(columns={"disease": "Desease"}), "is the gold standard"),
+        (CLEAN.rename(columns={"disease": "D"}), "is the gold standard"),
+    ],
+)
+def test_tables_that_could_be_misread_are_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        counts(table)
+
+
+def test_other_names_for_the_count():
+    assert counts(CLEAN.rename(columns={"count": "Number of patients"})) == COUNTS

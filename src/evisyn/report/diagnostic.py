@@ -44,7 +44,7 @@ _RATIOS = (
 )
 _NEXT_TEST = (
     *("population", "results", "probability", "decision", "test", "changed_by"),
-    *("chance_of_change", "value", "se", "reliable"),
+    *("chance_of_change", "value", "se", "model", "reliable"),
 )
 _MAX_PANELS, _MAX_INTERVALS = 8, 16
 
@@ -67,7 +67,7 @@ class DiagnosticResult(Result):
 
     @property
     def headline(self) -> str:
-        """The model to rely on: dependent, independent or averaged."""
+        """The model to rely on, except for rare patterns: dependent, independent or averaged."""
         return self.findings.headline
 
     @abstractmethod
@@ -77,7 +77,8 @@ class DiagnosticResult(Result):
     def draws(self, results: str, model: str | None = None, population: str = "") -> Floats:
         """Draws of the probability of disease after a pattern of results, such as "+-"."""
         findings = self.findings
-        model, patterns = model or findings.headline, findings.study.patterns
+        patterns = findings.study.patterns
+        model = model or dict(zip(patterns, findings.headlines, strict=True)).get(results, "")
         choices = [(results, patterns), (model, findings.models), (population, findings.pre_test)]
         for given, known in choices:
             if given not in known:
@@ -112,7 +113,8 @@ class DiagnosticResult(Result):
                 _NEXT_TEST,
                 findings.next_test,
                 f"{self._key} Value is the gain in net benefit, in true positives per patient, "
-                f"under the {findings.headline} model and before the test's own cost or harm.",
+                "under the headline model and before the test's own cost or harm.",
+                _NEXT_TEST[:-2],
             )
         return tables
 
@@ -181,9 +183,8 @@ class DiagnosticResult(Result):
         from evisyn.report.figures.diagnostic import densities
 
         rows = self._commonest(_MAX_PANELS)
-        models = [
-            name for name in self.findings.models if name != "averaged" or self.headline == name
-        ]
+        leading = {row["model"] for row in rows}
+        models = [name for name in self.findings.models if name != "averaged" or name in leading]
         panels = [
             {name: self.draws(row["results"], name, row["population"] or "") for name in models}
             for row in rows

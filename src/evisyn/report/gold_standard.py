@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 from math import exp, inf, log, sqrt
 
 from scipy.special import expit
 
 from evisyn.designs.diagnostic.blocks import Evidence
-from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, STRONG, GoldStandard
+from evisyn.designs.diagnostic.gold_standard import (
+    CONCENTRATIONS,
+    FEW_PATIENTS,
+    STRONG,
+    GoldStandard,
+)
 from evisyn.designs.diagnostic.post_test import accuracy_rows
 from evisyn.designs.diagnostic.study import STRATA
 from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
@@ -23,14 +29,13 @@ _GRADES = (
     (2, "very strong"),
     (inf, "decisive"),
 )
-_FEW_PATIENTS = 5
 _MAX_LOG_VARIANCE = 0.05
 _REASONS = {
     "dependent": "Independence is assumed only on strong evidence, so the headline figures allow "
     "for dependence.",
     "independent": "That is enough for the headline figures to assume independence.",
-    "averaged": "But dependence among some of the tests is not ruled out, and the full table has "
-    "gaps, so the headline figures average over the ways of grouping the tests.",
+    "averaged": "Hardly anyone had all the tests, so the headline figures average over the ways "
+    "of grouping them.",
 }
 _UNCHECKED = (
     "No patient is recorded with two tests, so independence is assumed and could not be checked. "
@@ -160,8 +165,21 @@ class GoldStandardResult(DiagnosticResult):
                 "But dependence in one stratum or among some of the tests is not ruled out, so the "
                 "headline figures allow for it."
             )
+        grouping, against = [], ""
+        if len(self.gold.structures) > 2:
+            against, best = (
+                ", against dependence of all the tests at once,",
+                self._structure_rows()[0],
+            )
+            if best["dependent"] != ["none"]:
+                grouping = [
+                    f"Some tests seem to depend on each other: the likeliest grouping joins "
+                    f"{listed(best['dependent'])} (probability {best['probability']:.2f}). Among "
+                    f"all groupings, full independence has probability {self.gold.weights[0]:.2f}."
+                ]
         return [
-            f"The Bayes factor for independence is {_factor_text(overall.log)}"
+            *grouping,
+            f"The Bayes factor for independence{against} is {_factor_text(overall.log)}"
             f"{error * (overall.variance > 0)}: {jeffreys(overall.log)}. It is "
             f"{_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
             f"without. {reason}",
@@ -169,7 +187,26 @@ class GoldStandardResult(DiagnosticResult):
             f"patients, the factor lies between {_factor_text(min(logs))} and "
             f"{_factor_text(max(logs))}, so its direction "
             f"{'depends' if min(logs) < 0 < max(logs) else 'does not depend'} on the prior.",
+            *self._never_followed(),
         ]
+
+    def _never_followed(self) -> list[str]:
+        """A second test that only ever follows one result says nothing about dependence."""
+        study = self.gold.study
+        seen = study.patients.sum(axis=0)
+        gaps = [
+            f"{study.tests[b]} when {study.tests[a]} was {label}"
+            for a, b in permutations(range(len(study.tests)), 2)
+            for level, label in enumerate(study.levels[a])
+            if study.together[:, a, b].any()
+            and seen[alone := study.pattern_with(-1, a, level)] >= FEW_PATIENTS
+            and not any(seen[study.pattern_with(alone, b, i)] for i in range(study.shape[b]))
+        ]
+        sentence = (
+            f"Nobody had {listed(gaps, 3)}, so the data cannot show how those tests depend on each "
+            "other there, and the Bayes factor partly or wholly reflects the priors."
+        )
+        return [sentence] if gaps else []
 
     def summary(self) -> list[str]:
         sentences = self._independence_sentences()
@@ -218,8 +255,15 @@ class GoldStandardResult(DiagnosticResult):
                 f"In one stratum or both, no patient had {listed(apart)}, so the dependence "
                 "between them could not be checked."
             )
-        few = [row["results"] for row in self._complete if row["patients"] < _FEW_PATIENTS]
-        unseen = [row["results"] for row in self._complete if not row["patients"]]
+        cautions += self._never_followed()
+        rare = [row for row in self._complete if row["patients"] < FEW_PATIENTS]
+        if borrowed := [row["results"] for row in rare if row["model"] == "averaged"]:
+            cautions.append(
+                f"Fewer than {FEW_PATIENTS} patients had {listed(borrowed, 6)}, so the headline "
+                "figures there average over the ways of grouping the tests."
+            )
+        few = [row["results"] for row in rare if row["model"] != "averaged"]
+        unseen = [row["results"] for row in rare if not row["patients"] and not borrowed]
         if unseen:
             cautions.append(
                 f"No patient had {listed(unseen)}. For such results the dependent model gives "
@@ -227,7 +271,7 @@ class GoldStandardResult(DiagnosticResult):
             )
         if few := [results for results in few if results not in unseen]:
             cautions.append(
-                f"Fewer than {_FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on "
+                f"Fewer than {FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on "
                 "the dependent model there."
             )
         if study.counts.reshape(2, -1)[:, ~study.done.all(axis=1)].any():

@@ -51,7 +51,7 @@ def read_belief(given: BeliefInput, what: str, *, may_be_certain: bool = False) 
         if not 0.01 <= min(a, b) <= max(a, b) <= 1e9:
             raise InputError(f"{what} is {given}, but a beta's parameters run from 0.01 to 1e9.")
         return Beta(a, b)
-    found = re.fullmatch(rf"{_NUMBER}(?:\s*(?:-|\u2013|to)\s*{_NUMBER})?", text)
+    found = re.fullmatch(rf"(?:between )?{_NUMBER}(?:\s*(?:-|\u2013|to|and)\s*{_NUMBER})?", text)
     if not found:
         raise InputError(f"{what} is {given!r}, which is not a probability. {_FORMS}")
     first, first_unit, second, second_unit = found.groups()

@@ -27,11 +27,11 @@ _MAX_NOISE = 0.01  # Imputation may cost a tenth of a posterior standard deviati
 @dataclass(frozen=True, eq=False)
 class Findings:
     """`pre_test` holds draws of the pre-test probability: the user's, under the name "", or else
-    each population's own."""
+    each population's own. `headlines` names the model to rely on for each pattern."""
 
     study: Study
     models: Mapping[str, Accuracy]
-    headline: str
+    headlines: Sequence[str]
     pre_test: Mapping[str, Floats]
     prevalence: Belief | None
     threshold: float | None
@@ -39,6 +39,10 @@ class Findings:
     likelihood_ratios: Rows
     next_test: Rows
     reliable: bool
+
+    @property
+    def headline(self) -> str:
+        return self.headlines[-1]
 
 
 def with_gold_standard(
@@ -56,7 +60,7 @@ def with_gold_standard(
     pre_test = {"": beliefs.draw(belief, count, settings.rng("prevalence"))}
     reliable = {name: model.noise <= _MAX_NOISE for name, model in models.items()}
     return _findings(
-        study, models, gold.headline, pre_test, plug_in, prevalence, threshold, reliable, settings
+        study, models, gold.headlines, pre_test, plug_in, prevalence, threshold, reliable, settings
     )
 
 
@@ -71,15 +75,16 @@ def with_latent_classes(
         names = study.groups if len(study.groups) > 1 else [""]
         pre_test = dict(zip(names, fit.draws("prev"), strict=True))
     reliable = {name: fit.posterior.diagnostics.reliable}
+    headlines = [name] * len(study.patterns)
     return _findings(
-        study, {name: accuracy}, name, pre_test, 0.5, prevalence, threshold, reliable, settings
+        study, {name: accuracy}, headlines, pre_test, 0.5, prevalence, threshold, reliable, settings
     )
 
 
 def _findings(
     study: Study,
     models: Mapping[str, Accuracy],
-    headline: str,
+    headlines: Sequence[str],
     pre_test: Mapping[str, Floats],
     plug_in: float,
     prevalence: Belief | None,
@@ -93,31 +98,32 @@ def _findings(
         ratios[name] = likelihood_ratio_rows(study, model)
     for population, draws in pre_test.items():
         by_model = {name: post_test_rows(study, m, draws, plug_in) for name, m in models.items()}
-        post_test += _labelled(study, by_model, headline, reliable, population)
+        post_test += _labelled(study, by_model, headlines, reliable, population)
         if threshold is not None:
             from evisyn.designs.diagnostic.next_test import next_test_rows
 
-            shared = {"population": population or None, "reliable": reliable[headline]}
-            rows = next_test_rows(study, models[headline], draws, threshold)
-            next_test += [{**row, **shared} for row in rows]
+            next_test += [
+                {**row, "population": population or None, "reliable": reliable[row["model"]]}
+                for row in next_test_rows(study, models, headlines, draws, threshold)
+            ]
     return Findings(
         study,
         models,
-        headline,
+        headlines,
         pre_test,
         prevalence,
         threshold,
         post_test,
-        _labelled(study, ratios, headline, reliable, ""),
+        _labelled(study, ratios, headlines, reliable, ""),
         next_test,
-        reliable[headline],
+        all(reliable[name] for name in set(headlines)),
     )
 
 
 def _labelled(
     study: Study,
     by_model: Mapping[str, Sequence[Mapping[str, Any]]],
-    headline: str,
+    headlines: Sequence[str],
     reliable: Mapping[str, bool],
     population: str,
 ) -> Rows:
@@ -128,7 +134,7 @@ def _labelled(
             "results": study.patterns[pattern],
             "tests_done": int(study.done[pattern].sum()),
             "model": model,
-            "headline": model == headline,
+            "headline": model == headlines[pattern],
             "patients": int(patients[:, pattern].sum()),
             "diseased": int(patients[0, pattern]) if study.gold_standard else None,
             "reliable": reliable[model],

@@ -23,6 +23,7 @@ Structure: TypeAlias = tuple[tuple[int, ...], ...]
 DEFAULT_CONCENTRATION = 2.0
 CONCENTRATIONS = (1.0, 2.0, 4.0, 8.0, 16.0)
 STRONG = log(10)
+FEW_PATIENTS = 5
 
 
 def partitions(tests: Sequence[int]) -> Iterator[Structure]:
@@ -112,18 +113,27 @@ class GoldStandard:
         """Dependence, unless the evidence against it is strong.
 
         With many tests, independence can beat the full table while two of them plainly agree.
-        The full table then stays, unless it has nothing to say about some results.
+        The full table then stays, unless hardly anyone had all the tests.
         """
         if len(self.structures) == 1:
             return "independent"
         diseased, healthy = (part.log for part in self.log_bayes_factors(self.concentration))
-        if diseased + healthy < STRONG or min(diseased, healthy) <= -STRONG:
-            return "dependent"
         rival = max(evidence.log for evidence in self.evidence[1:])
-        if self.evidence[0].log - rival >= STRONG:
+        if self.evidence[0].log - rival >= STRONG and min(diseased, healthy) > -STRONG:
             return "independent"
-        seen = self.study.patients.sum(axis=0)[self.study.done.all(axis=1)]
-        return "dependent" if seen.all() else "averaged"
+        complete = self.study.patients[:, self.study.done.all(axis=1)].sum()
+        return "averaged" if len(self.structures) > 2 and complete < FEW_PATIENTS else "dependent"
+
+    @cached_property
+    def headlines(self) -> list[str]:
+        """The model to rely on for each pattern.
+
+        A full table of many tests takes one patient for near certainty, so rare patterns borrow
+        from the average. Common ones must not: it is too sure where many tests depend weakly.
+        """
+        borrows = self.headline == "dependent" and len(self.structures) > 2
+        rare = (self.study.patients.sum(axis=0) < FEW_PATIENTS) & (self.study.done.sum(axis=1) > 1)
+        return ["averaged" if borrows and is_rare else self.headline for is_rare in rare]
 
     @property
     def stratum_sizes(self) -> Floats:

@@ -87,6 +87,13 @@ def read_results(
         negatives = [label for label in labels if meaning.get(label) == "-"]
         if "-" in negatives and len(negatives) > 1 and "+" not in labels:
             raise refuse("-", "could mean negative or not done. Leave a test not done empty.")
+        if "" in seen and found == {"+"}:
+            raise table.error(
+                rows[cells.index("")],
+                column,
+                "every result is positive, so an empty cell could mean negative. Write - for "
+                + ("a patient without the disease." if is_disease else "that, or NA for not done."),
+            )
     for label in reversed(labels):
         if label not in meaning:
             raise refuse(label, _unknown(column, levels, is_disease))

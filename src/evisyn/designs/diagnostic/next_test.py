@@ -1,59 +1,82 @@
 """Whether one more test could change the decision to treat."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.diagnostic.post_test import Accuracy, joint_probabilities, probability_after
 from evisyn.designs.diagnostic.study import Study
 from evisyn.questions.voi.losses import choice_value
 
+_NUMBERS_AT_ONCE = 1_000_000
+
 
 def next_test_rows(
-    study: Study, accuracy: Accuracy, prevalence: Floats, threshold: float
+    study: Study,
+    models: Mapping[str, Accuracy],
+    headlines: Sequence[str],
+    prevalence: Floats,
+    threshold: float,
 ) -> list[dict[str, Any]]:
-    """One row for each pattern and each test that it leaves undone.
+    """One row for each pattern and each test that it leaves undone, under its headline model.
 
     Treating gains 1 if the patient has the disease and loses t / (1 - t) if not, so a value is
     in true positives per patient (the net benefit of Vickers and Elkin 2006).
     """
+    found = {
+        key: {**row, "model": name}
+        for name in set(headlines)
+        for key, row in _rows(
+            study, models[name], np.array(headlines) == name, prevalence, threshold
+        )
+    }
+    tests_done = study.done.sum(axis=1)
+    return [found[key] for key in sorted(found, key=lambda key: (tests_done[key[0]], key))]
+
+
+def _rows(
+    study: Study, accuracy: Accuracy, wanted: Bools, prevalence: Floats, threshold: float
+) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
     harm = threshold / (1 - threshold)
     joint = joint_probabilities(study, accuracy, prevalence)
     chance, probability = joint.sum(axis=0), probability_after(0.5, joint)
-    gain, treat = probability - (1 - probability) * harm, probability > threshold
+    gain, treat = np.nan_to_num(probability - (1 - probability) * harm), probability > threshold
     diseased, healthy = accuracy.cells[0] * prevalence, accuracy.cells[1] * (1 - prevalence)
-    rows = []
-    for now in np.argsort(study.done.sum(axis=1), kind="stable").tolist():
-        for test in np.flatnonzero(~study.done[now] & (chance[now] > 0)).tolist():
-            labels = {
-                after: label
-                for level, label in enumerate(study.levels[test])
-                if chance[after := study.pattern_with(now, test, level)] > 0
+    by_cell = np.vstack([diseased - harm * healthy, diseased + healthy])
+    patterns = np.arange(len(study.patterns)).reshape(study.counts.shape[1:])
+    for test, levels in enumerate(study.levels):
+        along = np.moveaxis(patterns, test, -1).reshape(-1, len(levels) + 1)
+        along = along[wanted[along[:, -1]] & (chance[along[:, -1]] > 0)]
+        now, after = along[:, -1], along[:, :-1]
+        shares = chance[after] / chance[now, None]
+        values = choice_value(np.stack([gain[after], np.zeros(after.shape)], axis=1), shares)
+        changes = (treat[after] != treat[now, None]) & (shares > 0)
+        # The value is a ratio of two means; its error is that of numerator - value x denominator.
+        signs = np.where(treat[now, None], -1, 1) * changes
+        errors = np.zeros(len(now))
+        for at in _batches(np.flatnonzero(changes.any(axis=1)), accuracy.count):
+            gained = np.einsum("rl,rlc->rc", signs[at], study.members[after[at]])
+            weights = np.hstack([gained, -values[at, None] * study.members[now[at]]])
+            errors[at] = accuracy.mcse(weights @ by_cell) / chance[now[at]]
+        for pattern, changed, share, value, error in zip(
+            *(x.tolist() for x in (now, changes, (shares * changes).sum(axis=1), values, errors)),
+            strict=True,
+        ):
+            row = {
+                "results": study.patterns[pattern],
+                "probability": float(probability[pattern]),
+                "decision": "treat" if treat[pattern] else "do not treat",
+                "test": study.tests[test],
+                "changed_by": [label for label, does in zip(levels, changed, strict=True) if does],
+                "chance_of_change": share,
+                "value": value,
+                "se": error,
             }
-            results = list(labels)
-            options = np.stack([gain[results], np.zeros(len(results))])
-            value = float(choice_value(options, chance[results] / chance[now]))
-            changes = [after for after in results if treat[after] != treat[now]]
-            se = 0.0
-            if changes:
-                cells = np.flatnonzero(study.members[changes].sum(axis=0))
-                within = np.flatnonzero(study.members[now])
-                gains = (diseased[cells] - harm * healthy[cells]).sum(axis=0)
-                terms = (-gains if treat[now] else gains) - value * (
-                    diseased[within] + healthy[within]
-                ).sum(axis=0)
-                se = float(accuracy.mcse(terms[None] / chance[now])[0])
-            rows.append(
-                {
-                    "results": study.patterns[now],
-                    "probability": float(probability[now]),
-                    "decision": "treat" if treat[now] else "do not treat",
-                    "test": study.tests[test],
-                    "changed_by": [labels[after] for after in changes],
-                    "chance_of_change": float(chance[changes].sum() / chance[now]),
-                    "value": value,
-                    "se": se,
-                }
-            )
-    return rows
+            yield (pattern, test), row
+
+
+def _batches(rows: Ints, draws: int) -> Iterator[Ints]:
+    size = max(_NUMBERS_AT_ONCE // draws, 1)
+    return (rows[start : start + size] for start in range(0, len(rows), size))

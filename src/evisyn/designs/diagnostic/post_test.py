@@ -109,7 +109,7 @@ def post_test_rows(
     """One row for each pattern, in the study's reading order."""
     joint = joint_probabilities(study, accuracy, prevalence)
     predictive = probability_after(0.5, joint)
-    plug_in = np.full(len(predictive), np.nan)
+    plug_in: Floats = np.full(len(predictive), np.nan)
     if accuracy.most_likely is not None:
         likelihoods = study.members @ accuracy.most_likely
         plug_in = _agreed(probability_after(plug_in_prevalence, likelihoods))

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.diagnostic.labels import plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, Study
 from evisyn.errors import InputError, Place, did_you_mean
@@ -16,11 +16,13 @@ from evisyn.formats.tables import UserTable
 from evisyn.formats.user_table import name_key
 
 _DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
-_MAYBE_DISEASE = re.compile(r"disease|diagnos|gold|reference|status|true|outcome|condition", re.I)
-_COUNT = ("count", "counts", "freq", "frequency", "n", "patients")
-_IDENTIFIER = re.compile(
-    r"(patient|subject|participant|sample|animal)(id|no|number)?|id|(note|remark|comment)s?"
+_MAYBE_DISEASE = re.compile(
+    r"d[ie]s+ea?s|diagnos|gold|reference|status|true|outcome|condition|^(dx|cases?|ill|sick)$",
+    re.I,
 )
+_COUNT = ("count", "counts", "freq", "frequency", "n", "patients", "number", "number of patients")
+_PATIENT = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id")
+_IDENTIFIER = re.compile(rf"{_PATIENT.pattern}|(note|remark|comment)s?")
 _OWN_TABLE = ("tp", "fn", "fp", "tn")
 MAX_PATIENTS = 10**9
 MAX_POPULATIONS = 50
@@ -51,9 +53,9 @@ def read_study(table: UserTable, coding: Coding) -> Study:
         return _checked(_from_patterns(table, coding), table, table.columns[0])
     disease = table.require(coding.disease) if coding.disease else table.find(*_DISEASE)
     chosen = [table.require(name) for name in coding.tests]
-    if not (disease or chosen) and (
-        doubtful := next(filter(_MAYBE_DISEASE.search, table.columns), "")
-    ):
+    doubtful = next(filter(_MAYBE_DISEASE.search, table.columns), None)
+    doubtful = doubtful or (None if table.find("C") else table.find("D"))  # Unless tests A to D.
+    if doubtful and not (disease or chosen):
         raise InputError(
             f"there is no disease column. If {doubtful!r} is the gold standard, say --disease "
             f'"{doubtful}". If there is none, name each test with --test.',
@@ -71,7 +73,7 @@ def read_study(table: UserTable, coding: Coding) -> Study:
     ]
     if not tests or disease in tests:
         raise InputError("there must be a column for each test.", Place(table.file))
-    weights = table.counts(count) if count else np.ones(len(table))
+    weights = _read_counts(table, count) if count else np.ones(len(table))
     positive = {
         table.require(name) if name else "": label for name, label in coding.positive.items()
     }
@@ -90,6 +92,7 @@ def read_study(table: UserTable, coding: Coding) -> Study:
     if sorted(map(name_key, tests)) == ["result", "test"] and disease:
         rows_of = _rows_by_label(table, table.require("test"))
         tests, results = list(rows_of), []
+        _refuse_linked_rows(table)
         _check_size([BINARY] * len(tests), table)
         for rows in rows_of.values():
             levels, codes = read(table.require("result"), rows)
@@ -124,10 +127,50 @@ def read_study(table: UserTable, coding: Coding) -> Study:
             group[rows] = i
     shape = (len(groups), *(len(levels) + 1 for levels in all_levels))
     counts = _tally([group, *(codes for _, codes in results)], weights, shape, table)
+    if count:
+        untested = np.all([codes == len(levels) for levels, codes in results], axis=0)
+        _refuse_totals(table, count, weights, group, untested)
     study = Study(
         tuple(tests), all_levels, groups, counts, bool(disease), case_control, tuple(notes)
     )
     return _checked(study, table, disease or population or count or tests[0])
+
+
+def _read_counts(table: UserTable, column: str) -> Floats:
+    counts = table.counts(column)
+    is_numbering = len(counts) > 2 and np.array_equal(counts, np.arange(len(counts)) + 1)
+    if is_numbering and name_key(column) not in _COUNT[:4]:
+        raise InputError(
+            f"column {column!r} runs 1, 2, 3..., so it could number the patients or count them. "
+            "Rename it id or count.",
+            Place(table.file),
+        )
+    return counts
+
+
+def _refuse_totals(
+    table: UserTable, column: str, weights: Floats, group: Ints, untested: Bools
+) -> None:
+    tested = np.bincount(group, weights * ~untested)
+    is_total = untested & (weights > 0) & ((weights == tested[group]) | (weights == tested.sum()))
+    for row in np.flatnonzero(is_total)[:1].tolist():
+        raise table.error(
+            row,
+            column,
+            f"{weights[row]:,.0f} is the sum of other rows and has no results, so it looks like a "
+            "total, which would count twice. Delete it or, if they had no test, split it in two.",
+        )
+
+
+def _refuse_linked_rows(table: UserTable) -> None:
+    """Read as each test's own table, such rows would lose the evidence about dependence."""
+    for column in filter(lambda name: _PATIENT.fullmatch(name_key(name)), table.columns):
+        seen: set[str] = set()
+        for row, patient in enumerate(table.text(column)):
+            if patient in seen and not is_missing(patient):
+                problem = "has several rows. Give each patient one, with a column for each test."
+                raise table.error(row, column, f"{patient!r} {problem}")
+            seen.add(patient)
 
 
 def _rows_by_label(table: UserTable, column: str) -> dict[str, list[int]]:

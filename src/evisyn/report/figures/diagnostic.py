@@ -19,6 +19,7 @@ _LOOKS = {
     "averaged": (GREY, "D", ":"),
 }
 _BINS = 400
+_GAPS = {"wspace": 0.08, "hspace": 0.08}
 
 
 def _label(study: Study, row: Row) -> str:
@@ -58,7 +59,7 @@ def densities(
     """One panel for each pattern, with one curve for each model."""
     height = -(-len(rows) // 2)
     figure = new_figure(0.6 + 1.8 * height)
-    grid = figure.subplots(height, 2, squeeze=False).ravel()
+    grid = figure.subplots(height, 2, squeeze=False, gridspec_kw=_GAPS).ravel()
     for axes, row, models in zip(grid, rows, panels, strict=False):
         ends = np.quantile(np.concatenate(list(models.values())), [0.001, 0.999])
         margin = 0.25 * (ends[1] - ends[0]) + 1e-4
@@ -85,6 +86,7 @@ def intervals(study: Study, groups: Sequence[Sequence[Row]], threshold: float | 
     """One group of intervals for each pattern: a row for each model."""
     figure = new_figure(1.0 + (0.22 + 0.11 * len(groups[0])) * len(groups))
     axes = figure.subplots()
+    leading = {row["model"] for rows in groups for row in rows if row["headline"]}
     for y, rows in enumerate(groups):
         means = {row["model"]: row["mean"] for row in rows}
         if len(rows) > 1:
@@ -95,7 +97,7 @@ def intervals(study: Study, groups: Sequence[Sequence[Row]], threshold: float | 
         for i, row in enumerate(rows):
             colour, marker, _ = _LOOKS[row["model"]]
             at = y + 0.25 * (i - (len(rows) - 1) / 2)
-            name = row["model"] + " (headline)" * (row["headline"] and len(rows) > 1)
+            name = row["model"] + " (headline)" * (leading == {row["model"]} and len(rows) > 1)
             axes.hlines(at, row["lower"], row["upper"], color=colour, linewidth=1.6)
             label = name if y == 0 else None
             axes.plot(row["mean"], at, marker, color=colour, ms=4.5, label=label, clip_on=False)
