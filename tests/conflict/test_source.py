@@ -154,6 +154,16 @@ def test_tension_with_a_flat_prior_is_not_blamed_on_other_sources():
     assert "rate" in row["note"]
 
 
+def test_a_censored_time_is_checked_by_its_chance_of_lasting_so_long():
+    text = """model {
+      rate ~ dgamma(2, 2)
+      for (i in 1:20) { t[i] ~ dexp(rate) C(limit[i], ) }
+    }"""
+    data = {"t": [0.5] * 19 + [np.nan], "limit": [0] * 19 + [2]}
+    (check,) = checks_of(text, data, nodes="t[20]").values()
+    assert_close(check.p, (11.5 / 13.5) ** 21, check.mcse)
+
+
 def test_the_zeros_trick_is_not_taken_for_data():
     text = """model {
       m ~ dnorm(0, 0.01)

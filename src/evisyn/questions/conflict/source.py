@@ -43,7 +43,10 @@ def check_source(
 
 def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
     """The zeros and ones tricks write a likelihood term as data that nobody observed."""
-    for relation in model.stochastic_rows(model.mask(nodes)):
+    chosen = model.mask(nodes)
+    for record in model.censoring:
+        chosen[record.observations] = False
+    for relation in model.stochastic_rows(chosen):
         variable = model.variable_of(relation.target.flat[0])
         dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
         values = model.data[variable.nodes]
@@ -53,8 +56,6 @@ def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
                     f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
                     "it is not data that can be predicted."
                 )
-        elif relation.distribution == "dinterval":
-            raise NotCheckableError(f"{variable.name} records censoring, which is not predicted.")
 
 
 def refuse_unpredictable(without: Model, source: Source) -> None:
@@ -152,7 +153,7 @@ def _refuse_prior_driven(
 
     if p >= LEVEL:
         if vague.indistinguishable(prior, replicates, without):
-            raise NotCheckableError("The other sources add nothing to what the priors say of it.")
+            raise NotCheckableError("The priors alone predict it much as the other sources do.")
     elif blame.only_flat_priors_surprised(
         without, vague.above(model, nodes), prior, replicates, observed, p_ratio
     ):
