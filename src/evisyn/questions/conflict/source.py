@@ -50,12 +50,12 @@ def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
         variable = model.variable_of(relation.target.flat[0])
         dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
         values = model.data[variable.nodes]
-        if dummy is not None and (values[~np.isnan(values)] == dummy).all():
-            if _TRICK_NAME.fullmatch(variable.name) or values.size >= 20:
-                raise NotCheckableError(
-                    f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
-                    "it is not data that can be predicted."
-                )
+        telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
+        if telling and dummy is not None and (values[~np.isnan(values)] == dummy).all():
+            raise NotCheckableError(
+                f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
+                "it is not data that can be predicted."
+            )
 
 
 def refuse_unpredictable(without: Model, source: Source) -> None:
