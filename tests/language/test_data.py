@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import rdata
 
+import evisyn
 from evisyn.errors import InputError
 from evisyn.formats.data import read_data
 
@@ -49,6 +50,15 @@ def test_python_objects():
     check({"r": R}, {"n": pd.Series(N)})
     check({"r": pd.DataFrame(R).astype("Int64"), "n": tuple(N)})
     check({"r": np.ma.masked_equal([[1, 2, -9], [4, 5, 6]], -9), "n": np.array(N)})
+
+
+def test_capital_letters_in_headings_matter_only_if_a_parameter_could_be_meant():
+    text = "model { for (i in 1:2) { r[i] ~ dbin(q[i], n[i]); q[i] <- p[i]; p[i] ~ dbeta(1, 1) } }"
+    table = pd.DataFrame({"R": [1, 2], "N": [5, 6], "I": [8, 9]})
+    model = evisyn.load(text, table).model
+    assert model.data[model.all_nodes(["r", "n"])].tolist() == [1, 2, 5, 6]
+    with pytest.raises(InputError, match="rename P to p, or remove it"):
+        evisyn.load(text, table.assign(P=0.5))
 
 
 def test_excel(tmp_path):

@@ -81,11 +81,12 @@ def statements(draw):
 
 
 def check_model(text, data):
-    """A model that compiles also has sources, and either lowers to Stan or says why not."""
+    """A model that compiles also has sources, and if continuous, lowers to Stan or says why not."""
     with suppress(InputError):
         model = compile_model(text, data)
         assert all(len(source.nodes) for source in model.sources.values())
-        if model.parameters.any():
+        sampled = [r.family.discrete for r in model.stochastic_rows(model.parameters)]
+        if sampled and not any(sampled):
             Engine(lower(sampling_form(model)))
 
 

@@ -119,6 +119,7 @@ def _compiled(
         data_places=given.places,
         dialect=dialect,
         winbugs_data=given.winbugs,
+        headings=given.headings,
     )
     return Analysis(model, text=text, hashes=digest(*read, *_paths(data)))
 

@@ -33,11 +33,15 @@ DataInput: TypeAlias = str | Path | Mapping[str, Any] | Frame
 
 @dataclass
 class Data:
-    """`winbugs` is set if some of it was in a form that only WinBUGS and OpenBUGS read."""
+    """`winbugs` is set if some of it was in a form that only WinBUGS and OpenBUGS read.
+
+    `headings` are the names that came from the columns of tables.
+    """
 
     values: dict[str, Floats] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
     winbugs: bool = False
+    headings: set[str] = field(default_factory=set)
 
     def add(self, entries: Iterable[Entry], wanted: Container[str] | None) -> None:
         for entry in entries:
@@ -56,6 +60,7 @@ class _Contents:
 
     groups: list[list[Entry]]
     winbugs: bool = False
+    table: bool = False
 
 
 def read_data(inputs: Iterable[DataInput], wanted: Container[str] | None = None) -> Data:
@@ -74,6 +79,8 @@ def read_data(inputs: Iterable[DataInput], wanted: Container[str] | None = None)
             )
         data.add(contents.groups[0], wanted)
         data.winbugs |= contents.winbugs
+        if contents.table:
+            data.headings |= data.values.keys() & {entry.name for entry in contents.groups[0]}
     return data
 
 
@@ -132,7 +139,7 @@ def _from_table(table: UserTable) -> _Contents:
         except InputError as error:
             return Entry(name, error, Place(table.file))
 
-    return _Contents([list(from_columns(map(column, table.columns)))])
+    return _Contents([list(from_columns(map(column, table.columns)))], table=True)
 
 
 def _from_json(text: str, file: str) -> _Contents:

@@ -1,6 +1,6 @@
 """BUGS or JAGS text and its data to a checked model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,12 @@ from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import dialects
 from evisyn.formats.bugs.builder import Builder
 from evisyn.formats.bugs.censoring import with_censoring, without_idle_limits
+from evisyn.formats.bugs.data_names import recased, unused_data
 from evisyn.formats.bugs.definitions import check_order, check_parents, with_transformed_data
 from evisyn.formats.bugs.dialects import BUGS, JAGS, Reading
 from evisyn.formats.bugs.observations import with_fractional_counts, with_partly_observed_normals
 from evisyn.formats.bugs.parser import parse
-from evisyn.formats.bugs.syntax import Program, Sampling, leaves, names_in
+from evisyn.formats.bugs.syntax import Program, Sampling
 from evisyn.model.checks import check_values
 from evisyn.model.graph import Model
 
@@ -27,18 +28,22 @@ def compile_model(
     data_places: Mapping[str, Place] | None = None,
     dialect: str | None = None,
     winbugs_data: bool = False,
+    headings: Collection[str] = (),
 ) -> Model:
     """The graph of a BUGS model. `data` holds float arrays, with NaN for missing values.
 
     Without `dialect`, it is inferred from the text, then from `winbugs_data` (the data were in a
-    format that JAGS does not read), and then from which reading gives a valid model.
+    format that JAGS does not read), and then from which reading gives a valid model. `headings`
+    are the names that came from tables, whose capital letters need not match the model's.
     """
     dialect, program = dialects.checked(dialect), parse(text, file)
-    data = {name: np.asarray(values, dtype=float) for name, values in data.items()}
+    renamed = recased(program, data, headings)
+    data = {renamed.get(name, name): np.asarray(x, dtype=float) for name, x in data.items()}
+    places = {renamed.get(name, name): place for name, place in (data_places or {}).items()}
 
     def read(reading: Reading) -> Model | InputError:
         try:
-            model = _compiled(program, data, dict(data_places or {}), reading)
+            model = _compiled(program, data, places, reading)
         except InputError as error:
             return error
         return replace(model, dialect=reading.dialect) if reading.differences else model
@@ -80,7 +85,7 @@ def _compiled(
     if not model.relations:
         raise InputError("the model defines no nodes.", Place(program.file))
     censored = model.mask(np.concatenate([np.empty(0, dtype=int), *builder.censored]))
-    model = replace(model, data_places=places, notes=_unused(program, data, places))
+    model = replace(model, data_places=places, notes=unused_data(program, data, places))
     model = without_idle_limits(with_transformed_data(model), censored)
     check_parents(model)
     check_order(model)
@@ -112,28 +117,3 @@ def _data_block(
         raise InputError(message, block.relations[block.owner[node]].place)
     defined = (block.variables[name] for name in builder.defining if name in block.variables)
     return {v.name: np.asarray(block.constant_values[v.nodes]) for v in defined}
-
-
-def _unused(
-    program: Program, data: Mapping[str, Floats], places: Mapping[str, Place]
-) -> tuple[str, ...]:
-    statements = list(leaves(program.statements + program.data))
-    terms = [*program.declared, *(term for leaf in statements for term in leaf.terms)]
-    used = {name.name for term in terms for name in names_in(term)}
-    unused = {name.lower(): name for name in data if name not in used}
-    for statement in (leaf.statement for leaf in statements):
-        node, other = statement.target, unused.get(statement.target.name.lower())
-        # Otherwise the observations would silently become unknowns.
-        if (
-            other
-            and isinstance(statement, Sampling)
-            and node.name not in data
-            and bool(node.indices) == (data[other].size > 1)
-        ):
-            raise InputError(
-                f"the data give {other}, which the model does not use, and not {node.name}, which "
-                f"it does. Capital letters matter: rename {other} to {node.name}, or remove it.",
-                places.get(other, Place(program.file, node.line)),
-            )
-    listed = ", ".join(name for name in data if name not in used)
-    return (f"The model does not use these data: {listed}.",) if listed else ()
