@@ -163,6 +163,13 @@ def test_an_observation_bounds_its_unknown_limit():
     assert_close(row["mean"], 2 / np.log(2), row["mcse"])
 
 
+def test_flat_priors_that_order_each_other_are_uniform_on_the_triangle():
+    text = "model { a ~ dflat() T(0, b); b ~ dflat() T(a, 3); y ~ dnorm(a, 1e-12) }"
+    rows = evisyn.fit(text, {"y": 0}, targets=["a", "b"], workers=1).rows
+    for row, truth in zip(rows, (1, 2), strict=True):
+        assert_close(row["mean"], truth, row["mcse"])
+
+
 TWO = "model { a ~ dlogis(0, 1); b[1] <- 0; b[2] ~ dexp(1); y ~ dnorm(a * b[2], 1) }"
 
 

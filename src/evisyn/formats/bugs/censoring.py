@@ -95,6 +95,15 @@ def with_censoring(model: Model, censored: Bools) -> Model:
             relations.append(whole)
             continue
         for relation in _needed_limits(model, whole):
+            if relation.distribution == "dflat" and relation.lower and relation.upper:
+                # A uniform without its normalising constant. Stated so, it can be integrated out.
+                ends = relation.lower, relation.upper
+                if not model.constant[relation.parents].all():
+                    width = call("log", call("-", *ends[::-1]))
+                    factors.append(Factor(width, len(relation.target), relation.place))
+                relation = replace(
+                    relation, distribution="dunif", args=ends, lower=None, upper=None
+                )
             relations.append(relation)
             if not (relation.truncated and censored[relation.target[0]] and relation.family.cdf):
                 continue
