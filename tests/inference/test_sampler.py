@@ -105,6 +105,21 @@ def test_a_thin_curved_ridge_is_flattened_and_keeps_its_posterior():
     assert_mean(posterior, "b", np.average(b**2, weights=weights), np.square)
 
 
+def test_a_wide_direction_of_a_large_model_is_rescaled_and_keeps_its_posterior():
+    y = np.random.default_rng(0).normal(size=450)
+    text = """model {
+      for (i in 1:450) { y[i] ~ dnorm(a[i] + shift, 4); a[i] ~ dnorm(0, 0.25) }
+      shift ~ dnorm(0, 1)
+    }"""
+    posterior = by_nuts(text, {"y": y})
+    precision = 1 + 450 / 4.25
+    mean = y.sum() / 4.25 / precision
+    assert "stretch" in posterior.program.code
+    assert_mean(posterior, "shift", mean)
+    assert_mean(posterior, "shift", 1 / precision, lambda x: (x - mean) ** 2)
+    assert_mean(posterior, "a[7]", (y[6] - mean) * 4 / 4.25)
+
+
 def test_an_implicit_bound_is_told_apart_from_bad_geometry():
     posterior = by_nuts("model { a ~ dunif(0, 1); b ~ dunif(0, 1); y ~ dbin(a + b, 4) }", {"y": 4})
     # a + b has density s * s^4 on (0, 1), and a is uniform below it.

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import expit
 
 from evisyn.arrays import Bools, Floats, Ints
+from evisyn.errors import Place
 from evisyn.inference.centring import Centring
 from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
@@ -20,6 +21,8 @@ from evisyn.model.expressions import Const, Expr, Ref, number, parents
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
+
+REWRITTEN = Place("change of variables")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +65,40 @@ class SamplingForm:
         lower = side([block.lower for block in self.blocks], -np.inf)
         return lower, side([block.upper for block in self.blocks], np.inf)
 
+    @cached_property
+    def scalars(self) -> Bools:
+        """Which of the nodes have a scalar distribution, and so can be redefined one by one."""
+        kinds = np.array([relation.target.ndim == 1 for relation in self.model.relations])
+        return kinds[self.model.owner[self.nodes]]
+
     def coordinates_above(self, exprs: Sequence[Expr]) -> Ints:
-        """The positions of the scalar sampled nodes that these expressions depend on."""
+        """The positions of the scalar nodes that these expressions depend on."""
         model = self.model
         above = model.ancestors(model.mask(parents(tuple(exprs), 1)), stop=model.stochastic)
-        for relation in model.stochastic_rows(above):
-            above[relation.target] = relation.target.ndim == 1
-        return np.flatnonzero(above[self.nodes])
+        return np.flatnonzero(above[self.nodes] & self.scalars)
+
+    def substitute(
+        self,
+        moved: Ints,
+        wider: Model,
+        raw: Ints,
+        relations: Sequence[Relation],
+        log_jacobian: Sequence[Factor] = (),
+    ) -> tuple[Model, Model, tuple[Block, ...], "SamplingForm", Ints]:
+        """The fields of a `Substituted` form, in which `relations` define coordinates from `raw`.
+
+        `wider` is this form's model with room for the new nodes.
+        """
+        priors = (
+            Factor(term, len(relation.target), relation.place)
+            for relation in self.model.stochastic_rows(self.model.mask(self.nodes[moved]))
+            for term in relation.log_terms()
+        )
+        model = wider.redefine(Stochastic(raw, "dflat", (), REWRITTEN), *relations)
+        model = replace(model, factors=(*model.factors, *priors, *log_jacobian))
+        others = (block.without(self.nodes[moved]) for block in self.blocks)
+        blocks = (*(block for block in others if len(block.nodes)), Block(raw, Ref(raw)))
+        return self.original, model, blocks, self, moved
 
     def unconstrain(self, draws: Draws) -> Floats:
         """Stan's unconstrained vectors, of shape (size, draws), for draws of the original nodes."""
@@ -101,6 +131,19 @@ class SamplingForm:
         """The original parameters, given values of the sampled nodes of shape (size, draws)."""
         wanted = np.flatnonzero(self.original.parameters)
         return Draws(wanted, evaluate(self.model, Draws(self.nodes, values), wanted))
+
+
+@dataclass(frozen=True, eq=False)
+class Substituted(SamplingForm):
+    """The nodes of `inner`, with its `moved` coordinates replaced by new ones at the end."""
+
+    inner: SamplingForm
+    moved: Ints
+
+    def inner_points(self, draws: Draws) -> Floats:
+        """The inner form's unconstrained vectors, in this form's order."""
+        points = self.inner.unconstrain(draws)
+        return np.vstack([np.delete(points, self.moved, axis=0), points[self.moved]])
 
 
 def sampling_form(

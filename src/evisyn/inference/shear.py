@@ -7,36 +7,29 @@ functions themselves. Since r and S depend on y alone, the Jacobian is exactly 1
 well Newton's method does: the posterior is unchanged, and only the speed is at stake.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import Place
-from evisyn.inference.coordinates import Block, SamplingForm
+from evisyn.inference.coordinates import REWRITTEN, SamplingForm, Substituted
 from evisyn.inference.ridge import NEWTON_DIFFERENCE, NEWTON_LIMIT, Ridge
 from evisyn.model.evaluator import Draws, evaluate
 from evisyn.model.expressions import Const, Expr, Ref, map_leaves, number, parents, refs, take
 from evisyn.model.functions import call
-from evisyn.model.relations import Factor, Logical, Relation, Stochastic
-
-_PLACE = Place("change of variables")
+from evisyn.model.relations import Factor, Logical, Relation
 
 
 @dataclass(frozen=True, eq=False)
-class ShearedForm(SamplingForm):
-    """Its nodes are those of `inner`, with the ridge's coordinates replaced and moved to the end."""
-
-    inner: SamplingForm
+class ShearedForm(Substituted):
     ridge: Ridge
     on_ridge: Ints
     slopes: Ints
 
     def unconstrain(self, draws: Draws) -> Floats:
-        inner, moved = self.inner.unconstrain(draws), self.ridge.coordinates
-        points = np.vstack([np.delete(inner, moved, axis=0), inner[moved]])
-        own, across = inner[moved], self.ridge.across
+        points, moved = self.inner_points(draws), self.moved
+        own, across = points[-len(moved) :].copy(), self.ridge.across
         # Neither depends on the height above the ridge, so u may stand in for w.
         wanted = np.concatenate([self.on_ridge, self.slopes.ravel()])
         found = evaluate(self.model, Draws(self.nodes, self.from_free(points)), wanted)
@@ -74,7 +67,6 @@ class _Shear:
     def form(self) -> ShearedForm:
         ridge, size = self.ridge, len(self.moved)
         raw = self._variable("flattened", size)
-        self.relations.append(Stochastic(raw, "dflat", (), _PLACE))
         centred = call("-", Ref(raw[None]), number(ridge.centre))
         heights = [
             self._define("height", call("inprod", number(row), centred)) for row in ridge.across
@@ -95,23 +87,10 @@ class _Shear:
         determinant = reduce(
             lambda a, b: call("*", a, b), (row[k] for k, row in enumerate(elimination))
         )
-        factors.append(Factor(call("negate", call("log", call("abs", determinant))), 1, _PLACE))
-        for relation in self.inner.model.stochastic_rows(self.inner.model.mask(self.moved)):
-            factors += (Factor(term, len(relation.target), _PLACE) for term in relation.log_terms())
-        model = replace(
-            self.model.redefine(*self.relations), factors=(*self.model.factors, *factors)
-        )
-        blocks = (block.without(self.moved) for block in self.inner.blocks)
-        kept = (*(block for block in blocks if len(block.nodes)), Block(raw, Ref(raw)))
-        return ShearedForm(
-            self.inner.original,
-            model,
-            kept,
-            self.inner,
-            ridge,
-            at.nodes,
-            np.array([[x.nodes[0] for x in row] for row in slopes]),
-        )
+        factors.append(Factor(call("negate", call("log", call("abs", determinant))), 1, REWRITTEN))
+        fields = self.inner.substitute(ridge.coordinates, self.model, raw, self.relations, factors)
+        slope_nodes = np.array([[slope.nodes[0] for slope in row] for row in slopes])
+        return ShearedForm(*fields, ridge, at.nodes, slope_nodes)
 
     def _variable(self, name: str, size: int) -> Ints:
         self.model, variable = self.model.with_variable(name, (size,))
@@ -119,7 +98,7 @@ class _Shear:
 
     def _define(self, name: str, value: Expr, rows: int = 1) -> Ref:
         nodes = self._variable(name, rows)
-        self.relations.append(Logical(nodes, value, _PLACE))
+        self.relations.append(Logical(nodes, value, REWRITTEN))
         return Ref(nodes)
 
     def _along(self, amounts: list[Ref]) -> Expr:
@@ -147,9 +126,9 @@ class _Shear:
                 log_slope = call("-", u, call("*", 2, call("log_add_exp", 0, u)))
                 if (lower[rows] != 0).any() or (upper[rows] != 1).any():
                     value = call("+", low, call("*", call("-", high, low), value))
-            self.relations.append(Logical(targets[rows], value, _PLACE))
+            self.relations.append(Logical(targets[rows], value, REWRITTEN))
             if log_slope is not None:
-                factors.append(Factor(log_slope, int(rows.sum()), _PLACE))
+                factors.append(Factor(log_slope, int(rows.sum()), REWRITTEN))
         return factors
 
     def _linearised(self, at: Ref) -> tuple[list[list[Ref]], list[Expr]]:
@@ -234,7 +213,7 @@ class _Shear:
             ):
                 if chosen.any():
                     self.relations.append(
-                        Logical(fresh[chosen].ravel(), Ref(source[chosen].ravel()), _PLACE)
+                        Logical(fresh[chosen].ravel(), Ref(source[chosen].ravel()), REWRITTEN)
                     )
             copy[own] = fresh
 
@@ -252,7 +231,9 @@ class _Shear:
         for relation in relations:
             self.relations.append(
                 Logical(
-                    spread(relation.target), repeated(relation.value, len(relation.target)), _PLACE
+                    spread(relation.target),
+                    repeated(relation.value, len(relation.target)),
+                    REWRITTEN,
                 )
             )
         return [

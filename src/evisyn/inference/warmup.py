@@ -7,6 +7,7 @@ the metric are chosen afresh from those, so a refit can start from another fit's
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from evisyn.arrays import Floats
 from evisyn.inference import metric
@@ -17,6 +18,7 @@ from evisyn.inference.shear import sheared
 from evisyn.inference.stan.engine import Chains, Engine
 from evisyn.inference.stan.program import lower
 from evisyn.inference.starts import starting_points
+from evisyn.inference.stretch import find_stretch, stretched
 from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
@@ -27,6 +29,7 @@ _MAX_BURN_IN_STAGES = 20
 _RIDGE_STAGES, _RIDGE_ACCEPTANCE = (60, 100), 0.88
 # Leapfrog steps an iteration above which a ridge is worth looking for.
 _LABOURED = 50
+_MIN_CALIBRATED_SIZE, _CALIBRATION = 30, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +142,13 @@ class Runner:
                 if not lengthened:
                     # The first draws crept along the ridge, and say little about its far ends.
                     pending, lengthened = list(_RIDGE_STAGES), True
-            tuning = self._prepared(form, recent).tuning(dense=dense or ridge is not None)
+            pilot = self._prepared(form, recent)
+            tuning = pilot.tuning(dense=dense or ridge is not None)
+            if dense and tuning.inverse_metric.ndim == 1:
+                centre, variances = pilot.points.mean(axis=1), tuning.inverse_metric
+                stretch = find_stretch(form, pilot.engine, centre, variances, self.rng)
+                if stretch is not None:
+                    tuning = self._prepared(stretched(form, stretch), recent).tuning(dense=False)
             depth = min(8 + done, 11) if pending else 11
             tuning, chains = self.run(tuning, iterations, acceptance=acceptance, depth=depth)
             recent = tuning.form.original_draws(_flat(chains.values[:, :, iterations // 8 :]))
@@ -147,8 +156,21 @@ class Runner:
             self.laboured = ridge is not None or tuning.leapfrogs > _LABOURED
             if ridge is not None and done > 1 and tuning.leapfrogs > 4 * _LABOURED:
                 self.may_flatten = False
+        if len(tuning.positions) >= _MIN_CALIBRATED_SIZE and ridge is None:
+            tuning = self._calibrated(tuning, acceptance)
         self.settings.progress("Warming up", 1)
         return tuning
+
+    def _calibrated(self, tuning: Tuning, acceptance: float) -> Tuning:
+        """A short adaptation leaves the step too small, which can double each trajectory."""
+        tuning, chains = self.run(tuning, _CALIBRATION)
+        # In many dimensions the acceptance rate is 2 Phi(-c step^2).
+        growth = np.sqrt(ndtri(acceptance / 2) / ndtri(min(chains.acceptance.mean(), 0.99) / 2))
+        if chains.divergent.any() or not growth > 1.03:
+            return tuning
+        longer = replace(tuning, step_size=tuning.step_size * min(float(growth), 1.25))
+        longer, chains = self.run(longer, _CALIBRATION)
+        return tuning if chains.divergent.any() or longer.leapfrogs > tuning.leapfrogs else longer
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ class Chains:
     log_density: Floats
     leapfrogs: Floats
     divergent: Bools
+    acceptance: Floats
     step_sizes: Floats
 
 
@@ -99,5 +100,6 @@ class Engine:
             stats["lp__"],
             stats["n_leapfrog__"],
             stats["divergent__"] > 0,
+            stats["accept_stat__"],
             fit.step_size,
         )
