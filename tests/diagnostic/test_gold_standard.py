@@ -95,6 +95,8 @@ def test_own_prevalence_is_not_updated():
     assert rows["++", "dependent"]["plug_in"] == pytest.approx(0.623955, abs=1e-6)
     ranged = evisyn.diagnose("example:biliary", prevalence=(0.05, 0.2), draws=100)
     belief = ranged.findings.prevalence
+    worded = evisyn.diagnose("example:biliary", prevalence="between 5% and 20%", draws=100)
+    assert worded.findings.prevalence == belief
     assert stats.beta(belief.a, belief.b).interval(0.95) == pytest.approx((0.05, 0.2))
 
 

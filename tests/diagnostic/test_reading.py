@@ -155,3 +155,8 @@ def test_tables_that_could_be_misread_are_refused(table, message):
 
 def test_other_names_for_the_count():
     assert counts(CLEAN.rename(columns={"count": "Number of patients"})) == COUNTS
+
+
+def test_the_report_records_what_was_chosen():
+    result = evisyn.diagnose(CLEAN, positive={"disease": "no"}, draws=100)
+    assert result.provenance.options["Positive"] == "disease = no"

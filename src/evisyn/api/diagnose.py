@@ -131,7 +131,7 @@ def diagnose(
         "Levels": levels,
         "Sheet": sheet,
     }
-    options = {name: value for name, value in chosen.items() if value or name == "Seed"}
+    options = {name: _spelt(value) for name, value in chosen.items() if value or name == "Seed"}
     provenance = Provenance(digest(*paths), options)
     title = title or (Path(read.file).name if paths else "Diagnostic tests")
 
@@ -163,6 +163,12 @@ def diagnose(
         result = LatentClassResult(title=title, provenance=provenance, findings=findings, fit=fit)
     warnings = [*result.cautions(), *warnings]
     return announced(replace(result, warnings=warnings, reliable=findings.reliable))
+
+
+def _spelt(choice: object) -> object:
+    if isinstance(choice, Mapping):
+        return "; ".join(f"{name or 'all'} = {value}" for name, value in choice.items())
+    return choice
 
 
 def _check_design(study: Study, design: str | None, has_prevalence: bool) -> list[str]:

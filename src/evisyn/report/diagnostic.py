@@ -12,6 +12,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.beliefs import Beta
 from evisyn.designs.diagnostic.findings import Findings
+from evisyn.designs.diagnostic.gold_standard import FEW_PATIENTS
 from evisyn.designs.diagnostic.post_test import probability_after
 from evisyn.errors import InputError
 from evisyn.report.parts import Chart, Row, Section, Table
@@ -50,7 +51,11 @@ _MAX_PANELS, _MAX_INTERVALS = 8, 16
 
 
 def _interval(row: Row) -> str:
-    return f"{number(row['mean'])} (95% interval {number(row['lower'])} to {number(row['upper'])})"
+    mean, lower, upper = (
+        number(row[key]) if row[key] >= 1e-5 else "under 0.00001"
+        for key in ("mean", "lower", "upper")
+    )
+    return f"{mean} (95% interval {lower} to {upper})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -213,6 +218,10 @@ class DiagnosticResult(Result):
             if "averaged" in self.findings.models
             else ""
         )
+        if len({row["model"] for row in self._commonest(_MAX_INTERVALS)}) > 1:
+            gap += (
+                f" The headline is the average under {FEW_PATIENTS} patients, and else dependent."
+            )
         charts = [
             Chart(
                 "intervals",

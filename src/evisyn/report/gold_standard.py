@@ -52,12 +52,9 @@ def jeffreys(log_factor: float) -> str:
 
 
 def _factor_text(log_factor: float) -> str:
-    digits = 4 if abs(log_factor) < 7 else 2
-    return (
-        number(exp(log_factor), digits)
-        if abs(log_factor) < 700
-        else f"1e{log_factor / log(10):.0f}"
-    )
+    if abs(log_factor) < 7:
+        return number(exp(log_factor), 4)
+    return f"{exp(log_factor):.2g}" if abs(log_factor) < 700 else f"1e{log_factor / log(10):.0f}"
 
 
 def _factor_row(factor: Evidence) -> Row:

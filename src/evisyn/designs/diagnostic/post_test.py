@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.study import BINARY, Study
+from evisyn.designs.diagnostic.study import BINARY, Study, members_of
 from evisyn.inference.diagnostics import mcse_of_mean
 
 _NUMBERS_AT_ONCE = 200_000
@@ -97,10 +98,13 @@ def _agreed(solutions: Floats) -> Floats:
 
 
 def _in_batches(study: Study, accuracy: Accuracy) -> Iterator[tuple[Ints, Floats]]:
-    order, size = study.reading_order, max(_NUMBERS_AT_ONCE // accuracy.count, 1)
-    for start in range(0, len(order), size):
-        patterns = order[start : start + size]
-        yield patterns, study.members[patterns] @ accuracy.cells
+    """Every pattern's likelihoods, summing over the first tests and then the last, to save work."""
+    size, shape = max(_NUMBERS_AT_ONCE // accuracy.count, 1), study.shape
+    split = next(i for i in range(len(shape) + 1) if prod(n + 1 for n in shape[i:]) <= size)
+    first, last = members_of(shape[:split]), members_of(shape[split:])
+    cells = accuracy.cells.reshape(2, first.shape[1], last.shape[1], -1)
+    for i, agrees in enumerate(first):
+        yield i * len(last) + np.arange(len(last)), last @ cells[:, agrees > 0].sum(axis=1)
 
 
 def post_test_rows(
@@ -119,7 +123,7 @@ def post_test_rows(
         rows += _rows(
             {"plug_in": plug_in[patterns], "predictive": predictive[patterns], **described}
         )
-    return rows
+    return [rows[pattern] for pattern in study.reading_order]
 
 
 def likelihood_ratio_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:
@@ -137,7 +141,7 @@ def likelihood_ratio_rows(study: Study, accuracy: Accuracy) -> list[dict[str, An
             below = accuracy.mcse((ratios < columns["median"][:, None]) * 1.0)
             around = ordered[:, int(0.55 * accuracy.count)] - ordered[:, int(0.45 * accuracy.count)]
             rows += _rows({**columns, "mcse": below * around / 0.1})
-    return rows
+    return [rows[pattern] for pattern in study.reading_order]
 
 
 def accuracy_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:

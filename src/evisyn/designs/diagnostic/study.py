@@ -15,6 +15,10 @@ MAX_TESTS = 8
 MAX_PATTERNS = 3**MAX_TESTS
 
 
+def members_of(shape: tuple[int, ...]) -> Floats:
+    return reduce(np.kron, [np.vstack([np.eye(n), np.ones(n)]) for n in shape], np.ones((1, 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """`counts` has an axis for the groups, then one for each test, whose last place is "not done".
@@ -52,7 +56,7 @@ class Study:
     @cached_property
     def members(self) -> Floats:
         """1 where a cell agrees with a pattern, of shape (patterns, cells)."""
-        return reduce(np.kron, [np.vstack([np.eye(n), np.ones(n)]) for n in self.shape])
+        return members_of(self.shape)
 
     @cached_property
     def patients(self) -> Ints:
