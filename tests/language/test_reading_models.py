@@ -29,6 +29,7 @@ def values(text, dialect=None):
         ("y <- 3 \u2013 1 # caf\u00e9\n /* gone\n */ ;;", [2]),
         ("y <- sum(x[3:2]) + prod(x[3:2]) + length(x[3:2])", [1]),
         ("y <- 0 * log(0)", [0]),
+        ("y <- inprod2(x[], x[])", [85]),
         ("y <- sum(x, 1, M)", [26]),
         ("y <- c(M, 2:3)", [1, 3, 2, 4, 2, 3]),
         ("y <- M %*% x[1:2] + x[3:4] %*% M", [33, 51]),
@@ -168,6 +169,13 @@ def test_flat_priors_that_order_each_other_are_uniform_on_the_triangle():
     rows = evisyn.fit(text, {"y": 0}, targets=["a", "b"], workers=1).rows
     for row, truth in zip(rows, (1, 2), strict=True):
         assert_close(row["mean"], truth, row["mcse"])
+
+
+def test_an_offset_of_log_zero():
+    text = """model { for (i in 1:2) { y[i] ~ dpois(m[i]); log(m[i]) <- log(E[i]) + b }
+        b ~ dflat(); rate <- exp(b) }"""
+    row = evisyn.fit(text, {"y": [0, 6], "E": [0, 2]}, targets="rate", workers=1).rows[0]
+    assert_close(row["mean"], 3, row["mcse"])
 
 
 TWO = "model { a ~ dlogis(0, 1); b[1] <- 0; b[2] ~ dexp(1); y ~ dnorm(a * b[2], 1) }"

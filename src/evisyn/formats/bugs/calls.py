@@ -19,9 +19,14 @@ from evisyn.model.functions import FUNCTIONS, ShapeError, call, of_rank
 if TYPE_CHECKING:
     from evisyn.formats.bugs.resolver import Resolver
 
-_SPELLINGS = {"^": "pow", "unary -": "negate", "%*%": "%*%", "expit": "ilogit", "Phi": "phi"} | {
-    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-}
+_SPELLINGS = {
+    "^": "pow",
+    "unary -": "negate",
+    "%*%": "%*%",
+    "expit": "ilogit",
+    "inprod2": "inprod",
+    "Phi": "phi",
+} | {f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _NEVER_NEGATIVE = {"dbeta", "dgamma", "dexp", "dlnorm", "dweib", "dchisqr", "dpois", "dbin", "dcat"}
 _MAX_REPEATS = 1_000_000
 

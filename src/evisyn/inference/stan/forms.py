@@ -70,9 +70,8 @@ def _tail(model: Model, expr: Density) -> Expr | None:
     if expr.distribution == "dpois":
         regularised = "gammaq" if expr.kind == "cdf" else "gammap"
         return call("log", call(regularised, call("+", call("floor", value), 1), *parameters))
-    raise InputError(
-        f"{expr.distribution} cannot be truncated or censored by limits or sizes that are unknown."
-    )
+    when = " by limits or sizes that are unknown" if family.stan else ""
+    raise InputError(f"{expr.distribution} cannot be truncated or censored{when}.")
 
 
 def _has_its_integers(model: Model, expr: Density) -> bool:

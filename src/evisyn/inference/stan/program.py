@@ -15,7 +15,7 @@ from evisyn.inference.stan.forms import for_stan
 from evisyn.inference.stan.names import Names, literal
 from evisyn.inference.stan.render import ROW, Renderer, Storage, varies, vectorises
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.expressions import Call, Const, Density, Expr, Ref, refs, take
+from evisyn.model.expressions import Call, Const, Density, Expr, Ref, leaves, refs, take
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, first_nodes
 from evisyn.model.schedule import Step, schedule
@@ -52,11 +52,11 @@ def _terms(form: SamplingForm) -> Iterator[_Term]:
             for weight in np.unique(weights):
                 relation = whole.take(np.flatnonzero(weights == weight))
                 for term in relation.log_terms():
-                    yield from _fused(model, _Term(term, len(relation.target), weight))
+                    yield _Term(term, len(relation.target), weight)
                 if chosen is model.observed:
                     yield from (_Term(x, len(relation.target)) for x in relation.log_within())
     for factor in model.factors:
-        yield from _fused(model, _Term(factor.log_value, factor.rows))
+        yield _Term(factor.log_value, factor.rows)
 
 
 def _fused(model: Model, term: _Term) -> Iterator[_Term]:
@@ -91,7 +91,28 @@ class _Writer:
     def __init__(self, form: SamplingForm) -> None:
         self.form, self.model, self.names = form, form.model, Names()
         model = form.model
-        folded = (replace(term, log_value=for_stan(model, term.log_value)) for term in _terms(form))
+        self._gather(fuse=True)
+        # Stan's fused densities cannot take an infinite predictor, as with an offset of log(0).
+        values = [relation.value for relation in self.definitions]
+        values += (term.log_value for term in self.terms if isinstance(term.log_value, Density))
+        known = (leaf.value for x in values for leaf in leaves(x) if isinstance(leaf, Const))
+        if any(np.isinf(value).any() for value in known):
+            self._gather(fuse=False)
+        self.storage = {
+            name: Storage(self.names.fresh(name), variable.nodes[self.held[variable.nodes]])
+            for name, variable in model.variables.items()
+            if self.held[variable.nodes].any()
+        }
+        self.renderer = Renderer(model, self.names, self.storage)
+        self.declared: set[str] = set()
+        self.body: list[str] = []
+
+    def _gather(self, *, fuse: bool) -> None:
+        """The terms of the density, the definitions that they need, and the nodes of both."""
+        form, model, terms = self.form, self.model, _terms(self.form)
+        if fuse:
+            terms = (part for term in terms for part in _fused(model, term))
+        folded = (replace(term, log_value=for_stan(model, term.log_value)) for term in terms)
         self.terms = [term for term in folded if not _is_constant(term.log_value)]
         read = [ref.nodes.ravel() for term in self.terms for ref in refs(term.log_value)]
         held = model.ancestors(model.mask(np.concatenate([form.nodes, *read])))
@@ -103,14 +124,7 @@ class _Writer:
         read += (relation.parents.ravel() for relation in self.definitions)
         for nodes in read:
             held[nodes] = True
-        self.storage = {
-            name: Storage(self.names.fresh(name), variable.nodes[held[variable.nodes]])
-            for name, variable in model.variables.items()
-            if held[variable.nodes].any()
-        }
-        self.renderer = Renderer(model, self.names, self.storage)
-        self.declared: set[str] = set()
-        self.body: list[str] = []
+        self.held = held
 
     def program(self) -> StanProgram:
         parameters = [self._parameter(block) for block in self.form.blocks]
