@@ -130,7 +130,13 @@ class Peer:
                     (engine.chgEvidence if node in held else engine.addEvidence)(node, value)
                 held = evidence
                 with suppress(self.gum.IncompatibleEvidence):
-                    engine.posterior(self.target).toarray()
+                    try:
+                        engine.posterior(self.target).toarray()
+                    except self.gum.NotFound:
+                        # Its incremental update can fail after soft evidence is added.
+                        engine = self.engine(kind, {n: self.almost_hard(n, held[n]) for n in held})
+                        engine.addTarget(self.target)
+                        engine.posterior(self.target).toarray()
                 done += 1
             if cpu_time() - start > LOOP_SECONDS:
                 break
@@ -224,7 +230,9 @@ def capped(work, seconds):
         try:
             sender.send(work())
         except Exception as error:
-            if not isinstance(error, MemoryError) and "bad_alloc" not in str(error):
+            # A strategy on which pyAgrum itself gives up counts as unfinished.
+            its_own = type(error).__module__.startswith("pyagrum") or "bad_alloc" in str(error)
+            if not its_own and not isinstance(error, MemoryError):
                 sender.send(RuntimeError(f"pyAgrum failed: {error!r}"))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
