@@ -113,10 +113,10 @@ def post_test_rows(
     """One row for each pattern, in the study's reading order."""
     joint = joint_probabilities(study, accuracy, prevalence)
     predictive = probability_after(0.5, joint)
-    plug_in: Floats = np.full(len(predictive), np.nan)
+    plug_in = np.full(len(predictive), np.nan)
     if accuracy.most_likely is not None:
-        likelihoods = study.members @ accuracy.most_likely
-        plug_in = _agreed(probability_after(plug_in_prevalence, likelihoods))
+        most_likely = np.asarray(study.members @ accuracy.most_likely)
+        plug_in = _agreed(probability_after(plug_in_prevalence, most_likely))
     rows = []
     for patterns, likelihoods in _in_batches(study, accuracy):
         described = _described(probability_after(prevalence, likelihoods), accuracy)

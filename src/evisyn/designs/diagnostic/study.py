@@ -16,7 +16,8 @@ MAX_PATTERNS = 3**MAX_TESTS
 
 
 def members_of(shape: tuple[int, ...]) -> Floats:
-    return reduce(np.kron, [np.vstack([np.eye(n), np.ones(n)]) for n in shape], np.ones((1, 1)))
+    factors = [np.ones((1, 1)), *(np.vstack([np.eye(n), np.ones(n)]) for n in shape)]
+    return np.asarray(reduce(np.kron, factors))
 
 
 @dataclass(frozen=True, eq=False)
