@@ -17,7 +17,7 @@ MAX_PATTERNS = 3**MAX_TESTS
 
 def members_of(shape: tuple[int, ...]) -> Floats:
     factors = [np.ones((1, 1)), *(np.vstack([np.eye(n), np.ones(n)]) for n in shape)]
-    return np.asarray(reduce(np.kron, factors))
+    return reduce(lambda first, second: np.asarray(np.kron(first, second)), factors)
 
 
 @dataclass(frozen=True, eq=False)
