@@ -126,7 +126,7 @@ def _partly_known(expr: Call | Density, values: list[Floats]) -> Floats:
         open_test = np.isnan(values[0]) | (values[0] == UNDEFINED)
         return np.where(open_test, values[0], np.where(values[0] != 0, *values[1:]))
     gaps, undefined = (
-        reduce(np.logical_or, (test(x).reshape(len(x), -1).any(axis=1) for x in values))
+        np.asarray(reduce(np.logical_or, (test(x).reshape(len(x), -1).any(1) for x in values)))
         for test in (np.isnan, lambda x: x == UNDEFINED)
     )
     spread = (slice(None), *[None] * len(expr.shape))
