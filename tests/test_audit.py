@@ -10,6 +10,7 @@ import xarray
 from helpers import assert_close, cli_json, run_cli
 
 import evisyn
+from evisyn.report.words import number, percent
 
 # JAGS 4.3.1, without each study in turn: the mean, SD and MCSE of e, and the study's mid-p.
 WITHOUT = [
@@ -155,3 +156,43 @@ def test_bad_input_exits_with_2_and_one_message(arguments, message):
     result = run_cli("audit", *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_a_narrow_interval_is_shown_with_the_digits_that_it_needs():
+    """The posterior is beta(19996, 6): 0.99972 (0.99942 to 0.99989)."""
+    result = evisyn.fit("model { s ~ dbeta(1, 1); y ~ dbin(s, 20000) }", {"y": 19995}, targets="s")
+    assert re.fullmatch(
+        r"s is 0\.9997\d \(95% interval 0\.999[34]\d to 0\.999[89]\d\)\.", result.summary()[0]
+    )
+    for shown in (repr(result), result._repr_html_()):
+        assert len(re.findall(r"0\.999\d\d\b", shown)) == 3 + 4
+
+
+def test_what_is_short_of_certain_never_reads_as_certain():
+    assert [number(0.99962), number(0.9962, 2), number(1.0)] == ["0.9996", "0.996", "1.00"]
+    assert [percent(0.99996), percent(0.997), percent(1.0)] == ["over 99.9%", "99.7%", "100%"]
+
+
+def test_a_mean_that_cannot_be_estimated_says_so():
+    model = """model {
+      normal ~ dnorm(0, 1); cauchy ~ dt(0, 1, 1); skewed <- exp(normal / 2)
+      rare <- step(normal - 2.6)
+      rate ~ dgamma(0.001, 0.001); y ~ dpois(10 * rate); logged <- log(rate); shifted <- 1 + rate
+    }"""
+    notes = evisyn.fit(model, {"y": 0}).posterior.set_index("name")["note"]
+    assert notes["cauchy"].startswith("heavy tail")
+    assert "too near 0" in notes["logged"]
+    assert not notes[["normal", "skewed", "rare"]].any()
+    assert "too near 0" not in notes["shifted"]
+
+
+def test_an_audit_of_a_failed_fit_names_the_cause_and_answers_nothing():
+    improper = "model { a ~ dflat(); b ~ dflat(); for (i in 1:3) { y[i] ~ dnorm(a * b, 1) } }"
+    with pytest.warns(evisyn.UnreliableWarning):
+        result = evisyn.audit(improper, {"y": [1, 2, 3]}, targets="a")
+    assert list(result.warnings) == list(dict.fromkeys(result.fit.warnings))
+    assert [s.title for s in result.sections()] == ["The model", "Estimates", "Diagnostics"]
+    assert len(result.terminal_tables()) == 1
+    found = result.to_dict()
+    for name in ("posterior", "findings", "evpi", "evppi"):
+        assert {row["reliable"] for row in found[name]} == {False}

@@ -89,7 +89,9 @@ def audit(
     answers: dict[str, Any] = for_each_omission(posterior, sources, questions, settings)
     explained = explain_result(fitted, answers["influence"])
     conflicts = source_conflicts(analysis, posterior, answers["conflict"], settings)
-    messages = [*explained.warnings, *conflicts.warnings, *valued.warnings]
+    messages = list(fitted.warnings)
+    if fitted.reliable:
+        messages += [*explained.warnings, *conflicts.warnings, *valued.warnings]
     if not len(named):
         used = listed(analysis.model.names(chosen), _MAX_DEFAULT_TARGETS)
         messages.append(f"No target was named, so these were used: {used}. Choose with --target.")

@@ -42,6 +42,8 @@ class AuditResult(Result):
         return [answer, *(evidence if self.explain.omissions else ()), *self.voi.summary()]
 
     def terminal_tables(self) -> list[Table]:
+        if not self.reliable:
+            return [self.fit.target_table()]
         name = self.fit.rows[0]["name"]
         influence = replace(
             self.explain.tables["findings"],
@@ -54,16 +56,15 @@ class AuditResult(Result):
         return [replace(table, note="") for table in tables]
 
     def sections(self) -> list[Section]:
-        evidence = (
-            self.explain.influence_section(),
-            self.conflict.conflict_section(),
-            self.conflict.deviance_section(),
-        )
+        questions = []
+        if self.reliable and self.explain.omissions:
+            questions.append(self.explain.influence_section())
+            questions += [self.conflict.conflict_section(), self.conflict.deviance_section()]
         return [
             self.fit.model_section(self.conflict.flagged),
             self.fit.posterior_section(),
-            *(evidence if self.explain.omissions else ()),
-            *self.voi.sections(),
+            *questions,
+            *(self.voi.sections() if self.reliable else ()),
             diagnostics_section(self.fit.diagnostics),
         ]
 

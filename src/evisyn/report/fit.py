@@ -20,13 +20,16 @@ from evisyn.formats.text import write_text
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import number
+from evisyn.report.words import cell, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-COLUMNS = ("name", "mean", "sd", "median", "lower", "upper", "mcse", "ess", "rhat", "reliable")
+COLUMNS = (
+    *("name", "mean", "sd", "median", "lower", "upper"),
+    *("mcse", "ess", "rhat", "note", "reliable"),
+)
 _NOTE = (
     "Lower and upper bound a 95% equal-tailed interval. MCSE is the Monte Carlo error of the mean."
 )
@@ -35,9 +38,9 @@ _MAX_STRIPS = 16
 
 def estimate(row: Row) -> str:
     """A posterior row in words."""
-    interval = f"95% interval {number(row['lower'])} to {number(row['upper'])}"
+    median, lower, upper = (cell(key, row[key], row) for key in ("median", "lower", "upper"))
     caveat = "" if row.get("reliable", True) else "; not reliable"
-    return f"{number(row['median'])} ({interval}{caveat})"
+    return f"{median} (95% interval {lower} to {upper}{caveat})"
 
 
 def _sentence(row: Row) -> str:
@@ -56,9 +59,9 @@ def diagnostics_section(diagnostics: Diagnostics) -> Section:
     verdict = "passed" if diagnostics.reliable else "FAILED"
     sentence = (
         f"The fit {verdict} its diagnostics. Stan's No-U-Turn sampler ran four chains for "
-        f"{diagnostics.iterations:,} iterations in all, after warm-up. Over all parameters the smallest "
-        f"bulk effective sample size is {diagnostics.min_ess:,.0f} and the largest R-hat is "
-        f"{diagnostics.max_rhat:.3f}; {diagnostics.divergences:,} iterations diverged."
+        f"{diagnostics.iterations:,} iterations in all, after warm-up. Over all parameters the "
+        f"smallest bulk effective sample size is {diagnostics.min_ess:,.0f} and the largest R-hat "
+        f"is {diagnostics.max_rhat:.3f}; {diagnostics.divergences:,} iterations diverged."
     )
     return Section("Diagnostics", [sentence, *diagnostics.problems, *diagnostics.notes])
 

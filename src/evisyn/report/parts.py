@@ -26,6 +26,11 @@ class Table:
     note: str = ""
     shown: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        # Scripts must see the mark too.
+        if "reliable" not in self.columns and any(r.get("reliable") is False for r in self.rows):
+            object.__setattr__(self, "columns", (*self.columns, "reliable"))
+
     def frame(self) -> DataFrame:
         import pandas
 

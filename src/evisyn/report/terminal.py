@@ -46,7 +46,8 @@ def _table(table: Table) -> str:
     rows, columns = table.rows[:MAX_ROWS], []
     marks = ["!" if row.get("reliable") is False else " " for row in rows]
     for name in table.visible:
-        cells = [heading(name), *(cell(name, row.get(name)).replace("\n", " ") for row in rows)]
+        cells = [heading(name)]
+        cells += (cell(name, row.get(name), row).replace("\n", " ") for row in rows)
         is_text = any(isinstance(row.get(name), str | list | tuple) for row in rows)
         width = max(map(len, cells))
         cells.insert(1, "-" * (len(cells[0]) if name == "note" else width))

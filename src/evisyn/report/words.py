@@ -1,10 +1,12 @@
 """Numbers and lists as people read them."""
 
-from collections.abc import Sequence
-from math import floor, isinf, isnan, log10
+from collections.abc import Mapping, Sequence
+from math import floor, inf, isfinite, isinf, isnan, log10
 from numbers import Integral, Real
+from typing import Any
 
 MISSING = "n/a"
+_LOCATIONS, _MAX_DIGITS = ("mean", "median", "lower", "upper"), 10
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -13,13 +15,35 @@ def number(value: float | None, digits: int = 3) -> str:
         return MISSING
     if value == 0 or isinf(value):
         return f"{value + 0:g}"
+    # A probability short of 1 must not read as certain.
+    while 0 < value < 1 - 1e-7 and float(f"{value:.{digits}g}") == 1:
+        digits += 1
     magnitude = floor(log10(abs(float(f"{value:.{digits}g}"))))
     if not -6 < magnitude < 9:
         return f"{value:.{digits - 1}e}"
     return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
 
 
+def located(value: float | None, width: float | None) -> str:
+    """With the digits that it takes to see a tenth of an interval's `width`, and at least 3."""
+    if not (value and width and isfinite(value) and 0 < width < inf):
+        return number(value)
+    digits = floor(log10(abs(value))) - floor(log10(width)) + 2
+    return number(value, min(max(digits, 3), _MAX_DIGITS))
+
+
+def _width(column: str, row: Mapping[str, Any]) -> float | None:
+    """Of the 95% interval that a column such as `mean` or `mean_without` belongs to."""
+    kind = column.partition("_")[0]
+    lower, upper = (row.get(column.replace(kind, end, 1)) for end in ("lower", "upper"))
+    if kind in _LOCATIONS and isinstance(lower, float) and isinstance(upper, float):
+        return upper - lower
+    return None
+
+
 def percent(share: float) -> str:
+    if 0.9995 <= share < 1 - 1e-7:
+        return "over 99.9%"
     return (
         f"{share:.0%}"
         if 0.0095 <= abs(share) <= 0.995 or abs(share) >= 1 or share == 0
@@ -33,7 +57,8 @@ def listed(items: Sequence[str], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def cell(column: str, value: object) -> str:
+def cell(column: str, value: object, row: Mapping[str, Any] | None = None) -> str:
+    """Given its `row`, an estimate has enough digits to tell it from its interval's ends."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral):
@@ -45,6 +70,8 @@ def cell(column: str, value: object) -> str:
             return f"{value:,.0f}"
         if column.endswith("share"):
             return percent(float(value))
+        if row and (width := _width(column, row)):
+            return located(float(value), width)
         return number(float(value), 2 if column.endswith(("mcse", "_se")) or column == "se" else 3)
     if isinstance(value, list | tuple):
         return ", ".join(cell(column, item) for item in value)

@@ -46,7 +46,7 @@ def strips(names: Sequence[str], values: Floats) -> Figure:
             )
         axes.vlines([lower, upper], 0, 1, color=INK, linewidth=0.8)
         axes.vlines([median], 0, 1, color=INK, linewidth=2)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,.8g}"))
     for axes in grid[len(names) :]:
         axes.set_visible(False)
