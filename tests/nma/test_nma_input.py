@@ -57,6 +57,11 @@ def split_pairs(rows):
         (BINARY, f"{LOOP} Lee,,1,21 Lee,B,2,21", "study Lee, treatment is empty"),
         (BINARY, f"{LOOP} Lee,A,1,21 ,B,2,21", "line 9: study is empty"),
         (BINARY, "Lee,A,0,21 Lee,B,0,21", "nobody had an event.*Lee"),
+        (
+            f"{BINARY},Year",
+            "Lee,A,5,50,1990 Lee,B,9,50, Lee,C,7,60,1995 Lee,D,20,60,1995",
+            "line 4: in study Lee, Year is both 1990 and 1995",
+        ),
         (MEANS, "Lee,A,1,-0.2 Lee,B,2,0.3", "study Lee, se is -0.2"),
         (MEANS, "Lee,A,1,0 Lee,B,2,0.3", "study Lee, se is 0"),
         ("study,treatment,mean,sd", "Lee,A,1,2 Lee,B,2,3", "study Lee.*both sd and n"),
@@ -215,6 +220,8 @@ def test_command_writes_json_a_report_and_a_model_that_refits(tmp_path):
     for ours, theirs in zip(found["effects"][:2], refit.itertuples(), strict=False):
         assert ours["versus"] == "B"
         assert_close(ours["mean"], theirs.mean, ours["mcse"], theirs.mcse)
+    valued = evisyn.voi(analysis, draws=1000)
+    assert all(name.startswith("effect") for (name,) in valued.evppi["parameters"])
     again = run_cli("nma", "example:smoking", "--save-model", folder)
     assert (again.exit_code, "already exists" in again.stderr) == (2, True)
 
@@ -250,3 +257,18 @@ def test_the_written_model_gives_the_same_posterior_in_jags(tmp_path, columns, e
     draws = np.loadtxt(tmp_path / "CODAchain1.txt")[:, 1].reshape(4, 40, -1)
     for row, batches in zip(result.effects.itertuples(), draws[1:].mean(axis=2), strict=False):
         assert_close(row.mean, batches.mean(), row.mcse, batches.std(ddof=1) / 40**0.5)
+
+
+def test_one_empty_arm_does_not_make_its_treatment_the_best():
+    trials = table(BINARY, f"{LOOP} Lee,A,3,40 Lee,D,0,40")
+    result = evisyn.nma(trials, effects="fixed", better="lower", splits=False, influence=False)
+    assert "cannot be ranked" in result.summary()[1]
+    assert "effect of D against A" in result.summary()[1]
+    assert not result.ranks["reliable"].any()
+
+
+def test_the_report_gives_each_pair_once_as_a_ratio():
+    result = evisyn.nma(table(BINARY, LOOP), effects="fixed", splits=False, influence=False)
+    pairs = result.sections()[0].parts[-1]
+    assert [row["treatment"] + row["versus"] for row in pairs.rows] == ["CB", "CA", "BA"]
+    assert {"ratio", "ratio_lower", "ratio_upper"} <= set(pairs.visible)

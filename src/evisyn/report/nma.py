@@ -94,6 +94,25 @@ class NmaResult(Result):
             note=table.note.replace("minus versus", f"minus {self.reference}"),
         )
 
+    def _each_pair(self) -> Table:
+        """Each pair once, the higher ranked first, with ratios as papers give them."""
+        table, found = self.tables["effects"], self.findings
+        place = {row["treatment"]: i for i, row in enumerate(self.tables["ranks"].rows)}
+        rows = [row for row in table.rows if place[row["treatment"]] < place[row["versus"]]]
+        rows.sort(key=lambda row: (place[row["treatment"]], place[row["versus"]]))
+        note, sizes = table.note, ["median", "lower", "upper"]
+        if found.network.counted:
+            sizes = ["ratio", "ratio_lower", "ratio_upper"]
+            note = (
+                f"The median {found.measure.removeprefix('log ')} of treatment against versus, "
+                "with its 95% interval. The mean, SD and MCSE are of its logarithm."
+            )
+        elif found.random:
+            sizes += ["predictive_lower", "predictive_upper"]
+        shown = ["treatment", "versus", "trials", *sizes, "mean", "sd", "mcse"]
+        note += " Trials counts the direct comparisons."
+        return replace(table, rows=rows, shown=shown, note=note)
+
     def terminal_tables(self) -> list[Table]:
         influence = self.tables["influence"]
         if len(influence.rows) > _MOST_PRINTED:
@@ -105,13 +124,17 @@ class NmaResult(Result):
     def _rows_with(self, table: str, column: str) -> list[Row]:
         return [row for row in self.tables[table].rows if column in row]
 
+    def _flagged(self) -> list[Row]:
+        return [row for row in self._rows_with("splits", "p") if row["p_adjusted"] < _LEVEL]
+
     def summary(self) -> list[str]:
         found, network = self.findings, self.findings.network
         trials = "1 trial" if len(network.studies) == 1 else f"{len(network.studies):,} trials"
         kind = "random-effects" if found.random else "fixed-effect"
+        scale = "effects as given" if network.outcome == "contrast" else found.measure
         sentences = [
             f"A {kind} model of {trials} and {len(network.treatments)} treatments, on the scale of "
-            f"the {found.measure}.",
+            f"the {scale}.",
             self._leader(),
         ]
         for row in self.tables["heterogeneity"].rows:
@@ -120,6 +143,12 @@ class NmaResult(Result):
 
     def _leader(self) -> str:
         found, (first, second, *_) = self.findings, self.tables["ranks"].rows
+        if found.unbounded:
+            return (
+                f"The treatments cannot be ranked: with so few events, or so many, the effect of "
+                f"{listed(found.unbounded)} against {found.network.treatments[0]} rests on its "
+                "prior."
+            )
         other = second["treatment"] if first["treatment"] == self.reference else self.reference
         row = next(
             row
@@ -138,7 +167,7 @@ class NmaResult(Result):
         standing = "ranks best" if found.better else f"ranks highest in {level}"
         return (
             f"{'Treatment ' * first['treatment'][0].isdigit()}{first['treatment']} {standing}, and "
-            f"is first with probability {percent(chance) if chance < 0.999 else 'over 99.9%'}. Its "
+            f"is first with probability {percent(min(chance, 0.9999))}. Its "
             f"{found.measure.removeprefix('log ')} against {other} is {estimate(row)}."
         )
 
@@ -167,7 +196,7 @@ class NmaResult(Result):
         rows = self._rows_with("splits", "p")
         if not rows:
             return ["No split has a result, so consistency was not checked."]
-        flagged = [row for row in rows if row["p_adjusted"] < _LEVEL]
+        flagged = self._flagged()
 
         def sides(row: Row) -> str:
             return (
@@ -191,7 +220,8 @@ class NmaResult(Result):
 
     def _drivers(self) -> list[str]:
         return [
-            f"Leaving out study {row['study']} moves {versus(row)} from {number(row['mean'])} (SD "
+            f"Leaving out study {row['study']} moves the {self.findings.measure} of {versus(row)} "
+            f"from {number(row['mean'])} (SD "
             f"{number(row['sd'], 2)}) to {number(row['mean_without'])} (SD "
             f"{number(row['sd_without'], 2)}), the largest change among the trials that the "
             "network can do without."
@@ -208,8 +238,7 @@ class NmaResult(Result):
         return figure
 
     def _network(self) -> Figure:
-        flagged = [r for r in self._rows_with("splits", "p") if r["p_adjusted"] < _LEVEL]
-        pairs = {frozenset((row["treatment"], row["versus"])) for row in flagged}
+        pairs = {frozenset((row["treatment"], row["versus"])) for row in self._flagged()}
         figure: Figure = _figures().network(self.findings.network, pairs)
         return figure
 
@@ -222,13 +251,14 @@ class NmaResult(Result):
                 Chart("forest", f"Medians and 95% intervals.{predicted}", self._forest),
                 self._against_reference(),
                 tables["heterogeneity"],
-                *([tables["effects"]] if len(found.network.treatments) > 2 else []),
+                self._each_pair(),
             ],
         )
+        dashed = " Dashed orange lines mark conflict between direct and indirect evidence."
         drawn = Chart(
             "network",
-            "Circles grow with a treatment's number of trials, and lines with a comparison's. "
-            "Dashed orange lines mark conflict between direct and indirect evidence.",
+            "Circles grow with a treatment's number of trials, and lines with a comparison's."
+            + dashed * bool(self._flagged()),
             self._network,
         )
         ranks = Chart(
@@ -251,10 +281,13 @@ class NmaResult(Result):
         label = found.measure.removeprefix("log ").capitalize()
         splits = self._rows_with("splits", "p")[:_MOST_DRAWN]
         trials = self._rows_with("influence", "cost_of_omission")[:_MOST_DRAWN]
+        smallest = f", for the {_MOST_DRAWN} splits with the smallest p" * (
+            len(splits) == _MOST_DRAWN
+        )
         charts = {
             "splits": Chart(
                 "splits",
-                f"Means and 95% intervals, for the {len(splits)} splits with the smallest p.",
+                f"Direct and indirect estimates, with 95% intervals{smallest}.",
                 lambda: _figures().splits(splits, label, found.network.counted, _LEVEL),
             ),
             "influence": Chart(

@@ -48,6 +48,12 @@ class Findings:
     def measure(self) -> str:
         return MEASURES[self.network.outcome]
 
+    @property
+    def unbounded(self) -> list[str]:
+        """The treatments whose effect against treatment 0 the data do not limit both ways."""
+        group = self.network.bounded(self.network.trials)
+        return [self.network.treatments[t] for t in np.flatnonzero(group)]
+
     def oriented(self, pair: Pair) -> Pair:
         """With the reference as the treatment that is subtracted."""
         return (pair[1], pair[0]) if pair[1] == self.reference else pair
@@ -115,7 +121,8 @@ def _ranks(found: Findings) -> dict[str, Table]:
     probability, errors = ranks.probability[:, ::step], ranks.probability_mcse[:, ::step]
     sucra = ranks.sucra if step == 1 else 1 - ranks.sucra
     reached = np.cumsum(probability, axis=1)
-    loose = found.network.bounded(found.network.trials)
+    # One treatment whose effect rests on its prior moves every other's rank.
+    reliable = found.fit.posterior.diagnostics.reliable and not found.unbounded
     rows, cells = [], []
     for t in np.argsort(-sucra, kind="stable"):
         lower, median, upper = (1 + reached[t].searchsorted([0.025, 0.5, 0.975])).tolist()
@@ -129,7 +136,7 @@ def _ranks(found: Findings) -> dict[str, Table]:
                 "first_mcse": float(errors[t, 0]),
                 "sucra": float(sucra[t]),
                 "mcse": float(ranks.sucra_mcse[t]),
-                "reliable": found.fit.posterior.diagnostics.reliable and not loose[t],
+                "reliable": reliable,
             }
         )
         cells += [
@@ -263,8 +270,7 @@ def _priors(found: Findings) -> Table:
 
 def cautions(found: Findings) -> list[str]:
     network, messages = found.network, []
-    loose = np.flatnonzero(network.bounded(network.trials))
-    if len(loose):
+    if found.unbounded:
         arms = [a for a in np.arange(len(network.study))[:, None] if network.blank(a)]
         group = network.bounded(network.trials)[network.treatment]
         studies = [
@@ -273,10 +279,10 @@ def cautions(found: Findings) -> list[str]:
             if np.ptp(group[network.trials[trial]])
         ]
         messages.append(
-            f"The effect of {listed([network.treatments[t] for t in loose])} against "
+            f"The effect of {listed(found.unbounded)} against "
             f"{network.treatments[0]} has a limit on one side at most, because nobody (or "
-            f"everybody) had an event in an arm of study {listed(studies)}. Its size, and so the "
-            "ranks, rest on the prior; --effect-prior sets a narrower one."
+            f"everybody) had an event in an arm of study {listed(sorted(studies))}. Its size, "
+            "and so the ranks, rest on the prior; --effect-prior sets a narrower one."
         )
     spare = len(network.study) - len(network.studies) - len(network.treatments) + 1
     if found.random and spare < _MIN_SPARE_CONTRASTS:

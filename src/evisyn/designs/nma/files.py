@@ -31,12 +31,15 @@ def save_model(network: Network, priors: Priors, reference: int, title: str, fol
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror}).", Place(str(folder))) from None
     targets = [f"effect[{j + 1}]" for j in range(len(network.treatments)) if j != reference]
+    targets += ["tau"] * (priors.tau_scale is not None)
     analysis = {
         "version": 1,
         "title": title,
         "model": _MODEL,
         "data": [_DATA],
-        "targets": targets + ["tau"] * (priors.tau_scale is not None),
+        "targets": targets,
+        # Not d, since learning a copy of a target says nothing.
+        "parameters": targets,
         "sources": {study: [observations(network, i)] for i, study in enumerate(network.studies)},
     }
     data = model_data(network, reference)

@@ -61,6 +61,7 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
         raise InputError(f"there are {len(table):,} rows, but 1 to {MAX_ROWS:,} are needed.", place)
     kind, reader = _outcome(table, outcome), _Reader(table)
     (reader.studies,) = reader.labels("study")
+    reader.check_years()
     trials = reader.contrasts() if kind == "contrast" else reader.arms(kind)
     named = {arm.treatment for arms in trials.values() for arm in arms}
     if len(named) > MAX_TREATMENTS:
@@ -221,6 +222,21 @@ class _Reader:
         for row, study in enumerate(self.studies):
             rows[study].append(row)
         return rows
+
+    def check_years(self) -> None:
+        """Two papers by one author would be read as one trial, and give false comparisons."""
+        column = self.table.find("year", "publication year")
+        years = self.table.text(column) if column else [""] * len(self.table)
+        for study, rows in self._rows_by_study().items():
+            dated = [row for row in rows if years[row][:4].isdigit()]
+            for row in dated:
+                if years[row] != years[dated[0]]:
+                    raise self.refuse(
+                        row,
+                        f"{column} is both {years[dated[0]]} and {years[row]}. If these are two "
+                        f"studies, name them apart, as in {study} {years[row]}. If not, remove "
+                        f"the column {column}.",
+                    )
 
     def _check_size(self, row: int, arms: int) -> None:
         if arms > MAX_ARMS_IN_A_TRIAL:
