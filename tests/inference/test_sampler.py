@@ -156,6 +156,25 @@ def test_a_bad_fit_is_marked_and_exits_with_1(tmp_path, text):
     assert "did not converge" in result.stderr
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_that_every_chain_missed_is_reported(seed):
+    text = "model { a ~ dnorm(0, 0.0001); for (i in 1:2) { y[i] ~ dt(a, 100, 3) } }"
+    with pytest.warns(evisyn.UnreliableWarning, match=r"several modes.*4\d% .* around 60"):
+        assert not evisyn.fit(text, {"y": [3, 60]}, seed=seed).reliable
+
+
+def test_chains_that_start_at_a_negligible_mode_move_to_the_real_one():
+    text = "model { a ~ dnorm(0, 0.0001); for (i in 1:4) { y[i] ~ dt(a, 100, 3) } }"
+    assert_mean(by_nuts(text, {"y": [1, 59.9, 60, 60.1]}), "a", 60)
+
+
+def test_a_zero_cell_under_a_vague_prior():
+    text = "model { a ~ dnorm(0, 1.0E-6); logit(p) <- a; y ~ dbin(p, 50) }"
+    a = np.linspace(-8000, 20, 200_000)
+    weights = stats.norm.pdf(a, 0, 1000) * stats.logistic.sf(a) ** 50
+    assert_mean(by_nuts(text, {"y": 0}), "a", np.average(a, weights=weights))
+
+
 def test_impossible_data_name_the_observation():
     with pytest.raises(evisyn.InputError, match=r"line 3.*y = 5"):
         evisyn.fit("model {\n top ~ dunif(0, 2)\n y ~ dunif(0, top) }", {"y": 5})

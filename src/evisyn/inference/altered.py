@@ -13,9 +13,9 @@ from evisyn.errors import InputError, SamplingError
 from evisyn.inference.centring import choose_centring
 from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.discrete.edges import rules_out_values
-from evisyn.inference.nuts import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Diagnostics, Posterior
 from evisyn.inference.psis import smoothed_weights
+from evisyn.inference.run import MAX_DIVERGENT_SHARE
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.tasks import Settings, run_tasks
 from evisyn.model.evaluator import Draws, evaluate_expression, log_densities

@@ -15,7 +15,9 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install evisyn with its `cluster` extra.") from None
+        raise InputError(
+            "--scheduler needs Dask. Install evisyn with its `cluster` extra."
+        ) from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

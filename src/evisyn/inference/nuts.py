@@ -1,25 +1,23 @@
 """NUTS without an expert: it retries or runs longer within a budget, or says why it failed."""
 
-from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats
 from evisyn.errors import SamplingError
+from evisyn.inference import other_modes
 from evisyn.inference.conditionals import with_scalar_normals
-from evisyn.inference.diagnostics import by_chain, convergence
-from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.run import MIN_ESS as MIN_ESS
+from evisyn.inference.run import Run
 from evisyn.inference.tasks import Settings
-from evisyn.inference.walls import find_wall
-from evisyn.inference.warmup import CHAINS, Runner, Tuning
+from evisyn.inference.warmup import CHAINS, Runner
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 
 DEFAULT_DRAWS = 4000
-MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
 _ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
-_MIN_JUDGED, _MAX_GROWTH = 2000, 32
+_MIN_JUDGED = 2000
 
 
 def sample_continuous(
@@ -36,6 +34,22 @@ def sample_continuous(
     # Only now, so that a bad precision matrix is refused as the user wrote it.
     runner.model = with_scalar_normals(model)
     length = ceil(max(wanted, _MIN_JUDGED) / CHAINS)
+    run = _with_retries(runner, recent, length, budget)
+    mode = run.missed_mode()
+    if mode is not None and mode.log_ratio > other_modes.DOMINATES:
+        run = _with_retries(runner, run.original_draws(mode.points), length, budget + runner.spent)
+        mode = run.missed_mode()
+    diagnostics = run.diagnostics() if mode is None else run.with_second(mode)
+    draws = run.draws
+    if settings.draws is not None:
+        draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
+    method = "sampled" if start is None else "refit"
+    return Posterior(
+        model, draws, CHAINS, seed, method, diagnostics, None, run.tuning.engine.program
+    )
+
+
+def _with_retries(runner: Runner, recent: Draws, length: int, budget: float) -> Run:
     run = _attempt(runner, recent, 1, length, budget)
     for number in range(2, len(_ACCEPTANCES) + 1):
         # Smaller steps cure divergences only; for chains that do not mix, one retuning is enough.
@@ -43,178 +57,20 @@ def sample_continuous(
         if run.complete and (run.diagnostics().reliable or exhausted):
             break
         try:
-            run = _attempt(runner, run.draws, number, length, budget)
+            run = _attempt(runner, run.without_stragglers(), number, length, budget)
         except SamplingError:
             if not run.complete:
                 raise
             break
-    draws = run.draws
-    if settings.draws is not None:
-        draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
-    method = "sampled" if start is None else "refit"
-    return Posterior(
-        model, draws, CHAINS, seed, method, run.diagnostics(), None, run.tuning.engine.program
-    )
+    return run
 
 
-def _attempt(runner: Runner, recent: Draws, number: int, length: int, budget: float) -> "_Run":
+def _attempt(runner: Runner, recent: Draws, number: int, length: int, budget: float) -> Run:
     last = number == len(_ACCEPTANCES)
     # The plainest sampler is the most forgiving of awkward geometry, so it is the last resort.
     runner.may_flatten &= not last
     stages = (24, 40, 60) if number == 1 else (40, 80)
     tuning = runner.tune(recent, stages, _ACCEPTANCES[number - 1], dense=number < 3)
-    run = _Run(runner, tuning, length, number)
+    run = Run(runner, tuning, length, number)
     run.sample(budget, may_give_up=not last)
     return run
-
-
-@dataclass
-class _Run:
-    """One attempt with fixed tuning. It keeps up to 4 times `length` draws a chain, then thins."""
-
-    runner: Runner
-    tuning: Tuning
-    length: int
-    attempt: int
-
-    def __post_init__(self) -> None:
-        self.kept: list[Floats] = []
-        self.before_divergences: list[Floats] = []
-        self.iterations = self.divergences = 0
-        self.thin, self.leapfrogs = 1, 0.0
-        self.wall: list[int] | None = None
-
-    @property
-    def complete(self) -> bool:
-        return self.iterations >= self.length
-
-    def sample(self, budget: float, *, may_give_up: bool) -> None:
-        spent = self.runner.spent
-        self._extend(self.length, may_give_up and spent < budget / 2)
-        self._measure()
-        while self.complete and not self.diverging() and self._unmixed().any():
-            more = self.iterations
-            cost = self.runner.spent - spent
-            hopeless = self.ess.min() * _MAX_GROWTH * self.length < MIN_ESS * self.iterations
-            hopeless |= (
-                self.attempt == 1 and self.iterations >= 4 * self.length and self.ess.min() < 100
-            )
-            if (
-                hopeless
-                or more >= _MAX_GROWTH * self.length
-                or self.runner.spent + cost / 2 > budget
-            ):
-                break
-            if self.iterations >= 4 * self.length * self.thin:
-                self.kept, self.thin = (
-                    [np.concatenate(self.kept, axis=2)[:, :, 1::2]],
-                    2 * self.thin,
-                )
-            self._extend(self.iterations + more, give_up=False)
-            self._measure()
-
-    def _extend(self, total: int, give_up: bool) -> None:
-        """Run in pieces of about half a second, so that progress shows and a stop is heard."""
-        while self.iterations < total:
-            self.runner.settings.progress("Sampling", self.iterations / total)
-            each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
-            count = min(total - self.iterations, max(int(0.5 / each), 8), max(ceil(total / 3), 8))
-            count = ceil(count / self.thin) * self.thin
-            self.tuning, chains = self.runner.run(self.tuning, count)
-            self.kept.append(chains.values[:, :, self.thin - 1 :: self.thin])
-            self.iterations += count
-            self.leapfrogs += chains.leapfrogs.sum()
-            self.divergences += int(chains.divergent.sum())
-            if len(self.before_divergences) < 50:
-                self.before_divergences.append(chains.values[:, chains.divergent][:, :50])
-            if (
-                give_up
-                and self.divergences > MAX_DIVERGENT_SHARE * CHAINS * total
-                and self.diverging()
-            ):
-                return
-        self.runner.settings.progress("Sampling", 1)
-
-    def _measure(self) -> None:
-        values = np.concatenate(self.kept, axis=2)
-        self.kept = [values]
-        self.draws = self.tuning.form.original_draws(values.reshape(len(values), -1))
-        ess, rhat = convergence(by_chain(self.draws.values, CHAINS))
-        # A parameter that never moved has no diagnostics, and is as bad as can be.
-        self.ess, self.rhat = (
-            np.nan_to_num(ess, nan=0),
-            np.nan_to_num(rhat, nan=np.inf, posinf=np.inf),
-        )
-
-    def _unmixed(self) -> Bools:
-        # Among many parameters, some R-hats pass 1.01 by chance at any affordable length.
-        limit = 1 + (MAX_RHAT - 1) * max(np.log10(len(self.rhat)) / 2, 1)
-        return (self.ess < MIN_ESS) | (self.rhat > limit)
-
-    def diverging(self) -> bool:
-        if self.divergences <= MAX_DIVERGENT_SHARE * CHAINS * self.iterations:
-            return False
-        if self.wall is None:
-            points = self.tuning.form.to_free(np.hstack(self.before_divergences))
-            self.wall = find_wall(self.tuning, points, self.runner.rng)
-        return self.wall is None
-
-    def _where(self) -> str:
-        """The parameter that is most unusual where the divergences happened, if one stands out."""
-        there = self.tuning.form.original_draws(np.hstack(self.before_divergences))
-        levels = (self.draws.values < np.median(there.values, axis=1)[:, None]).mean(axis=1)
-        worst = int(np.abs(levels - 0.5).argmax())
-        if abs(levels[worst] - 0.5) < 0.35:
-            return ""
-        side = "high" if levels[worst] > 0.5 else "low"
-        return f", mostly where {self.runner.model.name(there.nodes[worst])} is {side}"
-
-    def diagnostics(self) -> Diagnostics:
-        model, nodes, unmixed = self.runner.model, self.draws.nodes, self._unmixed()
-        total = CHAINS * self.iterations
-        found = Diagnostics(
-            float(self.ess.min()),
-            float(self.rhat.max()),
-            self.divergences,
-            total,
-            self.attempt,
-            self.leapfrogs / total,
-        )
-        problems, notes = [], []
-        diverging = self.diverging()
-        if diverging:
-            problems.append(
-                f"{self.divergences} of {total:,} iterations diverged{self._where()}, so part of "
-                "the posterior was not explored. The usual causes are a very vague prior on a "
-                "scale that the data say little about, and parameters that the data cannot tell "
-                "apart."
-            )
-        elif self.wall is not None:
-            edge = f" of {_listed(model.names(self.wall))}" if self.wall else ""
-            notes.append(
-                f"The posterior reaches a hard limit, set by the valid range{edge}. "
-                f"{self.divergences:,} of {total:,} iterations stopped there, which leaves the "
-                "draws valid."
-            )
-        elif self.divergences:
-            notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
-        if unmixed.any():
-            worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
-            names = _listed(model.names(nodes[worst[:5]]), len(worst))
-            cause = (
-                "The chains disagree: the posterior may have several modes, or be improper"
-                if self.rhat.max() > 1.1
-                else "The chains move too slowly: the data may not identify these parameters"
-            )
-            problems.append(
-                f"The sampler did not converge for {names} "
-                f"(R-hat up to {self.rhat.max():.3f}, effective size down to {self.ess.min():.0f}, "
-                f"after {total:,} iterations). {cause}."
-            )
-        suspects = nodes if diverging or self.rhat.max() > 1.1 else nodes[unmixed]
-        return replace(found, problems=tuple(problems), notes=tuple(notes), suspects=suspects)
-
-
-def _listed(names: list[str], total: int | None = None) -> str:
-    more = (total or len(names)) - 4
-    return ", ".join(names[:4]) + (f" and {more} more" if more > 0 else "")

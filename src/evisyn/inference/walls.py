@@ -11,6 +11,8 @@ from evisyn.arrays import Floats
 from evisyn.inference.stan.runtime import on_stan_thread
 from evisyn.inference.starts import impossible_nodes
 from evisyn.inference.warmup import Tuning
+from evisyn.model.evaluator import log_densities
+from evisyn.model.expressions import Const
 
 _TRAJECTORIES, _MAX_STEPS, _ENOUGH = 600, 40_000, 30
 
@@ -63,11 +65,30 @@ def _replay(
     return None
 
 
+def _is_likelihood_cliff(tuning: Tuning, good: Floats, bad: Floats) -> bool:
+    """Whether the fall is all due to counts at an end of their range, such as zero cells.
+
+    Under a vague prior their likelihood is a plateau with a steep side, and hides no narrow region.
+    """
+    model = tuning.form.original
+    draws = tuning.form.original_draws(tuning.form.from_free(np.column_stack([good, bad])))
+    nodes = np.flatnonzero(model.parameters | model.observed)
+    extreme = np.zeros(model.size, dtype=bool)
+    for relation in model.stochastic_rows(model.observed):
+        for end in (model.fold(end) for end in relation.bounds() if end is not None):
+            if relation.family.discrete and isinstance(end, Const):
+                extreme[relation.target] |= model.data[relation.target] == end.value
+    falls = np.nan_to_num(-np.diff(log_densities(model, draws, nodes))[:, 0], posinf=1e300)
+    return bool(falls[~extreme[nodes]].clip(0).sum() < 0.2 * falls[extreme[nodes]].sum())
+
+
 def _edge_between(tuning: Tuning, good: Floats, bad: Floats, error: float) -> Floats | None:
     """A point just past a cliff in the density between two points; None if it falls smoothly."""
     level = tuning.engine.log_density(good)[0]
     if error > 10 or tuning.engine.log_density(bad)[0] > level - 500:
         return None
+    if _is_likelihood_cliff(tuning, good, bad):
+        return bad
     for _ in range(10):
         middle = (good + bad) / 2
         if tuning.engine.log_density(middle)[0] > level - 500:

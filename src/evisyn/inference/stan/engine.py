@@ -54,6 +54,14 @@ class Engine:
         """At points of shape (size, count)."""
         return np.column_stack([self.log_density(point)[1] for point in points.T])
 
+    @on_stan_thread
+    def climb(self, start: Floats) -> Floats | None:
+        """The unconstrained point at which a short search uphill ends, unless it breaks down."""
+        try:
+            return np.asarray(self._model.optimize(init=start, iter=200).unconstrained)
+        except RuntimeError:
+            return None
+
     def run(
         self,
         starts: Floats,

@@ -1,0 +1,206 @@
+"""One run of the chains with fixed tuning, and the verdict on it."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+from scipy.special import expit
+
+from evisyn.arrays import Bools, Floats
+from evisyn.inference import other_modes
+from evisyn.inference.diagnostics import by_chain, convergence
+from evisyn.inference.posterior import Diagnostics
+from evisyn.inference.walls import find_wall
+from evisyn.inference.warmup import CHAINS, Runner, Tuning
+from evisyn.model.evaluator import Draws
+
+MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
+_MAX_GROWTH = 32
+
+
+@dataclass
+class Run:
+    """One attempt with fixed tuning. It keeps up to 4 times `length` draws a chain, then thins."""
+
+    runner: Runner
+    tuning: Tuning
+    length: int
+    attempt: int
+
+    def __post_init__(self) -> None:
+        self.kept: list[Floats] = []
+        self.before_divergences: list[Floats] = []
+        self.iterations = self.divergences = 0
+        self.thin, self.leapfrogs = 1, 0.0
+        self.log_density = np.zeros(CHAINS)
+        self.wall: list[int] | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.iterations >= self.length
+
+    def sample(self, budget: float, *, may_give_up: bool) -> None:
+        spent = self.runner.spent
+        self._extend(self.length, may_give_up and spent < budget / 2)
+        self._measure()
+        while self.complete and not self.diverging() and self._unmixed().any():
+            more = self.iterations
+            cost = self.runner.spent - spent
+            hopeless = self.ess.min() * _MAX_GROWTH * self.length < MIN_ESS * self.iterations
+            hopeless |= (
+                self.attempt == 1 and self.iterations >= 4 * self.length and self.ess.min() < 100
+            )
+            if (
+                hopeless
+                or more >= _MAX_GROWTH * self.length
+                or self.runner.spent + cost / 2 > budget
+            ):
+                break
+            if self.iterations >= 4 * self.length * self.thin:
+                self.kept, self.thin = (
+                    [np.concatenate(self.kept, axis=2)[:, :, 1::2]],
+                    2 * self.thin,
+                )
+            self._extend(self.iterations + more, give_up=False)
+            self._measure()
+
+    def _extend(self, total: int, give_up: bool) -> None:
+        """Run in pieces of about half a second, so that progress shows and a stop is heard."""
+        while self.iterations < total:
+            self.runner.settings.progress("Sampling", self.iterations / total)
+            each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
+            count = min(total - self.iterations, max(int(0.5 / each), 8), max(ceil(total / 3), 8))
+            count = ceil(count / self.thin) * self.thin
+            self.tuning, chains = self.runner.run(self.tuning, count)
+            self.kept.append(chains.values[:, :, self.thin - 1 :: self.thin])
+            self.iterations += count
+            self.log_density += chains.log_density.sum(axis=1)
+            self.leapfrogs += chains.leapfrogs.sum()
+            self.divergences += int(chains.divergent.sum())
+            if len(self.before_divergences) < 50:
+                self.before_divergences.append(chains.values[:, chains.divergent][:, :50])
+            if (
+                give_up
+                and self.divergences > MAX_DIVERGENT_SHARE * CHAINS * total
+                and self.diverging()
+            ):
+                return
+        self.runner.settings.progress("Sampling", 1)
+
+    def _measure(self) -> None:
+        values = np.concatenate(self.kept, axis=2)
+        self.kept = [values]
+        self.draws = self.tuning.form.original_draws(values.reshape(len(values), -1))
+        ess, rhat = convergence(by_chain(self.draws.values, CHAINS))
+        # A parameter that never moved has no diagnostics, and is as bad as can be.
+        self.ess, self.rhat = (
+            np.nan_to_num(ess, nan=0),
+            np.nan_to_num(rhat, nan=np.inf, posinf=np.inf),
+        )
+
+    def _unmixed(self) -> Bools:
+        # Among many parameters, some R-hats pass 1.01 by chance at any affordable length.
+        limit = 1 + (MAX_RHAT - 1) * max(np.log10(len(self.rhat)) / 2, 1)
+        return (self.ess < MIN_ESS) | (self.rhat > limit)
+
+    def diverging(self) -> bool:
+        if self.divergences <= MAX_DIVERGENT_SHARE * CHAINS * self.iterations:
+            return False
+        if self.wall is None:
+            points = self.tuning.form.to_free(np.hstack(self.before_divergences))
+            self.wall = find_wall(self.tuning, points, self.runner.rng)
+        return self.wall is None
+
+    def original_draws(self, points: Floats) -> Draws:
+        return self.tuning.form.original_draws(self.tuning.form.from_free(points))
+
+    def _points(self) -> Floats:
+        return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
+
+    def without_stragglers(self) -> Draws:
+        """The draws, with the best chain in place of any that is stuck where there is no mass."""
+        points = by_chain(self._points(), CHAINS)
+        with np.errstate(all="ignore"):
+            mass = self.log_density / self.iterations + np.log(points.std(axis=2)).sum(axis=0)
+        # Ignoring correlations makes this rough, so only a huge gap counts.
+        chains = np.where(mass < mass.max() - 20 - len(points) / 2, mass.argmax(), range(CHAINS))
+        length = points.shape[2]
+        return self.draws.take((chains[:, None] * length + np.arange(length)).ravel())
+
+    def missed_mode(self) -> other_modes.Mode | None:
+        if len(self.tuning.positions) > other_modes.MAX_SIZE or not self.diagnostics().reliable:
+            return None
+        return other_modes.missed_mode(self.tuning, self._points(), self.runner.rng)
+
+    def with_second(self, mode: other_modes.Mode) -> Diagnostics:
+        own, other = self.draws.values, self.original_draws(mode.points).values
+        here, there = np.median(own, axis=1), np.median(other, axis=1)
+        most = int((np.abs(there - here) / own.std(axis=1)).argmax())
+        problem = (
+            f"The posterior has several modes. The draws lie around "
+            f"{self.runner.model.name(self.draws.nodes[most])} = {here[most]:.3g}, but roughly "
+            f"{expit(mode.log_ratio):.0%} of the probability lies around {there[most]:.3g}. Sources "
+            "may conflict, or a constraint or prior is needed to tell the modes apart."
+        )
+        return replace(self.diagnostics(), problems=(problem,), suspects=self.draws.nodes)
+
+    def _where(self) -> str:
+        """The parameter that is most unusual where the divergences happened, if one stands out."""
+        there = self.tuning.form.original_draws(np.hstack(self.before_divergences))
+        levels = (self.draws.values < np.median(there.values, axis=1)[:, None]).mean(axis=1)
+        worst = int(np.abs(levels - 0.5).argmax())
+        if abs(levels[worst] - 0.5) < 0.35:
+            return ""
+        side = "high" if levels[worst] > 0.5 else "low"
+        return f", mostly where {self.runner.model.name(there.nodes[worst])} is {side}"
+
+    def diagnostics(self) -> Diagnostics:
+        model, nodes, unmixed = self.runner.model, self.draws.nodes, self._unmixed()
+        total = CHAINS * self.iterations
+        found = Diagnostics(
+            float(self.ess.min()),
+            float(self.rhat.max()),
+            self.divergences,
+            total,
+            self.attempt,
+            self.leapfrogs / total,
+        )
+        problems, notes = [], []
+        diverging = self.diverging()
+        if diverging:
+            problems.append(
+                f"{self.divergences} of {total:,} iterations diverged{self._where()}, so part of "
+                "the posterior was not explored. The usual causes are a very vague prior on a "
+                "scale that the data say little about, and parameters that the data cannot tell "
+                "apart."
+            )
+        elif self.wall is not None:
+            cause = f"the valid range of {_listed(model.names(self.wall))}"
+            cause = cause if self.wall else "a zero or full count, or by a step in the model"
+            notes.append(
+                f"The posterior reaches a hard limit, set by {cause}. "
+                f"{self.divergences:,} of {total:,} iterations stopped there, which leaves the "
+                "draws valid."
+            )
+        elif self.divergences:
+            notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
+        if unmixed.any():
+            worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
+            names = _listed(model.names(nodes[worst[:5]]), len(worst))
+            cause = (
+                "The chains disagree: the posterior may have several modes, or be improper"
+                if self.rhat.max() > 1.1
+                else "The chains move too slowly: the data may not identify these parameters"
+            )
+            problems.append(
+                f"The sampler did not converge for {names} "
+                f"(R-hat up to {self.rhat.max():.3f}, effective size down to {self.ess.min():.0f}, "
+                f"after {total:,} iterations). {cause}."
+            )
+        suspects = nodes if diverging or self.rhat.max() > 1.1 else nodes[unmixed]
+        return replace(found, problems=tuple(problems), notes=tuple(notes), suspects=suspects)
+
+
+def _listed(names: list[str], total: int | None = None) -> str:
+    more = (total or len(names)) - 4
+    return ", ".join(names[:4]) + (f" and {more} more" if more > 0 else "")
