@@ -7,17 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from evisyn.api.common import Names, announced, as_names
 from evisyn.api.conflict import source_conflicts
 from evisyn.api.explain import explain_result
-from evisyn.api.fit import (
-    Fittable,
-    Names,
-    analysis_of,
-    announced,
-    as_names,
-    fit_result,
-    posterior_of,
-)
+from evisyn.api.fit import Fittable, analysis_of, fit_result, posterior_of
 from evisyn.api.voi import voi_result
 from evisyn.arrays import Ints
 from evisyn.errors import InputError

@@ -5,7 +5,8 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-from evisyn.api.fit import Names, analysis_of, announced, as_names, posterior_of
+from evisyn.api.common import Names, announced, as_names
+from evisyn.api.fit import analysis_of, posterior_of
 from evisyn.errors import InputError, SamplingError
 from evisyn.formats.analysis import Analysis
 from evisyn.formats.data import DataInput

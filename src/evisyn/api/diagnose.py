@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evisyn.api.fit import announced, as_names
+from evisyn.api.common import announced, as_names
 from evisyn.designs.diagnostic.beliefs import BeliefInput, read_belief, read_probability
 from evisyn.designs.diagnostic.findings import with_gold_standard, with_latent_classes
 from evisyn.designs.diagnostic.gold_standard import DEFAULT_CONCENTRATION, GoldStandard
@@ -16,9 +16,8 @@ from evisyn.designs.diagnostic.reading import Coding, read_study
 from evisyn.designs.diagnostic.study import Study
 from evisyn.errors import InputError
 from evisyn.examples import PREFIX, example, locate
-from evisyn.formats.analysis import digest
 from evisyn.formats.tables import UserTable, read_table
-from evisyn.formats.text import read_text
+from evisyn.formats.text import digest, read_text
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.diagnostic import DiagnosticResult
 from evisyn.report.gold_standard import GoldStandardResult

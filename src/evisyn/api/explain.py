@@ -10,15 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evisyn.api.fit import (
-    Fittable,
-    Names,
-    analysis_of,
-    announced,
-    as_names,
-    fit_result,
-    posterior_of,
-)
+from evisyn.api.common import Names, announced, as_names
+from evisyn.api.fit import Fittable, analysis_of, fit_result, posterior_of
 from evisyn.errors import InputError, SamplingError
 from evisyn.formats.events import is_event, with_events
 from evisyn.formats.networks import is_network

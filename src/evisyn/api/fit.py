@@ -1,16 +1,14 @@
 """`evisyn.fit`, and the steps that every verb on a sampled model starts and ends with."""
 
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
+from evisyn.api.common import Names, announced, as_names
 from evisyn.arrays import Ints
-from evisyn.errors import UnreliableWarning
 from evisyn.formats.analysis import Analysis, ModelInput, load
 from evisyn.formats.data import DataInput
 from evisyn.inference.posterior import Posterior
@@ -18,12 +16,10 @@ from evisyn.inference.sampler import sample
 from evisyn.inference.summary import summarise
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.fit import FitResult
-from evisyn.report.result import Provenance, Result
+from evisyn.report.result import Provenance
 from evisyn.report.words import listed
 
 Fittable: TypeAlias = ModelInput | FitResult
-Names: TypeAlias = str | Sequence[str]
-R = TypeVar("R", bound=Result)
 
 
 def fit(
@@ -74,10 +70,6 @@ def fit(
     chosen = analysis.model.all_nodes(as_names(targets) or analysis.targets)
     posterior = posterior_of(model, analysis, settings)
     return announced(fit_result(analysis, posterior, chosen, settings, everything=not targets))
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def analysis_of(model: Fittable, data: Sequence[DataInput], dialect: str | None) -> Analysis:
@@ -149,10 +141,3 @@ def fit_result(
         rows=rows,
         headline=len(targets),
     )
-
-
-def announced(result: R) -> R:
-    """The result without repeated warnings. An unreliable one also warns through Python."""
-    if not result.reliable:
-        warnings.warn(" ".join(result.warnings[:2]), UnreliableWarning, stacklevel=3)
-    return replace(result, warnings=list(dict.fromkeys(result.warnings)))

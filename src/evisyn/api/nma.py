@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evisyn.api.fit import announced
+from evisyn.api.common import announced
 from evisyn.designs.nma.bugs import compiled, scaled_priors
 from evisyn.designs.nma.estimates import ranks, relative_effects
 from evisyn.designs.nma.fitted import Effects, Fitted
@@ -17,8 +17,8 @@ from evisyn.designs.nma.splits import split_all
 from evisyn.designs.nma.table import read_network, some, spelling
 from evisyn.errors import InputError, did_you_mean
 from evisyn.examples import locate
-from evisyn.formats.analysis import digest
 from evisyn.formats.tables import UserTable, read_table
+from evisyn.formats.text import digest
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.nma import NmaResult

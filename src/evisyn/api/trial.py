@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from evisyn.api.fit import announced
+from evisyn.api.common import announced
 from evisyn.designs.trial import Trial, from_dict, read_trial, write_trial
 from evisyn.designs.trial.appraisal import appraise
 from evisyn.designs.trial.checks import checked
@@ -15,8 +15,7 @@ from evisyn.designs.trial.outcomes import outcomes_of
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats import registry
-from evisyn.formats.analysis import digest
-from evisyn.formats.text import read_text
+from evisyn.formats.text import digest, read_text
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.registry import RecordResult
 from evisyn.report.result import Provenance

@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import ValidationError
 
-from evisyn.api.fit import Names, analysis_of, announced, posterior_of
+from evisyn.api.common import Names, announced
+from evisyn.api.fit import analysis_of, posterior_of
 from evisyn.arrays import Ints
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
-from evisyn.formats.analysis import Analysis, digest
+from evisyn.formats.analysis import Analysis
 from evisyn.formats.analysis_file import DrawsFile
 from evisyn.formats.draws import files_of, is_draws_file, read_draws
 from evisyn.formats.draws_table import COSTS, EFFECTS, NET_BENEFITS
 from evisyn.formats.networks import is_network
-from evisyn.formats.text import read_text
+from evisyn.formats.text import digest, read_text
 from evisyn.formats.toml_files import parse_toml, problems_in
 from evisyn.formats.voi_questions import Questions, StudyEntry
 from evisyn.inference.posterior import Posterior

@@ -1,14 +1,16 @@
 """`evisyn conflict`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import run
+from evisyn.cli.running import Run, analysis_command
 
 
+@analysis_command
 def conflict(
     inputs: options.Inputs,
     node: Annotated[
@@ -37,15 +39,13 @@ def conflict(
     finding: options.Findings = None,
     target: options.Targets = None,
     dialect: options.Dialect = None,
-    seed: options.Seed = 1,
-    draws: options.Draws = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Find the sources and nodes at which the evidence disagrees."""
     run(
-        lambda progress: evisyn.conflict(
+        partial(
+            evisyn.conflict,
             *inputs,
             nodes=node or (),
             method=method or (),
@@ -55,11 +55,5 @@ def conflict(
             findings=finding,
             targets=target or (),
             dialect=dialect,
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
         ),
-        json=json,
-        out=out,
     )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import run
+from evisyn.cli.running import Run, analysis_command
 from evisyn.errors import InputError
 
 
@@ -24,6 +25,7 @@ def _by_name(settings: list[str] | None, flag: str, *, bare: bool = False) -> di
     return named
 
 
+@analysis_command
 def diagnose(
     table: Annotated[
         str,
@@ -70,18 +72,14 @@ def diagnose(
         list[str] | None,
         Option(metavar="COLUMN=A,B,C", help="The levels of a graded test. Repeatable."),
     ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
-    seed: options.Seed = 1,
-    draws: Annotated[
-        int | None, Option(metavar="N", help="Posterior draws. Default: 4,000 to 200,000.")
-    ] = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    sheet: options.Sheet = None,
+    *,
+    run: Run,
 ) -> None:
     """Combine diagnostic tests without assuming that they are independent."""
     run(
-        lambda progress: evisyn.diagnose(
+        partial(
+            evisyn.diagnose,
             table,
             prevalence=prevalence,
             design=design,
@@ -94,11 +92,5 @@ def diagnose(
             positive=_by_name(positive, "--positive", bare=True),
             levels={name: text.split(",") for name, text in _by_name(levels, "--levels").items()},
             sheet=sheet,
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
         ),
-        json=json,
-        out=out,
     )

@@ -1,14 +1,16 @@
 """`evisyn explain`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import run, say
+from evisyn.cli.running import Run, analysis_command, say
 
 
+@analysis_command
 def explain(
     inputs: Annotated[
         list[str],
@@ -55,15 +57,13 @@ def explain(
         float, Option(metavar="D", help="Probabilities within this distance are almost equal.")
     ] = 0.05,
     dialect: options.Dialect = None,
-    seed: options.Seed = 1,
-    draws: options.Draws = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Show which evidence drives the answer."""
     run(
-        lambda progress: evisyn.explain(
+        partial(
+            evisyn.explain,
             *inputs,
             targets=target or (),
             findings=finding,
@@ -76,12 +76,6 @@ def explain(
             importance=importance,
             sufficiency=sufficiency,
             dialect=dialect,
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
             notify=say,
         ),
-        json=json,
-        out=out,
     )

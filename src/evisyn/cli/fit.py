@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,10 @@ from typer import Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import check_writable, reporting_errors, run
+from evisyn.cli.running import Run, analysis_command, check_writable
 
 
+@analysis_command
 def fit(
     inputs: options.Inputs,
     target: options.Targets = None,
@@ -27,19 +29,15 @@ def fit(
         Option(metavar="FILE", help="Initial values. Never required. Repeatable, one per chain."),
     ] = None,
     dialect: options.Dialect = None,
-    seed: options.Seed = 1,
-    draws: options.Draws = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Fit a model and print its posterior."""
     from evisyn.formats.draws_out import check_draws_path
 
-    with reporting_errors():
-        check_writable(save_draws, save_stan)
-        if save_draws:
-            check_draws_path(save_draws)
+    check_writable(save_draws, save_stan)
+    if save_draws:
+        check_draws_path(save_draws)
 
     def save(result: evisyn.FitResult) -> None:
         if save_draws:
@@ -48,17 +46,12 @@ def fit(
             result.save_stan(save_stan)
 
     run(
-        lambda progress: evisyn.fit(
+        partial(
+            evisyn.fit,
             *inputs,
             targets=target or (),
             dialect=dialect,
             inits=inits or (),
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
         ),
-        json=json,
-        out=out,
         save=save,
     )

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import reporting_errors, run, say
-
-if TYPE_CHECKING:
-    from evisyn.report.nma import NmaResult
+from evisyn.cli.running import Run, analysis_command, say
 
 
+@analysis_command
 def nma(
     table: Annotated[
         str,
@@ -47,30 +46,27 @@ def nma(
     ] = None,
     splits: Annotated[bool, Option(help="Compare direct with indirect evidence.")] = True,
     influence: Annotated[bool, Option(help="Leave out each trial in turn.")] = True,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    sheet: options.Sheet = None,
     save_model: Annotated[
         Path | None,
         Option(metavar="DIR", help="Write the BUGS model, its data and an analysis file."),
     ] = None,
-    seed: options.Seed = 1,
-    draws: options.Draws = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Network meta-analysis, with node splits and each trial's influence."""
     if save_model:
         from evisyn.designs.nma.files import check_folder
 
-        with reporting_errors():
-            check_folder(save_model)
+        check_folder(save_model)
 
-    def save(result: NmaResult) -> None:
+    def save(result: evisyn.NmaResult) -> None:
         if save_model:
             say(f"Model written. Run it with: evisyn audit {result.save_model(save_model)}")
 
     run(
-        lambda progress: evisyn.nma(
+        partial(
+            evisyn.nma,
             table,
             effects=effects,
             reference=reference,
@@ -81,12 +77,6 @@ def nma(
             splits=splits,
             influence=influence,
             sheet=sheet,
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
         ),
-        json=json,
-        out=out,
         save=save,
     )

@@ -27,11 +27,16 @@ Dialect = Annotated[
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same output.")]
 Draws = Annotated[
     int | None,
-    Option("--draws", metavar="N", help="Kept draws, all chains together. Default: 4,000 or more."),
+    Option("--draws", metavar="N", help="Kept draws, all chains together. Default: as needed."),
 ]
 Workers = Annotated[
     int | None, Option("--workers", metavar="N", help="Cores to use. Default: all.")
 ]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Send refits to the Dask scheduler there."),
+]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook.")]
 Json = Annotated[bool, Option("--json", help="Print the tables as one JSON object.")]
 Out = Annotated[
     Path | None, Option("--out", metavar="FILE.html", help="Also write an HTML report.")

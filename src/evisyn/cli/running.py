@@ -6,15 +6,21 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import typer
 
+from evisyn.cli import options
 from evisyn.errors import InputError, Place, SamplingError, UnreliableWarning
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from evisyn.inference.tasks import Progress
     from evisyn.report.result import Result
 
@@ -71,30 +77,67 @@ def _progress_bars() -> Iterator[Progress]:
         yield show
 
 
-def run(
-    analyse: Callable[[Progress], R],
-    *,
-    json: bool,
-    out: Path | None,
-    save: Callable[[R], None] | None = None,
-) -> None:
-    """Print the result, then write its files. Exits with 1 if unreliable and 2 for bad input."""
-    with reporting_errors():
-        check_writable(out)
-        if out is not None and out.suffix.lower() not in (".html", ".htm"):
-            raise InputError("the report's name must end in .html.", Place(str(out)))
-        with _progress_bars() as progress, warnings.catch_warnings():
+@dataclass(frozen=True)
+class Run:
+    """The options that every analysis takes, and what is done with them."""
+
+    seed: options.Seed = 1
+    draws: options.Draws = None
+    workers: options.Workers = None
+    scheduler: options.Scheduler = None
+    json: options.Json = False
+    out: options.Out = None
+
+    def __call__(self, verb: Callable[..., R], save: Callable[[R], None] | None = None) -> None:
+        """Run a verb, print its result and write its files. Exits with 1 if it is unreliable."""
+        check_writable(self.out)
+        if self.out is not None and self.out.suffix.lower() not in (".html", ".htm"):
+            raise InputError("the report's name must end in .html.", Place(str(self.out)))
+        with self._executor() as executor, _progress_bars() as progress, warnings.catch_warnings():
             warnings.simplefilter("ignore", UnreliableWarning)
-            result = analyse(progress)
+            result = verb(
+                seed=self.seed,
+                draws=self.draws,
+                workers=self.workers,
+                executor=executor,
+                progress=progress,
+            )
         from evisyn.report.terminal import as_text
 
-        typer.echo(result.to_json() if json else as_text(result, warnings=False))
+        typer.echo(result.to_json() if self.json else as_text(result, warnings=False))
         for warning in result.warnings:
             say(warning, "Warning: ")
-        if out is not None:
-            result.save_report(out)
-            say(f"Report written to {out}")
+        if self.out is not None:
+            result.save_report(self.out)
+            say(f"Report written to {self.out}")
         if save is not None:
             save(result)
-    if not result.reliable:
-        raise typer.Exit(1)
+        if not result.reliable:
+            raise typer.Exit(1)
+
+    def _executor(self) -> AbstractContextManager[Executor | None]:
+        if self.scheduler is None:
+            return nullcontext()
+        from evisyn.inference.cluster import cluster_executor
+
+        return cluster_executor(self.scheduler)
+
+
+def analysis_command(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Run` in place of its `run` argument, and report its errors."""
+    own = signature(command, eval_str=True).parameters.values()
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(Run, name), annotation=hint)
+        for name, hint in get_type_hints(Run, include_extras=True).items()
+    ]
+
+    @wraps(command)
+    def with_options(**values: Any) -> None:
+        run = Run(**{option.name: values.pop(option.name) for option in shared})
+        with reporting_errors():
+            command(**values, run=run)
+
+    parameters = [*(parameter for parameter in own if parameter.name != "run"), *shared]
+    with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {option.name: option.annotation for option in parameters}
+    return with_options

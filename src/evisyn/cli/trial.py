@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
-from evisyn.cli import options
-from evisyn.cli.running import reporting_errors, run, say
+from evisyn.cli.running import Run, analysis_command, say
 from evisyn.errors import InputError, Place
 
 
@@ -17,6 +17,7 @@ def _importing(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, rich_help_panel="Importing a registry record")
 
 
+@analysis_command
 def trial(
     file: Annotated[
         str,
@@ -37,13 +38,8 @@ def trial(
     unanalysed: Annotated[str | None, _importing("lost|excluded", "If they are many.")] = None,
     study: Annotated[str | None, _importing("NCT", "If the file holds several.")] = None,
     save_draft: Annotated[Path | None, _importing("FILE.toml", "Default: print it.")] = None,
-    seed: options.Seed = 1,
-    draws: Annotated[
-        int | None, Option(metavar="N", help="Kept draws for each model. Default: 20,000.")
-    ] = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Appraise a randomised trial from its patient flow."""
     from evisyn.api import trial as api
@@ -59,32 +55,29 @@ def trial(
         "unanalysed": unanalysed,
     }
     is_record, drafting = file.lower().endswith(".json"), save_draft or any(choices.values())
-    with reporting_errors():
-        if not is_record and (drafting or study or outcome is not None):
-            raise InputError(
-                "the options for importing need a registry record (.json).", Place(file)
-            )
-        if is_record and (save_bugs or (out and outcome is not None)):
-            raise InputError("save a draft and check it; then appraise that file.", Place(file))
-        if outcome is None and drafting:
-            raise InputError("Choose an outcome with --outcome. Without options, they are listed.")
-        if save_draft and save_draft.exists():
-            raise InputError("already exists. Choose another name.", Place(str(save_draft)))
-        if outcome is not None:
-            try:
-                draft = api.import_trial(file, outcome, study=study, **choices)
-            except UnansweredError as error:
-                raise InputError(error.wording(flags=True)) from None
-            if json:
-                echo(dumps({"draft": [draft.to_dict()], "warnings": list(draft.notes)}, indent=1))
-            elif not save_draft:
-                echo(printable(draft.to_toml()), nl=False)
-            if save_draft:
-                api.write_trial(draft, save_draft)
-                say(f"Draft written to {save_draft}. Check its notes before appraising it.")
-            return
+    if not is_record and (drafting or study or outcome is not None):
+        raise InputError("the options for importing need a registry record (.json).", Place(file))
+    if is_record and (save_bugs or (run.out and outcome is not None)):
+        raise InputError("save a draft and check it; then appraise that file.", Place(file))
+    if outcome is None and drafting:
+        raise InputError("Choose an outcome with --outcome. Without options, they are listed.")
+    if save_draft and save_draft.exists():
+        raise InputError("already exists. Choose another name.", Place(str(save_draft)))
+    if outcome is not None:
+        try:
+            draft = api.import_trial(file, outcome, study=study, **choices)
+        except UnansweredError as error:
+            raise InputError(error.wording(flags=True)) from None
+        if run.json:
+            echo(dumps({"draft": [draft.to_dict()], "warnings": list(draft.notes)}, indent=1))
+        elif not save_draft:
+            echo(printable(draft.to_toml()), nl=False)
+        if save_draft:
+            api.write_trial(draft, save_draft)
+            say(f"Draft written to {save_draft}. Check its notes before appraising it.")
+        return
     if is_record:
-        run(lambda _: api.record_outcomes(file, study=study), json=json, out=out)
+        run(lambda **_: api.record_outcomes(file, study=study))
         say("To draft a trial file, add --outcome N.")
         return
 
@@ -94,10 +87,9 @@ def trial(
             say(f"Models written to {save_bugs}")
 
     run(
-        lambda progress: api.trial(
-            file, seed=seed, draws=draws, workers=workers, progress=progress
+        partial(
+            api.trial,
+            file,
         ),
-        json=json,
-        out=out,
         save=save,
     )

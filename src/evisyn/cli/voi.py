@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 import evisyn
 from evisyn.cli import options
-from evisyn.cli.running import run
+from evisyn.cli.running import Run, analysis_command
 from evisyn.errors import InputError
 
 
@@ -24,6 +25,7 @@ _Many = list[str] | None
 _OPTIONS = "an array, a column for each option, or a table's file."
 
 
+@analysis_command
 def voi(
     inputs: Annotated[
         list[str],
@@ -62,18 +64,16 @@ def voi(
     population: Annotated[float | None, _amount("People affected by the decision a year.")] = None,
     horizon: Annotated[float | None, _amount("Years for which the decision stands.")] = None,
     discount: Annotated[float | None, _amount("The yearly discount rate, such as 0.035.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    sheet: options.Sheet = None,
     finding: options.Findings = None,
     dialect: options.Dialect = None,
-    seed: options.Seed = 1,
-    draws: options.Draws = None,
-    workers: options.Workers = None,
-    json: options.Json = False,
-    out: options.Out = None,
+    *,
+    run: Run,
 ) -> None:
     """Say which parameters and studies are worth learning from."""
     run(
-        lambda progress: evisyn.voi(
+        partial(
+            evisyn.voi,
             *inputs,
             targets=target or (),
             parameters=parameter or (),
@@ -90,13 +90,7 @@ def voi(
             sheet=sheet,
             findings=finding,
             dialect=dialect,
-            seed=seed,
-            draws=draws,
-            workers=workers,
-            progress=progress,
         ),
-        json=json,
-        out=out,
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from evisyn.formats.bugs.compiler import compile_model
 from evisyn.formats.bugs.dialects import checked
 from evisyn.formats.data import DataInput, read_data
 from evisyn.formats.inits import with_inits
-from evisyn.formats.text import read_bytes, read_text
+from evisyn.formats.text import digest, read_text
 from evisyn.model.graph import Model
 
 if TYPE_CHECKING:
@@ -39,15 +38,6 @@ class Analysis:
 
 
 ModelInput: TypeAlias = str | Path | Model | Analysis
-
-
-def digest(*paths: Path) -> dict[str, str]:
-    """The SHA-256 of each file, by its name alone: reports are shared, and folders are private."""
-    hashes: dict[str, str] = {}
-    for path in paths:
-        name = path.name if path.name not in hashes else f"{path.name} ({len(hashes) + 1})"
-        hashes[name] = hashlib.sha256(read_bytes(path, limit=2**62)).hexdigest()
-    return hashes
 
 
 def _is_model_text(model: ModelInput) -> bool:

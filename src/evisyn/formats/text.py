@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +45,15 @@ def decode(content: bytes, file: str) -> str:
 
 def read_text(path: Path, *, limit: int = MAX_BYTES) -> str:
     return decode(read_bytes(path, limit=limit), str(path))
+
+
+def digest(*paths: Path) -> dict[str, str]:
+    """The SHA-256 of each file, by its name alone: reports are shared, and folders are private."""
+    hashes: dict[str, str] = {}
+    for path in paths:
+        name = path.name if path.name not in hashes else f"{path.name} ({len(hashes) + 1})"
+        hashes[name] = hashlib.sha256(read_bytes(path, limit=2**62)).hexdigest()
+    return hashes
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from evisyn.errors import SamplingError
 from evisyn.inference import other_modes
 from evisyn.inference.conditionals import with_scalar_normals
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.run import MIN_ESS as MIN_ESS
 from evisyn.inference.run import Run
 from evisyn.inference.tasks import Settings
 from evisyn.inference.warmup import CHAINS, Runner

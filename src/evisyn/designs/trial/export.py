@@ -78,8 +78,8 @@ def diagram_analysis(diagram: Diagram) -> Analysis:
 
 def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
     """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
-    from evisyn.formats.analysis import digest
     from evisyn.formats.analysis_file import AnalysisFile
+    from evisyn.formats.text import digest
 
     given = trial if isinstance(trial, Trial) else read_trial(trial)
     require_estimand(given, estimand)

@@ -7,9 +7,9 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.discrete.relaxation import Relaxation
-from evisyn.inference.nuts import MIN_ESS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.psis import smoothed_weights
+from evisyn.inference.run import MIN_ESS
 from evisyn.model.evaluator import Draws
 
 MIN_EFFICIENCY, MAX_PARETO_K, MAX_UNCOVERED = 0.15, 0.7, 0.001

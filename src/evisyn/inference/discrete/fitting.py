@@ -16,8 +16,8 @@ from evisyn.inference.discrete.summation import MAX_OPERATIONS, ImpossibleError,
 from evisyn.inference.discrete.tables import TooLargeError
 from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
 from evisyn.inference.discrete.windows import Windows
-from evisyn.inference.nuts import MIN_ESS
 from evisyn.inference.posterior import Posterior
+from evisyn.inference.run import MIN_ESS
 from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.graph import Model
