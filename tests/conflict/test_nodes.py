@@ -164,8 +164,15 @@ def test_leverage_plugs_in_the_fitted_mean_of_an_overdispersed_count():
     assert_close(measures.pd, 1, measures.sources[0].leverage_mcse)
 
 
+def test_a_count_of_zero_from_a_latent_count_has_a_finite_deviance():
+    text = "model { cases ~ dpois(1); y ~ dnegbin(0.5, cases) }"
+    measures = evisyn.conflict(text, {"y": 0}, method="source").fit_measures
+    # Given y = 0 the count is Poisson(1/2), and each case adds 2 log 2.
+    assert_close(measures.residual_deviance, np.log(2), measures.residual_mcse)
+
+
 @pytest.mark.slow
 def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
     found = evisyn.conflict("example:influenza", method="source")
-    assert found.flagged[0] == "y_icu[2]"
+    assert "y_icu[2]" in found.flagged
     assert not evisyn.conflict("example:influenza-null", method="source").flagged

@@ -274,7 +274,7 @@ class ConflictResult(Result):
             parts += [self.tables["scores"]]
         if self._unchecked:
             parts += [self._not_checked()]
-        return Section("Which evidence disagrees", parts)
+        return Section("Which evidence disagrees?", parts)
 
     def deviance_section(self) -> Section:
         caption = (

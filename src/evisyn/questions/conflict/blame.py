@@ -10,11 +10,8 @@ from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import LEVEL
 
 _MAX_NUMBERS = 8_000_000
-# Below this, the data lie where no value that the priors allow could put them.
-_BEYOND_ANY_PRIOR = 0.001
 _EXPLAINED_SHARE = 1 / 3
 _ADDED_SURPRISE = 10
 
@@ -30,7 +27,8 @@ def only_flat_priors_surprised(
     """Whether the values `found` merely lie at the edge of a flat prior, as a rare event does.
 
     `prior` and `predicted` have a row of draws for each value, without and with the `rest`.
-    `p_ratio` gives the p under the prior alone, divided by the p under the prediction.
+    `p_ratio` gives the p under the prior alone, divided by the most that the p under the
+    prediction could be.
     """
     if not vague.barely_narrowed(prior, predicted, rest):
         return False
@@ -48,12 +46,17 @@ def _rows(model: Model, chosen: Bools) -> list[Ints]:
     return [row for relation in model.stochastic_rows(chosen) for row in by_row(relation.target)]
 
 
+def within_reach(predicted: Floats, found: Floats) -> bool:
+    """Whether each value lies among its draws. If not, no value of a prior explains it."""
+    inside = (np.nanmin(predicted, axis=1) <= found) & (found <= np.nanmax(predicted, axis=1))
+    return bool(inside.all())
+
+
 def flat_priors_behind(
     rest: Posterior,
     draws: Draws,
     above: Bools,
     predict: Callable[[Draws], Floats],
-    p: float,
     rng: np.random.Generator,
 ) -> tuple[str, ...]:
     """The founders whose flat priors, barely narrowed by the `rest`, drive a failed prediction.
@@ -61,8 +64,6 @@ def flat_priors_behind(
     `draws` are those of `rest`, with any parameters that are held. `above` marks the prediction's
     ancestors, and `predict` gives it as one number a draw.
     """
-    if not _BEYOND_ANY_PRIOR < p < LEVEL:
-        return ()
     model, given = rest.model, rest.model.mask(draws.nodes)
     candidates = vague.founders(model) & (model.parameters | (above & ~given))
     flat = [row for row in _rows(model, candidates) if vague.flat(model, row)]

@@ -57,7 +57,8 @@ def unit_deviance(relation: Stochastic, value: Floats, args: Sequence[Floats]) -
     if relation.truncated or relation.distribution not in SATURATED:
         return np.full(fit.shape, np.nan)
     best = SATURATED[relation.distribution](value, *args)
-    return 2 * (relation.family.log_density(value, *best) - fit)
+    # A count of 0 with a mean of 0 is already fitted perfectly, though `best` is then undefined.
+    return 2 * (np.fmax(relation.family.log_density(value, *best), fit) - fit)
 
 
 @dataclass(frozen=True)

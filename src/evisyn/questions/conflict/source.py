@@ -112,7 +112,7 @@ def _checked(
 
     gaps = ((linked_observed - metric.centre) / metric.scale)[:, 0]
     worst = int(np.abs(gaps).argmax())
-    _refuse_prior_driven(without, nodes, replicate(model, held, nodes, rng), replicates, tail.p)
+    _refuse_prior_driven(without, nodes, replicate(model, held, nodes, rng), replicates, tail)
     if valid.mean() < 0.99:
         notes.append(f"Its distribution is invalid in {1 - valid.mean():.0%} of draws, left out.")
     towards = metric.residuals(linked_observed)[:, 0]
@@ -121,9 +121,9 @@ def _checked(
         fresh = on_link_scale(model, nodes, replicate(model, given, nodes, rng))
         return towards @ metric.residuals(fresh)
 
-    priors = blame.flat_priors_behind(
-        without, draws, vague.above(model, nodes), predict, tail.p, rng
-    )
+    priors: tuple[str, ...] = ()
+    if tail.p < LEVEL and blame.within_reach(replicates, observed):
+        priors = blame.flat_priors_behind(without, draws, vague.above(model, nodes), predict, rng)
     blamed = tail.p < LEVEL and not priors
     opposed = blame.opposed_sources(without, towards @ metric.residuals(linked)) if blamed else ()
     return SourceCheck(
@@ -142,16 +142,16 @@ def _checked(
 
 
 def _refuse_prior_driven(
-    without: Posterior, nodes: Ints, prior: Floats, replicates: Floats, p: float
+    without: Posterior, nodes: Ints, prior: Floats, replicates: Floats, tail: TailArea
 ) -> None:
     model, observed = without.model, without.model.data[nodes]
 
     def p_ratio() -> float:
         linked = on_link_scale(model, nodes, np.column_stack([prior, observed]))
         draws = linked[:, :-1][:, np.isfinite(prior).all(axis=0)]
-        return Metric.learn(draws).tail(draws, linked[:, -1]).p / p
+        return Metric.learn(draws).tail(draws, linked[:, -1]).p / (tail.p + 3 * tail.mcse)
 
-    if p >= LEVEL:
+    if tail.p >= LEVEL:
         if vague.indistinguishable(prior, replicates, without):
             raise NotCheckableError("The priors alone predict it much as the other sources do.")
     elif blame.only_flat_priors_surprised(

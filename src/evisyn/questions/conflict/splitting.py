@@ -103,14 +103,15 @@ def check_split(
         kept = np.isfinite(other).all(axis=0)
         return _compared(partition, direct[:, kept], other[:, kept], ranges, 1, nuisance).p or 1
 
-    _refuse_vague_rest(rest, nodes, direct, check.p or 1, p_against, rng)
+    _refuse_vague_rest(rest, nodes, direct, TailArea(check.p or 1, check.mcse or 0), p_against, rng)
+    if (check.p or 1) >= LEVEL or not blame.within_reach(indirect, np.median(direct, axis=1)):
+        return check
     element = model.nodes(check.element)
     priors = blame.flat_priors_behind(
         rest,
         rest.draws.only(rest.model.parameters),
         model.ancestors(model.mask(element)),
         lambda given: evaluate(rest.model, given, element, simulating(rng))[0],
-        check.p or 1,
         rng,
     )
     return replace(check, priors=priors)
@@ -185,17 +186,22 @@ def _refuse_vague_rest(
     rest: Posterior,
     nodes: Ints,
     direct: Floats,
-    p: float,
+    tail: TailArea,
     p_against: Callable[[Floats], float],
     rng: np.random.Generator,
 ) -> None:
     model, indirect, middle = rest.model, rest.values(nodes), np.median(direct, axis=1)
     prior = evaluate(model, vague.no_draws(direct.shape[1]), nodes, simulating(rng))
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
-    if p < LEVEL and not meant:
+    if tail.p < LEVEL and not meant:
         above = model.ancestors(model.mask(nodes))
         refused = blame.only_flat_priors_surprised(
-            rest, above, prior, indirect, middle, lambda: p_against(prior) / p
+            rest,
+            above,
+            prior,
+            indirect,
+            middle,
+            lambda: p_against(prior) / (tail.p + 3 * tail.mcse),
         )
     else:
         ends = (0.05, 0.95)

@@ -9,7 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.inference.diagnostics import mcse_of_mean
 
 SMALLEST_P = 1e-6
-_FURTHEST_EXTRAPOLATION = 0.01
+_EXPONENTIAL_REACH = 4.6
 
 
 class TailArea(NamedTuple):
@@ -58,8 +58,10 @@ def upper_tail(
     if share == 0:
         top = np.sort(draws[np.isfinite(draws)])[-max(count // 100, 10) :]
         if len(top) and (scale := top.mean() - top[0]) > 0:
-            fall = float(np.exp(min((top[-1] - observed) / scale, 0)))
-            p = max(fall, _FURTHEST_EXTRAPOLATION) / (count + 1)
+            beyond_last = float(np.clip((observed - top[-1]) / scale, 0, 100))
+            # Past a factor of 100, p falls only enough to keep the order.
+            near = min(beyond_last, _EXPONENTIAL_REACH)
+            p = float(np.exp(-near)) / (1 + (beyond_last - near) / 10) / (count + 1)
     return TailArea(p, error)
 
 

@@ -1,5 +1,6 @@
 """The conflict plot, direct against indirect evidence, randomised p-values, and leverage."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -19,6 +20,12 @@ _MAX_ROWS, _SMALLEST_SHOWN, _MAX_LABELS = 20, 1e-4, 6
 _COLOURS = {"conflict": RED, "possible": ORANGE, "prior": GREY, "": BLUE}
 _MARKERS = {"source": "o", "split": "s", "score": "D", "score-randomised": "^"}
 _PLAIN = FuncFormatter(lambda x, _: f"{x:,.8g}")
+
+
+def _beside(finding: Finding) -> str:
+    """Without its interval if too long, since a number cut short is a wrong number."""
+    text = comparison(finding.check)
+    return text if len(text) <= 68 else re.sub(r" \([^()]* to [^()]*\)", "", text)
 
 
 def conflict_plot(findings: Sequence[Finding]) -> Figure:
@@ -51,7 +58,7 @@ def conflict_plot(findings: Sequence[Finding]) -> Figure:
     axes.set_yticks(range(len(shown)), [short(name, 24) for name, _ in shown])
     axes.grid(axis="y", color=GREY, alpha=0.15)
     words = axes.secondary_yaxis("right")
-    words.set_yticks(range(len(shown)), [short(comparison(r[0].check), 68) for _, r in shown])
+    words.set_yticks(range(len(shown)), [_beside(r[0]) for _, r in shown])
     words.tick_params(length=0, pad=8, labelsize=7.5)
     words.spines["right"].set_visible(False)
     if len(methods) > 1:
