@@ -1,0 +1,175 @@
+"""The Network page: findings and a hypothesis, clicked on the graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from evisyn.api.network import audit_network, explain_network
+from evisyn.errors import InputError
+from evisyn.formats.networks import CASE_SUFFIXES, suffix_of
+from evisyn.formats.networks.files import read_case, read_network
+from evisyn.inference.exact.queries import sweep
+from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
+from evisyn.model.network.graph import Network
+from evisyn.report.network import NetworkAuditResult
+from evisyn.report.parts import Chart, Section
+from evisyn.web import drawings
+from evisyn.web.downloads import Format, download
+from evisyn.web.render import Reply, fragment, tabbed
+from evisyn.web.uploads import Stored, Upload, Uploads
+from evisyn.web.work import Recent, beside
+
+router = APIRouter(prefix="/network")
+# By the name of the figure that each begins with.
+_TABS = {
+    "findings": "Each finding",
+    "subsets": "Impact and discrimination",
+    "what_if": "What if",
+    "min_max": "Min-max",
+    "posterior": "Before and after",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Opened:
+    network: Network
+    drawing: drawings.Drawing | None
+    findings: dict[str, str]
+
+
+_OPENED: Recent[_Opened] = Recent(8)
+_RESULTS: Recent[NetworkAuditResult] = Recent(8)
+
+
+class View(BaseModel):
+    """`target` and `versus` are `NODE=STATE`."""
+
+    files: str
+    findings: dict[str, str] = {}
+    target: str = ""
+    versus: str = ""
+    tab: str = ""
+
+
+class Typed(BaseModel):
+    files: str
+    node: str
+    value: str
+
+
+def _read(upload: Upload) -> _Opened:
+    cases = [path for path in upload.paths if suffix_of(path) in CASE_SUFFIXES]
+    others = [path for path in upload.paths if path not in cases]
+    if len(others) != 1:
+        raise InputError("Open one network file, alone or together with its case files.")
+    network = read_network(others[0])
+    given = [found for path in cases for found in read_case(path, network)]
+    case = case_of(network, given or findings_of(network, network.findings))
+    findings = {case.name(found): found.text for found in case.evidence}
+    return _Opened(network, drawings.network_graph(network), findings)
+
+
+def _opened(files: str, uploads: Uploads) -> _Opened:
+    return _OPENED.get(files, lambda: _read(uploads.get(files)))
+
+
+def _result(view: View, uploads: Uploads) -> NetworkAuditResult:
+    network = _opened(view.files, uploads).network
+    key = view.files, tuple(view.findings.items()), view.target, view.versus
+    return _RESULTS.get(
+        key,
+        lambda: audit_network(
+            network, targets=view.target, findings=view.findings, versus=view.versus or None
+        ),
+    )
+
+
+def _marginals(case: Case) -> Mapping[int, list[float]]:
+    """Of the unobserved discrete nodes. They adorn the graph, so a costly one may be left out."""
+    nodes = [node for node in case.unobserved(-1) if case.network.states[node]]
+    try:
+        swept = sweep(case.network, None, case.evidence, nodes) if nodes else None
+    except InputError:
+        return {}
+    return {node: swept.predictive(node).tolist() for node in nodes} if swept else {}
+
+
+def _hypotheses(network: Network) -> list[int]:
+    ruled_out = network.decisions | network.undefined
+    return [node for node, size in enumerate(network.sizes) if size and node not in ruled_out]
+
+
+@router.post("/open")
+def open_file(view: View, uploads: Stored) -> Reply:
+    opened, target = _opened(view.files, uploads), ""
+    network = opened.network
+    if network.targets:
+        named = hypothesis_of(network, network.targets[0])
+        target = f"{network.names[named.node]}={network.states[named.node][named.state or 0]}"
+    return {"findings": opened.findings, "target": target}
+
+
+@router.post("/finding")
+def typed_finding(typed: Typed, uploads: Stored) -> Reply:
+    network = _opened(typed.files, uploads).network
+    with beside("node"):
+        name = network.names[network.node(typed.node)]
+    with beside("value"):
+        return {"node": name, "value": finding(network, name, typed.value).text}
+
+
+@router.post("/answer")
+def answer(view: View, uploads: Stored) -> Reply:
+    """Findings that cannot be used still come back on the graph, where they can be taken off."""
+    opened = _opened(view.files, uploads)
+    network, marginals, problem = opened.network, {}, ""
+    html = {"headline": "", "findings": ""}
+    try:
+        case = case_of(network, findings_of(network, view.findings))
+        if view.target:
+            explained = explain_network(
+                network, targets=view.target, findings=view.findings, versus=view.versus or None
+            )
+            html["headline"] = fragment("network_parts", "headline", one=explained.explained[0])
+            html["findings"] = fragment("widgets", "findings", result=explained)
+        marginals = dict(_marginals(case)) if opened.drawing else {}
+    except InputError as error:
+        problem = str(error)
+    shown = {"network": network, "view": view, "hypotheses": _hypotheses(network)}
+    html |= {
+        "title": fragment("widgets", "title", text=network.title),
+        "graph": fragment(
+            "network_parts",
+            "graph",
+            drawing=opened.drawing,
+            marginals=marginals,
+            most=drawings.MAX_STATES,
+            **shown,
+        ),
+        "case": fragment("network_parts", "case", problem=problem, **shown),
+        "nodes": fragment("network_parts", "nodes", network=network),
+    }
+    return {"html": html, "answered": bool(view.target) and not problem}
+
+
+def _sections(result: NetworkAuditResult) -> list[Section]:
+    parts = result.explain.sections()[0].parts
+    pairs = {
+        part.name: parts[at : at + 2] for at, part in enumerate(parts) if isinstance(part, Chart)
+    }
+    own = [Section(title, pairs[name]) for name, title in _TABS.items() if name in pairs]
+    return [*own, *result.conflict.sections(), *result.voi.sections()]
+
+
+@router.post("/section")
+def section(view: View, uploads: Stored) -> Reply:
+    return tabbed(_sections(_result(view, uploads)), view.tab)
+
+
+@router.post("/download/{format}")
+def download_result(format: Format, view: View, uploads: Stored) -> Response:
+    if not view.target:
+        raise InputError("Choose a hypothesis first.")
+    return download(_result(view, uploads), format)

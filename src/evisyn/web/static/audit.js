@@ -1,0 +1,114 @@
+// The Audit page. `asked` is what the job was started with, so a restarted server can run it again.
+
+import {
+  attempt, byId, clearProblems, clearResults, fill, show, showSection, start, valuesOf,
+} from "./page.js";
+import { Problem, abandon, ask } from "./server.js";
+import { keep, state } from "./storage.js";
+
+const POLL_MS = 300;
+const form = byId("questions");
+const view = () => ({ job: state.job ?? "" });
+let timer;
+
+function showStage(text, done) {
+  const running = done !== undefined;
+  byId("job").hidden = !text;
+  byId("stage").textContent = text;
+  byId("progress").hidden = byId("cancel").hidden = !running;
+  if (done) byId("progress").value = done;
+  else byId("progress").removeAttribute("value");
+}
+
+async function watch() {
+  const reply = await ask("status", view());
+  if (reply.status === "forgotten") return run(state.asked);
+  if (!byId("findings").hasChildNodes()) byId("findings").innerHTML = reply.findings;
+  if (reply.status === "running") {
+    showStage(`${reply.stage}…`, reply.done);
+    timer = setTimeout(() => attempt(watch, form), POLL_MS);
+  } else if (reply.status === "finished") {
+    showStage("");
+    await showSection(view());
+  } else {
+    showStage(reply.status === "failed" ? "The analysis could not be done." : "Cancelled.");
+    if (reply.message) throw new Problem(reply.message);
+  }
+}
+
+async function stop() {
+  clearTimeout(timer);
+  abandon("status", "section");
+  const stopped = view();
+  keep({ job: null });
+  if (stopped.job) await ask("cancel", stopped, stopped.job);
+}
+
+async function run(values) {
+  // Never abandoned, because a job whose id is lost could not be cancelled.
+  const { job } = await ask("start", { files: state.files, form: values }, Symbol());
+  const stopping = stop();
+  keep({ job, asked: values });
+  clearResults();
+  await stopping;
+  await watch();
+}
+
+async function describe(values) {
+  const reply = await ask("open", { files: state.files, form: values });
+  show(reply);
+  fill(form, { targets: reply.chosen, ...values });
+  keep({ form: valuesOf(form) });
+}
+
+// A model that reads two ways needs its dialect before it can be described.
+async function describeOrAsk(values) {
+  try {
+    await describe(values);
+  } catch (error) {
+    if (error instanceof Problem && /dialect/.test(error.message)) byId("dialect").hidden = false;
+    throw error;
+  }
+}
+
+async function open(files, names) {
+  await stop();
+  keep({ files, form: {} });
+  clearProblems();
+  clearResults();
+  show({ html: { choices: "" } });
+  byId("title").firstElementChild.textContent = names.join(", ") || "Audit";
+  byId("dialect").hidden = true;
+  fill(form, { dialect: "" });
+  showStage("");
+  await attempt(async () => {
+    await describeOrAsk({});
+    if (names.length) showStage("Choose what to ask, and press Run.");
+    else await run(state.form);
+  }, form);
+}
+
+async function resume() {
+  byId("dialect").hidden = !state.form.dialect;
+  await describeOrAsk(state.form);
+  if (state.job) await watch();
+  else showStage("Choose what to ask, and press Run.");
+}
+
+form.addEventListener("input", ({ target }) => {
+  keep({ form: valuesOf(form) });
+  if (target.name !== "dialect") return;
+  clearProblems();
+  attempt(() => describe(state.form), form);
+});
+
+const actions = {
+  run,
+  cancel: async () => {
+    await stop();
+    showStage("Cancelled.");
+    byId("run").focus();
+  },
+};
+
+start({ view, open, actions, first: () => (state.files ? attempt(resume, form) : open("example:hiv-pregnancy", [])) });

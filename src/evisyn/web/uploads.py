@@ -1,0 +1,138 @@
+"""Files that users open. Each set has a private folder, and nothing in it may point outside."""
+
+import hashlib
+import json
+import re
+import shutil
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from threading import Lock
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, UploadFile
+
+from evisyn.errors import InputError, Place
+from evisyn.examples import PREFIX, locate
+from evisyn.formats.text import decode
+from evisyn.web.guard import UPLOAD_PATH
+
+MAX_FILES, MAX_STORED_BYTES = 40, 1_000_000_000
+_PLAIN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*')
+_MAX_NAME_BYTES = 200
+_FILE_KEYS = ("model", "data", "inits", "draws", "table")
+# These name either columns or a file of them.
+_DECISION_KEYS = ("net_benefit", "costs", "effects")
+
+router = APIRouter()
+
+
+class MissingUploadError(Exception):
+    """The server no longer has these files. The browser does, and sends them again."""
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Files that were opened together, or the main file of an example."""
+
+    paths: tuple[Path, ...]
+
+    @property
+    def only(self) -> Path:
+        if len(self.paths) > 1:
+            raise InputError("Open one file at a time here.")
+        return self.paths[0]
+
+
+def leaves_folder(name: str) -> bool:
+    # Windows's rules know both separators, and drives.
+    path = PureWindowsPath(name.strip())
+    return bool(path.anchor) or ".." in path.parts
+
+
+def _texts(table: object, keys: Iterable[str]) -> list[str]:
+    values = [table.get(key) for key in keys] if isinstance(table, dict) else []
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    return [item for item in items if isinstance(item, str)]
+
+
+def _check(name: str, files: Mapping[str, bytes]) -> None:
+    if not _PLAIN_NAME.fullmatch(name) or len(name.encode()) > _MAX_NAME_BYTES:
+        raise InputError(f"{name[:60]!r} is not a plain file name. Rename the file.")
+    suffix = Path(name).suffix.lower()
+    if suffix == ".nc":
+        raise InputError(
+            "a NetCDF file can refer to other files, so it is not opened here. Save its draws as "
+            "CSV, or use `evisyn voi`.",
+            Place(name),
+        )
+    if suffix != ".toml":
+        return
+    try:
+        keys = tomllib.loads(decode(files[name], name))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}.", Place(name)) from None
+    absent = [named for named in _texts(keys, _FILE_KEYS) if named not in files]
+    if strays := absent or [*filter(leaves_folder, _texts(keys.get("decision"), _DECISION_KEYS))]:
+        raise InputError(
+            f"it names {strays[0][:100]}, which was not opened with it. Select it and all its "
+            "files together, and name each without a folder.",
+            Place(name),
+        )
+
+
+class Uploads:
+    """Sets of files, by a hash of their names and contents. The oldest make room for new ones."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._sizes: dict[str, int] = {}
+        self._lock = Lock()
+
+    def add(self, files: Mapping[str, bytes]) -> str:
+        for name in files:
+            _check(name, files)
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        key = hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()[:32]
+        with self._lock:
+            if key not in self._sizes:
+                (self.folder / key).mkdir(parents=True, exist_ok=True)
+                for name, content in files.items():
+                    (self.folder / key / name).write_bytes(content)
+                self._sizes[key] = sum(map(len, files.values()))
+            while sum(self._sizes.values()) > MAX_STORED_BYTES:
+                del self._sizes[oldest := next(iter(self._sizes))]
+                shutil.rmtree(self.folder / oldest, ignore_errors=True)
+        return key
+
+    def get(self, key: str) -> Upload:
+        if key.startswith(PREFIX):
+            return Upload((locate(key),))
+        if key not in self._sizes or not (self.folder / key).is_dir():
+            self._sizes.pop(key, None)
+            raise MissingUploadError(key)
+        return Upload(tuple(sorted((self.folder / key).iterdir())))
+
+    def without_folders(self, message: str) -> str:
+        """Users know their files by name, and not by where the server put them."""
+        return re.sub(re.escape(str(self.folder)) + r"[/\\]\w+[/\\]", "", message)
+
+
+async def _uploads(request: Request) -> Uploads:
+    uploads: Uploads = request.app.state.uploads
+    return uploads
+
+
+Stored = Annotated[Uploads, Depends(_uploads)]
+
+
+@router.post(UPLOAD_PATH)
+def upload(files: list[UploadFile], uploads: Stored) -> dict[str, Any]:
+    names = [file.filename or "" for file in files]
+    if len(names) > MAX_FILES:
+        raise InputError(f"At most {MAX_FILES} files can be opened together.")
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError("Two of these files have the same name. Rename one.")
+    contents = {name: file.file.read() for name, file in zip(names, files, strict=True)}
+    return {"files": uploads.add(contents)}

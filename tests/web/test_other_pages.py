@@ -1,0 +1,177 @@
+"""The Tests, Network and Audit pages in a browser."""
+
+import re
+
+import numpy as np
+import openpyxl
+from helpers import cli_json
+from playwright.sync_api import expect
+
+from evisyn.examples import locate
+from evisyn.report.words import number
+
+FORMULA = "=1+1<b>"
+ROWS = [
+    ("disease", "scan", FORMULA, "count"),
+    *(("yes", *row) for row in (("+", "+", 41), ("+", "-", 6), ("-", "+", 5), ("-", "-", 9))),
+    *(("no", *row) for row in (("+", "+", 12), ("+", "-", 7), ("-", "+", 8), ("-", "-", 76))),
+]
+MODEL = "model { p ~ dbeta(1, 1)\n odds <- p / (1 - p)\n for (i in 1:3) { y[i] ~ dbin(p, 20) } }"
+
+
+def written(folder, name, text):
+    (folder / name).write_text(text, encoding="utf-8")
+    return folder / name
+
+
+def test_tests_page(page, user, tmp_path):
+    page.goto("/tests")
+    expect(page.locator("#findings")).to_contain_text("0.6224")
+    pasted = "\n".join("\t".join(map(str, row)) for row in ROWS)
+    user.type(table=pasted, prevalence="ten")
+    expect(user.problem("prevalence")).to_contain_text("ten")
+    page.reload()
+    expect(user.problem("prevalence")).to_contain_text("ten")
+    expect(page.locator('[name="table"]')).to_have_value(pasted)
+    user.type(prevalence="0.1")
+    page.get_by_role("group", name=FORMULA).get_by_role("button", name="Negative").click()
+
+    expected = cli_json("diagnose", written(tmp_path, "t.tsv", pasted), "--prevalence", 0.1)
+    rows = [row for row in expected["post_test"] if row["results"] == "+-"]
+    assert {row["model"] for row in rows} >= {"dependent", "independent"}
+    for row in rows:
+        expect(user.tile(row["model"])).to_have_text(number(row["mean"]))
+    assert user.tables() == expected
+    with user.download("xlsx").open("rb") as file:
+        cells = [row[0] for row in openpyxl.load_workbook(file)["accuracy"].iter_rows()]
+    assert {cell.data_type for cell in cells if cell.value == FORMULA} == {"s"}
+
+    user.type(table=pasted.replace("41", "forty"))
+    expect(user.problem("table")).to_contain_text("line 2")
+    expect(page.locator("#findings")).to_have_attribute("aria-busy", "true")
+    book = openpyxl.Workbook()
+    for row in ROWS:
+        book.active.append([str(value).replace(FORMULA, "smear") for value in row])
+    book.save(tmp_path / "study.xlsx")
+    user.open(tmp_path / "study.xlsx")
+    expect(page.get_by_role("group", name="smear")).to_be_visible()
+    user.click("Bring back my table")
+    expect(page.locator('[name="table"]')).to_have_value(pasted.replace("41", "forty"))
+
+
+def test_tests_page_without_a_gold_standard(page, user):
+    page.goto("/tests")
+    expect(page.locator("#findings")).to_contain_text("0.6224")
+    user.example("strongyloides")
+    expect(page.get_by_role("group", name="serology")).to_be_visible()
+    assert user.tables() == cli_json("diagnose", "example:strongyloides")
+
+
+def test_network_page(page, user, server, tmp_path):
+    page.goto("/network")
+    expect(user.tile("hypothesis")).to_have_text("29.6%")
+    text = re.sub(r"evisyn_.*", "", locate("example:chest-clinic").read_text(encoding="utf-8"))
+    network = written(tmp_path, "clinic.net", text.replace("Smoker?", "</text><b>Smoker"))
+    user.open(network)
+    expect(page.locator("#graph")).to_contain_text("</text><b>Smoker")
+    user.click("Finding: xray = yes")
+    page.get_by_role("button", name="Finding: dysp = yes").press("Enter")
+    user.click("Hypothesis: lung = yes")
+    page.get_by_label("Against").select_option("tub=yes")
+
+    asked = ["--target", "lung=yes", "--finding", "xray=yes", "--finding", "dysp=yes"]
+    expected = cli_json("explain", network, *asked, "--versus", "tub=yes")
+    chance = f"{expected['posterior'][0]['probability']:.1%}"
+    expect(user.tile("hypothesis")).to_have_text(chance)
+    expect(page.get_by_role("button", name="Finding: lung = yes")).to_contain_text(chance)
+    tables = user.tables()
+    assert {name: tables[name] for name in expected} == expected
+    for tab, table, column in (
+        ("Each finding", "findings", "probability_without"),
+        ("Impact and discrimination", "subsets", "bayes_factor"),
+        ("What if", "what_if", "probability"),
+        ("Min-max", "min_max", "max"),
+    ):
+        user.tab(tab)
+        last = [row for row in expected[table] if row["state"] == "yes"][-1]
+        expect(page.locator("#section thead")).to_contain_text(column.replace("_", " "))
+        expect(page.locator("#section tbody")).to_contain_text(number(last[column]))
+
+    expect(page.locator("#details")).to_have_attribute("aria-busy", "false")
+    server.stop()
+    server.start()
+    page.reload()
+    expect(user.tile("hypothesis")).to_have_text(chance)
+    user.click("Finding: tub = yes")
+    user.click("Finding: either = no")
+    expect(page.locator("#case .problem")).to_contain_text("either")
+    expect(user.tile("hypothesis")).to_have_count(0)
+    user.click("Remove either = no")
+    page.get_by_text("Type a finding").click()
+    user.type(node="smoke", value="often")
+    user.click("Add")
+    expect(user.problem("value")).to_contain_text("smoke has no state often")
+    user.type(value="(0.8 0.2)")
+    user.click("Add")
+    expect(page.locator("#findings")).to_contain_text("4 findings")
+
+
+def finish(page):
+    expect(page.get_by_role("tab").first).to_be_visible()
+
+
+def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
+    page.goto("/audit")
+    expect(page.locator("h1")).to_contain_text("HIV")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    user.click("Cancel")
+    expect(page.locator("#stage")).to_have_text("Cancelled.")
+
+    files = written(tmp_path, "m.bug", MODEL), written(tmp_path, "d.R", "y <- c(3, 5, 14)")
+    user.open(files[1])
+    expect(user.problem("form")).to_contain_text("d.R: this is not a model")
+    user.open(*files)
+    page.get_by_role("checkbox", name="odds").check()
+    user.type(seed=7, draws="few")
+    user.click("Run")
+    expect(user.problem("draws")).to_have_text("few is not a whole number.")
+    user.type(draws="2,000")
+    user.click("Run")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("checkbox", name="odds")).to_be_checked()
+    finish(page)
+    expected = cli_json("audit", *files, "--target", "odds", "--seed", 7, "--draws", 2000)
+    assert user.tables() == expected
+    expect(page.locator("#findings")).to_contain_text("y[3]")
+    report = user.download("html").read_text(encoding="utf-8")
+    assert page.locator("#section img").first.get_attribute("src") in report
+
+
+def test_audit_of_a_meta_analysis_and_of_draws(page, user, tmp_path):
+    table = "study,treatment,events,n\na,X,9,80\na,Y,20,80\nb,X,12,90\nb,Y,18,85\n"
+    trials = written(tmp_path, "trials.csv", table)
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(1000, 2))
+    lines = (f"{a:.4f},{b:.4f},{0.1 * b:.4f},{a + 0.3 * b:.4f}" for a, b in x)
+    draws = written(tmp_path, "psa.csv", "\n".join(["a,b,usual,new", *lines]))
+    page.goto("/audit")
+    expect(page.get_by_role("progressbar")).to_be_visible()
+
+    user.open(trials)
+    page.get_by_label("Treatment effects").select_option("fixed")
+    page.get_by_label("Compare with").select_option("Y")
+    user.click("Run")
+    finish(page)
+    assert user.tables() == cli_json("nma", trials, "--effects", "fixed", "--reference", "Y")
+
+    user.open(draws)
+    page.get_by_label("These columns are").select_option("net_benefit")
+    user.type(more="usual, newer")
+    user.click("Run")
+    expect(user.problem("form")).to_contain_text("psa.csv: there is no column 'newer'")
+    user.type(more="usual, new")
+    user.click("Run")
+    finish(page)
+    expected = cli_json("voi", draws, "--net-benefit", "usual", "--net-benefit", "new")
+    assert user.tables() == expected
