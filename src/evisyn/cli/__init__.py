@@ -6,8 +6,10 @@ from importlib.util import find_spec
 
 import typer
 
+import evisyn
+
 app = typer.Typer(
-    help="Bayesian evidence synthesis: what drives the answer, what conflicts, what to collect next.",
+    help=evisyn.__doc__,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

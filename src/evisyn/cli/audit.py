@@ -17,12 +17,4 @@ def audit(
     run: Run,
 ) -> None:
     """Fit, explain, check and value, in one report."""
-    run(
-        partial(
-            evisyn.audit,
-            *inputs,
-            targets=target or (),
-            findings=finding,
-            dialect=dialect,
-        ),
-    )
+    run(partial(evisyn.audit, *inputs, targets=target or (), findings=finding, dialect=dialect))

@@ -46,12 +46,6 @@ def fit(
             result.save_stan(save_stan)
 
     run(
-        partial(
-            evisyn.fit,
-            *inputs,
-            targets=target or (),
-            dialect=dialect,
-            inits=inits or (),
-        ),
+        partial(evisyn.fit, *inputs, targets=target or (), dialect=dialect, inits=inits or ()),
         save=save,
     )

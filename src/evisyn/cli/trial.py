@@ -86,10 +86,4 @@ def trial(
             result.save_bugs(save_bugs)
             say(f"Models written to {save_bugs}")
 
-    run(
-        partial(
-            api.trial,
-            file,
-        ),
-        save=save,
-    )
+    run(partial(api.trial, file), save=save)
