@@ -60,6 +60,13 @@ def test_a_dropped_units_effect_reverts_to_its_prediction(fitted):
     assert_close(posterior.mean(squares)[0], 1 + variance, posterior.mcse(squares)[0])
 
 
+def test_an_omission_that_opens_a_second_mode_is_not_reported_as_harmless():
+    text = "model { a ~ dnorm(0, 0.01); for (i in 1:5) { y[i] ~ dt(a, 25, 4) } }"
+    robust = evisyn.fit(text, {"y": [0, 0.1, -0.1, 6, 6.1]}).sample
+    with pytest.raises(SamplingError, match="several modes"):
+        altered_posterior(robust, robust.model.drop("y[1]"), Settings())
+
+
 def test_alterations_leave_the_model_as_it_was(fitted):
     model = fitted.model
     before = model.data.copy(), model.weights.copy()

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 
 def to_datatree(posterior: Posterior, nodes: Ints) -> DataTree:
-    """Whole variables, indexed from 1, with NaN for the elements that the model leaves undefined."""
+    """Whole variables, indexed from 1, with NaN for elements that the model leaves undefined."""
     import xarray
 
     model = posterior.model

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
+from evisyn.inference import other_modes
 from evisyn.inference.centring import choose_centring
 from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.discrete.edges import rules_out_values
@@ -19,6 +20,7 @@ from evisyn.inference.run import MAX_DIVERGENT_SHARE
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.tasks import Settings, run_tasks
 from evisyn.model.evaluator import Draws, evaluate_expression, log_densities
+from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
 
@@ -27,6 +29,7 @@ T = TypeVar("T")
 # Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.
 MAX_PARETO_K = 0.4
 MIN_WEIGHT_EFFICIENCY = 0.25
+_NEARLY_NORMAL = 30
 _PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM = 7, 12, 8
 
 
@@ -108,7 +111,7 @@ def _reweighted(
         ratios += np.log(fitted.weights)
     weights, k = smoothed_weights(ratios)
     efficiency = 1 / float(weights @ weights) / len(weights)
-    if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY):
+    if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY) or _pins_down(ratios):
         return None, k
     kept = Diagnostics(min_ess=efficiency * (diagnostics.min_ess or len(weights)), pareto_k=k)
     draws, seed = fitted.draws.only(model.parameters), settings.for_task("predictions").seed
@@ -124,7 +127,30 @@ def _within_reach(fitted: Posterior, model: Model) -> bool:
     # If the sampler meets a hard edge, a source may be what sets it, and no weight sees beyond.
     has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
     drawn_exactly = diagnostics.min_ess is None
-    return diagnostics.reliable and not has_edge and not drawn_exactly
+    return diagnostics.reliable and not (has_edge or drawn_exactly or _may_gain_a_mode(model))
+
+
+def _may_gain_a_mode(model: Model) -> bool:
+    """Heavy tails let other evidence take over at a distance, which only a refit searches for."""
+    if model.parameters.sum() > other_modes.MAX_SIZE:
+        return False
+    heavy = (
+        r
+        for r in model.stochastic_rows(model.observed | model.parameters)
+        if r.distribution == "dt"
+    )
+    freedoms = (model.fold(relation.args[2]) for relation in heavy)
+    return any(not isinstance(k, Const) or (k.value < _NEARLY_NORMAL).any() for k in freedoms)
+
+
+def _pins_down(log_ratios: Floats) -> bool:
+    """Evidence that alone pins a direction gives half a chi-squared, even when k looks small.
+
+    That has variance 0.5 and skewness 2.8, where a true k of 0.4 has variance 0.08.
+    """
+    finite = log_ratios[np.isfinite(log_ratios)]
+    variance = finite.var()
+    return bool(variance > 0.2 and np.mean((finite - finite.mean()) ** 3) > 2 * variance**1.5)
 
 
 def _log_likelihood(model: Model, draws: Draws, nodes: Ints) -> Floats:
@@ -147,7 +173,7 @@ def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings)
     nodes = np.union1d(terms, freed)
     read = np.concatenate([nodes, *(r.parents.ravel() for r in model.relations_of(nodes))])
     draws = fitted.draws.only(model.ancestors(model.mask(read), stop=model.stochastic))
-    # Partly centred effects keep their shape as their scale changes, so one proposal fits all draws.
+    # Partly centred effects keep their shape as their scale changes, so one proposal serves.
     form = sampling_form(
         model, choose_centring(model, draws.take(slice(None, None, 8)), chosen), chosen
     )
@@ -168,7 +194,7 @@ def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings)
 
 
 def _with_proposals(own: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The draws, then more from a t distribution like them; and its log density, less a constant."""
+    """The draws, then more from a t distribution like them; and its log density, unscaled."""
     size, count, freedom = len(own), _PROPOSALS * own.shape[1], _PROPOSAL_FREEDOM
     centre, root = own.mean(axis=1, keepdims=True), np.linalg.cholesky(np.atleast_2d(np.cov(own)))
     fresh = rng.standard_normal((size, count)) / np.sqrt(rng.chisquare(freedom, count) / freedom)

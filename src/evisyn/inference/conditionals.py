@@ -59,5 +59,5 @@ class _Rewriter:
 
 
 def _element(array: Const | Ref, *index: int) -> Const | Ref:
-    where = (slice(None), *index)
+    where: tuple[slice | int, ...] = (slice(None), *index)
     return Ref(array.nodes[where]) if isinstance(array, Ref) else Const(array.value[where])

@@ -149,7 +149,7 @@ class Substituted(SamplingForm):
 def sampling_form(
     model: Model, centring: Centring | None = None, only: Bools | None = None
 ) -> SamplingForm:
-    """With `only`, the other parameters are left as they are, and are not among the form's nodes."""
+    """With `only`, the other parameters stay as they are, outside the form's nodes."""
     builder = _Builder(model)
     for relation in model.stochastic_rows(model.parameters if only is None else only):
         assert not relation.family.discrete
@@ -226,7 +226,7 @@ class _Builder:
             )
 
     def _partly_centred(self, relation: Stochastic, information: Floats, pull: Floats) -> None:
-        """x = mean + sd * raw, with the mean and SD that x roughly has given its parents and data."""
+        """x = mean + sd * raw, with the mean and SD of x given its parents and data, roughly."""
         assert relation.family.location_precision is not None
         location, precision = relation.family.location_precision(*relation.args)
         spread = call("inv_sqrt", call("+", precision, Const(information, "information")))

@@ -27,7 +27,7 @@ def diagonal(points: Floats, gradients: Floats) -> Floats:
 
 
 def while_far(points: Floats, gradients: Floats) -> Floats:
-    """For chains that may be far apart, where one chain's huge gradient must not freeze the rest."""
+    """For chains that may be far apart, where one huge gradient must not freeze them all."""
     each = [diagonal(points[:, [c]], gradients[:, [c]]) for c in range(points.shape[1])]
     middle: Floats = np.exp(np.median(np.log(each), axis=0))
     # Stan's first search for a step size gives up if the step has to grow ten-million-fold.

@@ -69,7 +69,7 @@ def _starts(tuning: Tuning, points: Floats, rng: np.random.Generator) -> list[Fl
 def _log_mass(tuning: Tuning, points: Floats) -> float:
     """The mean log density plus the entropy, which is at most that of a normal like the draws."""
     some = points[:, :: max(points.shape[1] // _SAMPLES, 1)].T
-    entropy = np.linalg.slogdet(2 * np.pi * np.e * np.atleast_2d(np.cov(points))).logabsdet / 2
+    entropy = np.linalg.slogdet(2 * np.pi * np.exp(1) * np.atleast_2d(np.cov(points))).logabsdet / 2
     return float(np.mean([tuning.engine.log_density(point)[0] for point in some]) + entropy)
 
 

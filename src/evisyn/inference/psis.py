@@ -32,7 +32,7 @@ def smoothed_weights(log_ratios: Floats) -> tuple[Floats, float]:
 
 
 def _fit_pareto(excess: Floats) -> tuple[float, float]:
-    """Zhang and Stephens' (2009) estimate from sorted values, with k shrunk a little towards 0.5."""
+    """Zhang and Stephens' (2009) estimate from sorted values, with k shrunk towards 0.5."""
     size = len(excess)
     points = 30 + int(np.sqrt(size))
     quartile = excess[int(size / 4 + 0.5) - 1]

@@ -66,7 +66,8 @@ def find_ridge(form: SamplingForm, points: Floats) -> Ridge | None:
 
 def _pinned_values(form: SamplingForm, pinned: Expr, points: Floats) -> Floats:
     draws = Draws(form.nodes, form.from_free(points.reshape(len(points), -1)))
-    return evaluate_expression(form.model, draws, pinned, 1)[0].T.reshape(-1, *points.shape[1:])
+    values: Floats = evaluate_expression(form.model, draws, pinned, 1)[0]
+    return values.T.reshape(-1, *points.shape[1:])
 
 
 def _thin_functions(form: SamplingForm, points: Floats) -> list[Expr]:

@@ -139,8 +139,8 @@ class Run:
         problem = (
             f"The posterior has several modes. The draws lie around "
             f"{self.runner.model.name(self.draws.nodes[most])} = {here[most]:.3g}, but roughly "
-            f"{expit(mode.log_ratio):.0%} of the probability lies around {there[most]:.3g}. Sources "
-            "may conflict, or a constraint or prior is needed to tell the modes apart."
+            f"{expit(mode.log_ratio):.0%} of the probability lies around {there[most]:.3g}. "
+            "Sources may conflict, or a constraint or prior is needed to tell the modes apart."
         )
         return replace(self.diagnostics(), problems=(problem,), suspects=self.draws.nodes)
 

@@ -84,9 +84,8 @@ class _Shear:
             "free", call("+", at, self._along(self._solve(elimination, scaled))), size
         )
         factors = self._constrain(self.moved, free.nodes, np.arange(size))
-        determinant = reduce(
-            lambda a, b: call("*", a, b), (row[k] for k, row in enumerate(elimination))
-        )
+        pivots: list[Expr] = [row[k] for k, row in enumerate(elimination)]
+        determinant = reduce(lambda a, b: call("*", a, b), pivots)
         factors.append(Factor(call("negate", call("log", call("abs", determinant))), 1, REWRITTEN))
         fields = self.inner.substitute(ridge.coordinates, self.model, raw, self.relations, factors)
         slope_nodes = np.array([[slope.nodes[0] for slope in row] for row in slopes])
@@ -132,7 +131,7 @@ class _Shear:
         return factors
 
     def _linearised(self, at: Ref) -> tuple[list[list[Ref]], list[Expr]]:
-        """How the pinned functions differ along each direction, and how far they are from the ridge."""
+        """The pinned functions' differences along each direction, and their gaps to the ridge."""
         ridge, count = self.ridge, len(self.ridge.pinned)
         coordinates = np.repeat(np.arange(len(self.moved)), count + 1)
         probes = np.pad(NEWTON_DIFFERENCE * ridge.directions, ((0, 0), (1, 0))).ravel()

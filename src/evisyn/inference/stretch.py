@@ -36,7 +36,7 @@ def find_stretch(
     form: SamplingForm, engine: Engine, centre: Floats, variances: Floats, rng: np.random.Generator
 ) -> Stretch | None:
     """From the curvature at `centre`, after the diagonal scaling by `variances`."""
-    unbounded = np.isinf(form.bounds).all(axis=0)[:, 0] & form.scalars
+    unbounded = np.isinf(np.hstack(form.bounds)).all(axis=1) & form.scalars
     chosen = np.flatnonzero(unbounded)
     if len(chosen) < _LANCZOS_STEPS:
         return None

@@ -89,12 +89,14 @@ def run_tasks(
     batches = len(jobs) if own_threads else min(len(jobs), _MAX_BATCHES)
     results: dict[str, T | SamplingError] = {}
     futures: dict[Future[dict[str, T | SamplingError]], list[str]] = {}
+
+    def report() -> None:
+        settings.progress(stage, len(results) / len(tasks))
+
     try:
         for batch in (jobs[start::batches] for start in range(batches)):
             futures[executor.submit(_run_batch, batch)] = [name for name, _, _ in batch]
-        for future in _finishing(
-            futures, lambda: settings.progress(stage, len(results) / len(tasks))
-        ):
+        for future in _finishing(futures, report):
             error = future.exception()
             if error is None or own_threads or isinstance(error, InputError):
                 results |= future.result()

@@ -1,4 +1,4 @@
-"""One look for every figure. Figures never touch pyplot, so they are safe in servers and threads."""
+"""One look for every figure. None touches pyplot, so they are safe in servers and threads."""
 
 import warnings
 from collections.abc import Iterator
