@@ -20,12 +20,12 @@ from evisyn.inference.exact.tensors import (
     contract,
     from_logs,
     log_normalised,
+    widened,
 )
 from evisyn.model.network.findings import Finding
 from evisyn.model.network.graph import Network
 
 _ONE: Tensor = (np.ones(()), (), 0.0, 0.0)
-_SURELY_FITS = 10_000
 
 
 class Elimination:
@@ -50,54 +50,79 @@ class Elimination:
         self.switches = {f.node: len(network.nodes) + k for k, f in enumerate(optional)}
         self.outputs = (*self.switches.values(), *outputs)
         self.relevant = network.ancestors([*outputs, *self.findings, *also])
-        # An optional finding on an end node folds into that node's table before any planning.
-        inner = {p for node in self.relevant for p in network.parents[node]} if optional else set()
-        self.ends = sorted(self.switches.keys() - inner - set(outputs) - network.regressions.keys())
-        self.discrete = sorted(self.relevant.difference(network.regressions, self.ends))
-        self.observed = [n for n in self.findings if n in network.tables and n not in self.ends]
+        # An end node folds into a table over its parents, with its finding, before any planning.
+        chance = self.relevant.difference(network.regressions)
+        inner = set(outputs).union(*map(network.parents.__getitem__, self.relevant))
+        self.ends, self.discrete = sorted(chance - inner), sorted(chance & inner)
+        self.observed = [n for n in self.discrete if n in self.findings]
         self.groups = groups(network, self.relevant)
+        # States that are impossible whatever the findings are cut from the axes to be summed.
+        whole = set(outputs).union(*(group.scope for group in self.groups))
+        self.kept = {n: network.possible[n] for n in network.possible.keys() & inner - whole}
+        sizes = [*network.sizes, *[2] * len(optional)]
+        for node, states in self.kept.items():
+            sizes[node] = len(states)
         self.values = {n: f.value for n, f in self.findings.items() if f.likelihood is None}
         self.scopes = (
             *((*network.parents[node], node) for node in self.discrete),
             *((*self._switches([node]), node) for node in self.observed),
-            *((*network.parents[node], self.switches[node]) for node in self.ends),
+            *((*network.parents[node], *self._switches([node])) for node in self.ends),
             *((*self._switches(group.nodes), *group.scope) for group in self.groups),
         )
-        self.plan = plan(self.scopes, network.sizes + (2,) * len(optional), self.outputs, effort)
+        self.plan = plan(self.scopes, tuple(sizes), self.outputs, effort)
         self._gaussian_cells = sum(g.cells << len(self._switches(g.nodes)) for g in self.groups)
         self.cost = self.plan.cost + self._gaussian_cells
 
     def _switches(self, nodes: Iterable[int]) -> list[int]:
-        return [self.switches[node] for node in nodes if node in self.switches]
+        return [self.switches[n] for n in nodes if n in self.switches] if self.switches else []
+
+    def _width(self, backward: bool) -> int:
+        return self.network.sizes[self.outputs[0]] if backward and self.outputs else 1
 
     def peak(self, *, backward: bool) -> int:
         """The most numbers that it will hold at once."""
         batch = self.outputs[0] if backward and self.outputs else None
-        width = 1 if batch is None else self.network.sizes[batch]
-        tables = self.plan.peak(backward=backward, batch=batch, width=width)
+        tables = self.plan.peak(backward=backward, batch=batch, width=self._width(backward))
         return tables + self._gaussian_cells + 3 * sum(self.plan.cells[-1:])
 
     def is_roomy(self, *, backward: bool) -> bool:
         """Within half of the memory allowed, which is all that is taken when there is a choice."""
-        return self.cost <= _SURELY_FITS or 2 * self.peak(backward=backward) <= allowed_cells()
+        half = allowed_cells() / 2
+        # The cost exceeds the size of all tables together, so this bound spares most forecasts.
+        bound = self.cost * (8 + 2 * self._width(backward))
+        return bound <= half or self.peak(backward=backward) <= half
 
     def check(self, *, backward: bool) -> None:
-        if self.cost > _SURELY_FITS:
+        if not self.is_roomy(backward=backward):
             check_memory(self.peak(backward=backward))
 
+    def _cut(self, values: Floats, scope: Scope, floor: float) -> Tensor:
+        for axis, node in enumerate(scope) if self.kept else ():
+            if node in self.kept:
+                values = values.take(self.kept[node], axis)
+        return values, scope, 0.0, floor
+
+    def _table(self, node: int) -> Tensor:
+        network = self.network
+        return self._cut(network.tables[node], (*network.parents[node], node), network.floors[node])
+
     def _inputs(self) -> list[Tensor]:
-        network, scopes = self.network, iter(self.scopes)
-        tensors = [(network.tables[n], next(scopes), 0.0, network.floors[n]) for n in self.discrete]
-        for node in (*self.observed, *self.ends):
-            finding = self.findings[node]
+        network, scopes = self.network, iter(self.scopes[len(self.discrete) :])
+        tensors = [self._table(node) for node in self.discrete]
+        for index, node in enumerate((*self.observed, *self.ends)):
+            finding = self.findings.get(node)
+            if finding is None:
+                ones = np.ones(network.tables[node].shape[:-1])
+                tensors.append(self._cut(ones, next(scopes), 0.0))
+                continue
             weights = finding.likelihood
             assert weights is not None
             floor = 0.0 if finding.state is not None else log(weights[weights > 0].min())
             if node in self.switches:
                 weights = np.array([[1.0] * len(weights), weights])
-            if node in self.ends:
+            if index >= len(self.observed):
                 weights, floor = network.tables[node] @ weights.T, floor + network.floors[node]
-            tensors.append((weights, next(scopes), 0.0, floor))
+            tensors.append(self._cut(weights, next(scopes), floor))
         for group in self.groups:
             optional = [node for node in group.nodes if node in self.switches]
             tensors.append(from_logs(group.log_likelihood(self.values, optional), next(scopes)))
@@ -145,8 +170,8 @@ class Elimination:
         tensors, steps, scopes = self._forward(backward=True), self.plan.steps, self.plan.scopes
         total, batch = as_logs(self._last(tensors), self.outputs), frozenset(self.outputs)
         # An observed node's likelihood comes later than its table, and so takes its place.
-        holder = {n: k for k, n in enumerate((*self.discrete, *self.observed)) if n in wanted}
-        first_group = len(self.discrete) + len(self.observed)
+        holders = (*self.discrete, *self.observed, *self.ends)
+        holder, first_group = {n: k for k, n in enumerate(holders) if n in wanted}, len(holders)
         needed = [False] * first_group + [True] * len(self.groups)
         for number in holder.values():
             needed[number] = True
@@ -162,12 +187,16 @@ class Elimination:
                     slopes[own] = contract(slope, tensors[other], scopes[own] | batch)
                 if other >= inputs:
                     tensors[other] = _ONE
-        joints = {
-            node: slopes[number]
-            if node in self.findings
-            else contract(slopes[number], tensors[number], (node, *batch))
-            for node, number in holder.items()
-        }
+        joints = {}
+        for node, number in holder.items():
+            joint = slopes.pop(number)
+            if number < len(self.discrete):
+                joint = contract(joint, tensors[number], (node, *batch))
+            elif number >= first_group - len(self.ends):
+                joint = contract(joint, self._table(node), (node, *batch))
+            if node in self.kept:
+                joint = widened(joint, node, self.kept[node], self.network.sizes[node])
+            joints[node] = joint
         mixtures: dict[int, Mixture] = {}
         for number, group in enumerate(self.groups, first_group):
             joint = contract(slopes[number], tensors[number], (*group.scope, *batch))

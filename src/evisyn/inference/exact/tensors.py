@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 
 Scope: TypeAlias = tuple[int, ...]
@@ -97,6 +97,16 @@ def as_logs(tensor: Tensor, order: Scope) -> Floats:
     logs = np.asarray(values if floor == IN_LOGS else log_of(values) + scale)
     shape = [logs.shape[scope.index(v)] if v in scope else 1 for v in order]
     return logs.transpose([scope.index(v) for v in order if v in scope]).reshape(shape)
+
+
+def widened(tensor: Tensor, variable: int, states: Ints, size: int) -> Tensor:
+    """The tensor holds only `states` of the variable. Its other states get zeros."""
+    values, scope, scale, floor = tensor
+    axis = scope.index(variable)
+    shape = (*values.shape[:axis], size, *values.shape[axis + 1 :])
+    whole = np.full(shape, -np.inf if floor == IN_LOGS else 0.0)
+    whole.swapaxes(0, axis)[states] = values.swapaxes(0, axis)
+    return whole, scope, scale, floor
 
 
 def _rescaled(tensor: Tensor) -> Tensor:

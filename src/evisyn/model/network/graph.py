@@ -10,7 +10,7 @@ from math import log
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, did_you_mean
 from evisyn.model.network.nodes import (
     DecisionNode,
@@ -76,6 +76,7 @@ class Network:
         self._fill_tables()
         # The log of each table's smallest positive entry, which bounds how small a product can get.
         self.floors = {node: log(table[table > 0].min()) for node, table in self.tables.items()}
+        self.possible = self._possible()
 
     def __repr__(self) -> str:
         return f"<Network {self.title!r}: {len(self.nodes)} nodes>"
@@ -217,6 +218,19 @@ class Network:
         if rescaled:
             names = ", ".join(rescaled[:8]) + (" and others" if len(rescaled) > 8 else "")
             self.notes.append(f"Rows in the tables of {names} did not sum to 1, and were rescaled.")
+
+    def _possible(self) -> dict[int, Ints]:
+        """The states that the tables leave possible, for each node that has an impossible one."""
+        found: dict[int, Ints] = {}
+        for node in filter(self.tables.__contains__, self.order):
+            table = self.tables[node]
+            for axis, parent in enumerate(self.parents[node] if table.ndim > 1 else ()):
+                if parent in found:
+                    table = table.take(found[parent], axis)
+            allowed = table.reshape(-1, self.sizes[node]).any(axis=0)
+            if not allowed.all():
+                found[node] = np.flatnonzero(allowed)
+        return found
 
     def _regression(self, node: GaussianNode) -> Regression:
         given = tuple(self._index[name] for name in node.parents)
