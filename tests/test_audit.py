@@ -10,7 +10,7 @@ import xarray
 from helpers import assert_close, cli_json, run_cli
 
 import evisyn
-from evisyn.report.words import number, percent
+from evisyn.report.words import cell, number, percent
 
 # JAGS 4.3.1, without each study in turn: the mean, SD and MCSE of e, and the study's mid-p.
 WITHOUT = [
@@ -166,6 +166,8 @@ def test_a_narrow_interval_is_shown_with_the_digits_that_it_needs():
     )
     for shown in (repr(result), result._repr_html_()):
         assert len(re.findall(r"0\.999\d\d\b", shown)) == 3 + 4
+    skewed = {"mean": 0.00111417, "lower": 0.0, "upper": 2e-17}
+    assert cell("mean", skewed["mean"], skewed) == "0.00111"
 
 
 def test_what_is_short_of_certain_never_reads_as_certain():

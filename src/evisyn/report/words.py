@@ -37,7 +37,8 @@ def _width(column: str, row: Mapping[str, Any]) -> float | None:
     kind = column.partition("_")[0]
     lower, upper = (row.get(column.replace(kind, end, 1)) for end in ("lower", "upper"))
     if kind in _LOCATIONS and isinstance(lower, float) and isinstance(upper, float):
-        return upper - lower
+        # A heavy tail can put the mean far outside the interval.
+        return upper - lower if lower <= row[column] <= upper else None
     return None
 
 
