@@ -22,7 +22,7 @@ _MAX_TERMS, _MAX_PARENTS, _MAX_ROUNDS = 300, 40, 9
 _CHOOSING_DRAWS = 100_000
 _CHUNK = 4096
 _RIDGE = 1e-9
-_PICKED = 3.0
+_PICKED = 12.0
 
 
 def fit_group(bases: Sequence[Basis], centred: Floats) -> Fit:
@@ -56,8 +56,11 @@ def fit_group(bases: Sequence[Basis], centred: Floats) -> Fit:
     freedom, spread = len(terms) - 1, float(fitted @ fitted) / count
     noise, explained = chance / freedom, spread - chance
     # Terms that were picked for looking good must earn more than the lines that are always there.
-    if explained < (2 * np.sqrt(2 * len(bases)) + _PICKED * min(freedom - len(bases), 6)) * noise:
-        explained = 0.0
+    picked = min(freedom - len(bases), 6)
+    if explained < (3.5 * np.sqrt(2 * len(bases)) + _PICKED * np.sqrt(picked)) * noise:
+        # What was set aside may have been real, so the flat fit's error must reach it.
+        hidden = (explained / noise) ** 2 / 2 if explained > 0 else 0.0
+        return Fit(np.zeros(count), 0.0, noise, max(freedom, hidden))
     return Fit(fitted * calibration(explained, spread), explained, noise, freedom)
 
 
