@@ -146,7 +146,7 @@ def test_chains_that_disagree(tmp_path, tables):
 
 
 def test_too_few_draws_say_how_many_would_do(tables):
-    table = tables[0].assign(y=tables[1]["New"])[:200]
+    table = tables[0].assign(y=tables[1]["New"])[:100]
     [warning] = evisyn.voi(table, targets="y").warnings
     needed = int(warning.split("About ")[1].split()[0].replace(",", ""))
     # The variance of a normal has a relative error of sqrt(2 / draws).

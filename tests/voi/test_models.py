@@ -185,6 +185,11 @@ def test_outputs_computed_in_python(normal):
     assert_close(result.evppi["value"][0], 2, result.evppi["se"][0])
 
 
+def test_a_targets_own_parameter_is_not_the_headline():
+    text = "model { m ~ dnorm(0, 1); d ~ dnorm(m, 1); ratio <- exp(d / 4) }"
+    assert evisyn.voi(text, targets="ratio").summary()[0].startswith("Learning m ")
+
+
 def test_an_audit_screens_thousands_of_parameters():
     text = "model { for (i in 1:2000) { x[i] ~ dnorm(0, 1) }; y <- sum(x[]) / 100 + x[1500]^2 }"
     fit = evisyn.fit(text, targets="y", draws=1000)

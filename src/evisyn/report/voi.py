@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evisyn.questions.voi.answers import Answers, Decided, Priced, StudyValue
+from evisyn.questions.voi.answers import HEADLINES, Answers, Decided, Priced, StudyValue
 from evisyn.questions.voi.evppi import Group
 from evisyn.questions.voi.net_benefit import NEARLY
 from evisyn.questions.voi.problem import NET_BENEFIT
@@ -22,7 +22,7 @@ from evisyn.report.words import listed, number, percent
 _VALUE = ("value", "se", "share", "sd_left", "population_value", "population_se")
 _SAMPLING = (
     *("study", "target", "payment", "n", "n_se", "n_lower", "n_upper"),
-    *("cost", "benefit", "net_benefit", "se"),
+    *("cost", "benefit", "net_benefit", "se", "reliable"),
 )
 _TERMINAL_ROWS = 20
 
@@ -67,7 +67,7 @@ class VoiResult(Result):
         if target == NET_BENEFIT and decided and decided.people:
             row["population_value"] = float(value) * decided.people
             row["population_se"] = float(se) * decided.people
-        return row if self.reliable else {**row, "reliable": False}
+        return {**row, "reliable": self.reliable}
 
     def _ranked(self, target: str) -> list[Row]:
         at = self.answers.targets.index(target)
@@ -103,19 +103,19 @@ class VoiResult(Result):
         tables = {
             "evpi": Table(
                 "Expected value of perfect information (EVPI)",
-                ("target", *_VALUE[:2], *_VALUE[4:]),
+                ("target", *_VALUE[:2], *_VALUE[4:], "reliable"),
                 [self._row(*cells) for cells in perfect],
             ),
             "evppi": Table(
                 "Expected value of learning parameters (EVPPI)",
-                ("parameters", "target", *_VALUE),
+                ("parameters", "target", *_VALUE, "reliable"),
                 [row for target in answers.targets for row in self._ranked(target)],
                 units + screened,
                 ("parameters", "target", *_VALUE[:-1]),
             ),
             "evsi": Table(
                 "Expected value of a study (EVSI)",
-                ("study", "n", "target", *_VALUE),
+                ("study", "n", "target", *_VALUE, "reliable"),
                 [row for study in answers.studies for row in self._study_rows(study)],
                 meanings,
                 ("study", "n", "target", *_VALUE[:-1]),
@@ -150,7 +150,7 @@ class VoiResult(Result):
     def summary(self) -> list[str]:
         answers = self.answers
         sentences = [self._decision_sentence(answers.decided)] if answers.decided else []
-        sentences += filter(None, map(self._parameter_sentence, answers.targets[:2]))
+        sentences += filter(None, map(self._parameter_sentence, answers.targets[:HEADLINES]))
         priced = [(study, study.priced[0]) for study in answers.studies if study.priced]
         priced.sort(key=lambda pair: -pair[1].best.net_benefit)
         sentences += (_plan_sentence(study, each) for study, each in priced[:3])
@@ -183,7 +183,8 @@ class VoiResult(Result):
         )
 
     def _parameter_sentence(self, target: str) -> str:
-        rows = [row for row in self._ranked(target) if target not in row["parameters"]]
+        same = set(self.answers.restated[target])
+        rows = [row for row in self._ranked(target) if same.isdisjoint(row["parameters"])]
         if not rows or not self._perfect[target] > 0:
             return ""
         clear = [row for row in rows if row["value"] > 2 * row["se"] and row["share"] >= 0.005]

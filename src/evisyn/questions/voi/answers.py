@@ -21,8 +21,9 @@ from evisyn.questions.voi.net_benefit import Optimum, Plan, optimum
 from evisyn.questions.voi.problem import NET_BENEFIT, Choosing, Estimation
 from evisyn.questions.voi.quantities import ModelQuantities, Quantities
 
-# A standard error above this share of the EVPI calls for more draws.
-ENOUGH = 0.05
+# A standard error above this share of the EVPI calls for enough draws to reach the second.
+TOO_ROUGH, ENOUGH = 0.1, 0.05
+HEADLINES = 2
 _MOST_CHECKS, _MOST_SWEPT = 6, 6
 
 
@@ -76,7 +77,8 @@ class Answers:
     """`perfect` and each of `partial` have a value for each target.
 
     `variances` names the targets whose loss is a variance. `considered` is how many parameters
-    were screened to find those in `partial`.
+    were screened to find those in `partial`. `restated` gives, for the first targets, the names
+    that are only the target over again.
     """
 
     draws: int
@@ -85,6 +87,7 @@ class Answers:
     perfect: Values = field(default_factory=lambda: Values(np.empty(0), np.empty(0)))
     partial: dict[Group, Values] = field(default_factory=dict)
     considered: int = 0
+    restated: dict[str, list[str]] = field(default_factory=dict)
     decided: Decided | None = None
     studies: list[StudyValue] = field(default_factory=list)
     checks: list[Callable[[], Check]] = field(default_factory=list)
@@ -131,6 +134,7 @@ def answer(questions: Questions, quantities: Quantities, settings: Settings, mos
         perfect=perfect,
         partial=found,
         considered=considered,
+        restated={target: quantities.restated(target) for target in targets[:HEADLINES]},
         decided=_decided(choosing, found, column) if choosing else None,
         studies=studies,
         checks=_checks(found, perfect, targets, outputs, column),
@@ -320,7 +324,7 @@ def _doubts(
     doubts = []
     errors = np.max([perfect.se, *(values.se for values in found.values())], axis=0)
     shares = np.divide(errors, perfect.value, out=np.zeros(len(errors)), where=perfect.value > 0)
-    if shares.max() > ENOUGH:
+    if shares.max() > TOO_ROUGH:
         needed = count * (shares.max() / ENOUGH) ** 2 * 1.2
         step = 10 ** int(np.log10(needed) - 1)
         doubts.append(

@@ -44,6 +44,10 @@ class Quantities(ABC):
     def candidates(self, outputs: Sequence[str]) -> list[str]:
         """The parameters to consider when the user names none."""
 
+    def restated(self, name: str) -> list[str]:
+        """The quantity and, if it is a function of one parameter alone, that parameter."""
+        return [name]
+
     def _computed(self, name: str) -> list[str]:
         return [c for c in self.computed.columns if name in (c, c.partition("[")[0])]
 
@@ -111,6 +115,14 @@ class ModelQuantities(Quantities):
         super().__init__(posterior.draws.count, posterior.chains)
         self.posterior, self.model = posterior.completed(), posterior.model
         self.node_of: dict[str, int] = {}
+
+    def restated(self, name: str) -> list[str]:
+        if name not in self.node_of or name in self.computed.columns:
+            return [name]
+        model = self.model
+        above = model.ancestors(model.mask(np.array([self.node_of[name]])), stop=model.stochastic)
+        roots = np.flatnonzero(above & model.stochastic)
+        return [name, *model.names(roots)] if len(roots) == 1 else [name]
 
     def _named(self, nodes: Ints) -> list[str]:
         names = self.model.names(nodes)
