@@ -175,6 +175,15 @@ def test_a_zero_cell_under_a_vague_prior():
     assert_mean(by_nuts(text, {"y": 0}), "a", np.average(a, weights=weights))
 
 
+def test_a_zero_cell_in_one_arm_under_vague_priors():
+    text = """model {
+      a ~ dnorm(0, 1.0E-6); d ~ dnorm(0, 1.0E-6)
+      control ~ dbin(ilogit(a), 50); treated ~ dbin(ilogit(a + d), 50)
+    }"""
+    # The data only rule out d above about -2, so it is half-normal to well within the error.
+    assert_mean(by_nuts(text, {"control": 5, "treated": 0}), "d", -1000 * np.sqrt(2 / np.pi))
+
+
 def test_impossible_data_name_the_observation():
     with pytest.raises(evisyn.InputError, match=r"line 3.*y = 5"):
         evisyn.fit("model {\n top ~ dunif(0, 2)\n y ~ dunif(0, top) }", {"y": 5})

@@ -23,11 +23,14 @@ from evisyn.model.graph import Model
 from evisyn.questions.conflict.source import check_source
 from evisyn.questions.explain.omission import influence_on
 from evisyn.report.audit import AuditResult
+from evisyn.report.fit import FitResult
 from evisyn.report.words import listed
 
 __all__ = ["AuditResult", "audit"]
 
 _MAX_DEFAULT_TARGETS = 8
+# The value of information needs more draws than a posterior table, and here they are cheap.
+_SMALL_MODEL, _SMALL_MODEL_DRAWS = 30, 16_000
 
 
 def audit(
@@ -63,16 +66,15 @@ def audit(
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    analysis = analysis_of(model, data, dialect)
-    given, (graph, named) = (
-        analysis,
-        with_events(analysis.model, as_names(targets) or analysis.targets),
-    )
+    given = analysis_of(model, data, dialect)
+    graph, named = with_events(given.model, as_names(targets) or given.targets)
     analysis = replace(given, model=graph)
     chosen = named if len(named) else _default_targets(analysis.model)
     observed = analysis.model.observed.any()
     sources = observed_sources(analysis.model) if observed or not analysis.file else []
-    posterior = replace(posterior_of(model, given, settings), model=graph)
+    small = graph.parameters.sum() <= _SMALL_MODEL and not isinstance(model, FitResult)
+    main = replace(settings, draws=_SMALL_MODEL_DRAWS) if small and draws is None else settings
+    posterior = replace(posterior_of(model, given, main), model=graph)
     fitted = fit_result(analysis, posterior, chosen, settings, everything=True)
     valued = voi_result(analysis, posterior, chosen, settings)
     questions: dict[str, Any] = {

@@ -43,25 +43,28 @@ def find_wall(tuning: Tuning, points: Floats, rng: np.random.Generator) -> list[
 
 def _replay(
     tuning: Tuning, root: Floats, point: Floats, length: int, rng: np.random.Generator
-) -> tuple[Floats, Floats, float] | None:
-    """The last good point, the bad one after it, and the energy error before that step."""
+) -> tuple[Floats, Floats] | None:
+    """If the trajectory diverges, the ends of the step at which its energy first went astray."""
 
     def times(matrix: Floats, vector: Floats) -> Floats:
         return matrix @ vector if matrix.ndim == 2 else matrix * vector
 
     momentum, step = rng.standard_normal(len(point)), tuning.step_size
     density, gradient = tuning.engine.log_density(point)
-    energy, error = float(momentum @ momentum) / 2 - density, 0.0
+    energy = float(momentum @ momentum) / 2 - density
+    astray = None
     with np.errstate(all="ignore"):
         for _ in range(length):
             momentum = momentum + step / 2 * times(root.T, gradient)
             ahead = point + step * times(root, momentum)
             density, gradient = tuning.engine.log_density(ahead)
             momentum = momentum + step / 2 * times(root.T, gradient)
-            now = float(momentum @ momentum) / 2 - density - energy
-            if not now < 1000:
-                return point, ahead, error
-            point, error = ahead, now
+            error = float(momentum @ momentum) / 2 - density - energy
+            if not error < 10:
+                astray = astray or (point, ahead)
+            if not error < 1000:
+                return astray
+            point = ahead
     return None
 
 
@@ -71,24 +74,30 @@ def _is_likelihood_cliff(tuning: Tuning, good: Floats, bad: Floats) -> bool:
     Under a vague prior their likelihood is a plateau with a steep side, and hides no narrow region.
     """
     model = tuning.form.original
-    draws = tuning.form.original_draws(tuning.form.from_free(np.column_stack([good, bad])))
-    nodes = np.flatnonzero(model.parameters | model.observed)
     extreme = np.zeros(model.size, dtype=bool)
     for relation in model.stochastic_rows(model.observed):
         for end in (model.fold(end) for end in relation.bounds() if end is not None):
             if relation.family.discrete and isinstance(end, Const):
                 extreme[relation.target] |= model.data[relation.target] == end.value
-    falls = np.nan_to_num(-np.diff(log_densities(model, draws, nodes))[:, 0], posinf=1e300)
-    return bool(falls[~extreme[nodes]].clip(0).sum() < 0.2 * falls[extreme[nodes]].sum())
+    if not extreme.any():
+        return False
+    # Their slope can throw a trajectory off before their value has fallen far.
+    ends = np.column_stack([good, bad, bad + 1e-4 * (bad - good)])
+    draws = tuning.form.original_draws(tuning.form.from_free(ends))
+    nodes = np.flatnonzero(model.parameters | model.observed)
+    with np.errstate(all="ignore"):
+        densities = log_densities(model, draws, nodes)
+        falls = np.nan_to_num(-np.diff(densities) * [1, 1e4], posinf=1e300).max(axis=1).clip(0)
+    return bool(falls[~extreme[nodes]].max(initial=0) < 0.5 * falls[extreme[nodes]].max())
 
 
-def _edge_between(tuning: Tuning, good: Floats, bad: Floats, error: float) -> Floats | None:
+def _edge_between(tuning: Tuning, good: Floats, bad: Floats) -> Floats | None:
     """A point just past a cliff in the density between two points; None if it falls smoothly."""
     level = tuning.engine.log_density(good)[0]
-    if error > 10 or tuning.engine.log_density(bad)[0] > level - 500:
-        return None
     if _is_likelihood_cliff(tuning, good, bad):
         return bad
+    if tuning.engine.log_density(bad)[0] > level - 500:
+        return None
     for _ in range(10):
         middle = (good + bad) / 2
         if tuning.engine.log_density(middle)[0] > level - 500:
