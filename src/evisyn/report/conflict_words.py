@@ -28,7 +28,9 @@ class Finding(NamedTuple):
     def verdict(self) -> str:
         if self.check.priors:
             return "prior"
-        return "conflict" if self.adjusted < LEVEL else "possible" if self.p < LEVEL else ""
+        if self.adjusted < LEVEL:
+            return "conflict"
+        return "possible" if max(self.p, self.check.mcse or 0) < LEVEL else ""
 
 
 def value(x: float, digits: int = 3) -> str:
