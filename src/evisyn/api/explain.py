@@ -2,37 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from evisyn.api.common import Names, announced, as_names
-from evisyn.api.fit import Fittable, analysis_of, fit_result, posterior_of
-from evisyn.errors import InputError, SamplingError
-from evisyn.formats.events import is_event, with_events
+from evisyn.api.common import Names, announced
+from evisyn.errors import InputError
 from evisyn.formats.networks import is_network
-from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.model.graph import Model
 from evisyn.questions.explain import measures
-from evisyn.questions.explain.omission import Omission, influence_on
-from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
-from evisyn.questions.explain.what_if import MAX_VALUES_EACH_SIDE, observation_of, reobserve
-from evisyn.report.explain import ExplainResult
-from evisyn.report.explain_altered import Reobservations, SourceSubsets
-from evisyn.report.fit import FitResult
-from evisyn.report.words import listed
 
 if TYPE_CHECKING:
+    from evisyn.api.fit import Fittable
     from evisyn.model.network.findings import FindingsInput
     from evisyn.model.network.graph import Network
+    from evisyn.report.explain import ExplainResult
     from evisyn.report.network_explain import NetworkExplainResult
-
-__all__ = ["ExplainResult", "explain"]
 
 
 def explain(
@@ -99,117 +84,26 @@ def explain(
             importance=importance,
             sufficiency=sufficiency,
         )
+    from evisyn.api.explain_model import explain_model
+
+    if variables:
+        raise InputError("Min-max is for networks. For a model, voi values what is unobserved.")
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    thresholds = measures.Thresholds(importance, sufficiency)
-    given: Any = model
-    analysis = analysis_of(given, data, dialect)
-    if findings:
-        given = analysis = replace(analysis, model=_observing(analysis.model, findings))
-    graph, chosen = with_events(analysis.model, as_names(targets) or analysis.targets)
-    names = graph.names(chosen)
-    _check_options(names, versus, variables, values, level)
-    graph, rival = with_events(graph, [versus] if versus else [])
-    sources = observed_sources(graph)
-    wanted = as_names(subsets) or (("all",) if versus else ())
-    members = [source.name for source in chosen_sources(graph, sources, wanted)]
-    observations = [observation_of(graph, text) for text in dict.fromkeys(as_names(what_if))]
-    if members and notify:
-        notify(
-            f"The subsets of {len(members)} sources need {2 ** len(members) - 1} posteriors beside "
-            "the main fit. Each is a refit, unless reweighting is safe."
-        )
-
-    posterior = replace(posterior_of(given, analysis, settings), model=graph)
-    compared = np.concatenate([chosen, rival])
-    questions: dict[str, Any] = {"influence": influence_on(posterior, chosen)}
-    if members:
-        questions["moments"] = partial(moments, compared)
-    answers = for_each_omission(posterior, sources, questions, settings)
-    fit = fit_result(replace(analysis, model=graph), posterior, chosen, settings)
-    result = replace(explain_result(fit, answers["influence"]), thresholds=thresholds)
-    options: dict[str, object] = {
-        "Findings": findings,
-        "Versus": versus,
-        "Subsets": listed(members, 8),
-    }
-    if members:
-        fits = subset_moments(posterior, members, compared, answers["moments"], settings)
-        left = graph.drop(*members).observed.any()
-        subset_part = SourceSubsets(members, bool(left), names, versus, fits, thresholds)
-        result = _warned(replace(result, source_subsets=subset_part), fits, "subsets")
-    if observations:
-        events = [position for position, name in enumerate(names) if is_event(name)]
-        varied = [
-            reobserve(posterior, one, chosen, events, level, values, settings)
-            for one in observations
-        ]
-        fits = [found for one in varied for found in one.points.values()]
-        result = replace(result, reobservations=Reobservations(names, level, varied))
-        result = _warned(result, fits, "what-if values")
-        options |= {"What if": listed(as_names(what_if), 30), "Values": values, "Level": level}
-    options |= {"Importance": importance, "Sufficiency": sufficiency}
-    recorded = {**result.provenance.options, **{k: v for k, v in options.items() if v}}
-    return announced(replace(result, provenance=replace(result.provenance, options=recorded)))
-
-
-def _observing(model: Model, findings: FindingsInput) -> Model:
-    if hasattr(findings, "items"):
-        pairs = list(findings.items())
-    else:
-        pairs = [text.partition("=")[::2] for text in as_names(findings)]
-    for name, value in pairs:
-        try:
-            numbers = np.asarray(value, dtype=float)
-        except (TypeError, ValueError):
-            raise InputError(f"Write the finding on {name} as {name}=NUMBER.") from None
-        model = model.observe(name, numbers)
-    return model
-
-
-def _check_options(
-    targets: Sequence[str], versus: str | None, variables: Names, values: int, level: float
-) -> None:
-    if not targets:
-        raise InputError("Say which quantity to explain, with --target (in Python, targets=).")
-    if versus and not (is_event(versus) and any(map(is_event, targets))):
-        raise InputError("--versus compares two events, as in --target 'd < 0' --versus 'd > 1'.")
-    if variables:
-        raise InputError("Min-max is for networks. For a model, voi values what is unobserved.")
-    if not 1 <= values <= MAX_VALUES_EACH_SIDE:
-        message = f"The number of values is {values}, but must be 1 to {MAX_VALUES_EACH_SIDE}."
-        raise InputError(message)
-    if not 0.001 <= level <= 0.999:
-        raise InputError(f"The level is {level:g}, but must be between 0.001 and 0.999.")
-
-
-def _warned(result: ExplainResult, fits: Sequence[Moments], what: str) -> ExplainResult:
-    failed = sum(found.method == "failed" for found in fits)
-    message = f"The model could not be fitted for {failed} of the {len(fits)} {what}."
-    return replace(result, warnings=[*result.warnings, message]) if failed else result
-
-
-def explain_result(
-    fit: FitResult, omissions: Mapping[str, Omission | SamplingError]
-) -> ExplainResult:
-    """The omissions must be answers to `influence_on`, for the targets of `fit`."""
-    failures = [
-        f"The model could not be fitted without {source}. {error}"
-        for source, error in omissions.items()
-        if isinstance(error, SamplingError)
-    ]
-    extremes = [
-        f"{row['name']} holds in {'every' if row['mean'] else 'no'} draw, so its probability is "
-        "too extreme for these draws to resolve. Ask for more, or explain the quantity itself."
-        for row in fit.rows[: fit.headline]
-        if is_event(row["name"]) and row["mean"] in (0, 1)
-    ]
-    return ExplainResult(
-        title=fit.title,
-        provenance=fit.provenance,
-        warnings=[*fit.warnings, *failures, *extremes],
-        reliable=fit.reliable,
-        fit=fit,
-        omissions=omissions,
+    result = explain_model(
+        model,
+        data,
+        targets=targets,
+        findings=findings,
+        versus=versus,
+        subsets=subsets,
+        what_if=what_if,
+        values=values,
+        level=level,
+        thresholds=measures.Thresholds(importance, sufficiency),
+        dialect=dialect,
+        settings=settings,
+        notify=notify,
     )
+    return announced(result)

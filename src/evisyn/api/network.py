@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from evisyn.api.common import Names, as_names
 from evisyn.errors import InputError
 from evisyn.examples import locate
 from evisyn.formats.networks.files import read_case, read_network
-from evisyn.formats.text import read_bytes
+from evisyn.formats.text import digest
 from evisyn.model.network.findings import (
     Case,
     FindingsInput,
@@ -53,7 +53,6 @@ __all__ = [
 ]
 
 NetworkInput: TypeAlias = str | Path | Network
-Names: TypeAlias = str | Sequence[str]
 Groups: TypeAlias = str | Sequence[str | Sequence[str]]
 
 
@@ -111,7 +110,7 @@ def conflict_network(
 ) -> NetworkConflictResult:
     """The data conflict measure, and the findings that cause it. It depends on no target."""
     question = _question(network, case_files, findings)
-    for target in _names(targets):
+    for target in as_names(targets):
         hypothesis_of(question.case.network, target)
     if not question.case.findings:
         raise InputError("Give the findings to check, with --finding NODE=VALUE or a case file.")
@@ -160,7 +159,7 @@ class _Question:
 
     def hypotheses(self, targets: Names) -> list[Hypothesis]:
         network = self.case.network
-        found = [hypothesis_of(network, text) for text in _names(targets) or network.targets]
+        found = [hypothesis_of(network, text) for text in as_names(targets) or network.targets]
         if not found:
             raise InputError(
                 "Name the hypothesis with --target NODE or --target NODE=STATE (in Python, "
@@ -189,10 +188,6 @@ class _Question:
         }
 
 
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
 def _question(
     given: NetworkInput, case_files: Sequence[Any], findings: FindingsInput | None
 ) -> _Question:
@@ -207,10 +202,9 @@ def _question(
             found += findings_of(network, case_file)
     if findings is not None:
         found += findings_of(network, findings)
-    if not found and not case_files and not hasattr(findings, "items"):
+    if findings is None and not case_files:
         found = findings_of(network, network.findings)
-    hashes = {path.name: hashlib.sha256(read_bytes(path)).hexdigest() for path in paths}
-    return _Question(case_of(network, found), hashes)
+    return _Question(case_of(network, found), digest(*paths))
 
 
 def _explain(
@@ -227,13 +221,14 @@ def _explain(
     if rival is not None and rival.state is None:
         raise InputError(f"The competing hypothesis needs a state, as in --versus {versus}=STATE.")
     observed = {finding.node: finding for finding in case.findings}
-    chosen = list(dict.fromkeys(map(network.node, _names(subsets))))
+    everything = as_names(subsets) == ("all",) and "all" not in network.names
+    chosen = list(observed if everything else dict.fromkeys(map(network.node, as_names(subsets))))
     if strangers := [network.names[node] for node in chosen if node not in observed]:
         raise InputError(f"Subsets are of findings, and there is none on {listed(strangers)}.")
     explained, warnings = [], []
     for hypothesis in question.hypotheses(targets):
         target = hypothesis.node
-        named = question.variables(_names(variables), target)
+        named = question.variables(as_names(variables), target)
         found = analyses.sensitivity(
             case, target, named or case.unobserved(target), thresholds, values
         )
@@ -257,8 +252,8 @@ def _explain(
         warnings,
         targets="; ".join(claim_of(case, one.hypothesis) for one in explained),
         versus=versus,
-        variables=", ".join(_names(variables)),
-        subsets=", ".join(_names(subsets)),
+        variables=", ".join(as_names(variables)),
+        subsets=", ".join(as_names(subsets)),
         values=network.regressions and values,
         importance=thresholds.importance,
         sufficiency=thresholds.sufficiency,

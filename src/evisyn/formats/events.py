@@ -79,7 +79,7 @@ def _expression(model: Model, term: Range | Term) -> Expr:
 def _test(model: Model, text: str) -> Expr:
     spelled = text
     for pattern, replacement in _SPELLINGS:
-        spelled = re.sub(pattern, replacement, spelled)
+        spelled = re.sub(pattern, replacement, spelled, flags=re.IGNORECASE)
     try:
         statements = parse(f"model {{ event <- {spelled} }}", "").statements
     except InputError:

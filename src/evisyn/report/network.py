@@ -9,7 +9,6 @@ from math import exp
 
 from evisyn.model.network.findings import Case, Hypothesis
 from evisyn.questions.conflict.network import DataConflict
-from evisyn.questions.conflict.tails import holm
 from evisyn.questions.voi.network import Information
 from evisyn.report.hypothesis import chance, figure
 from evisyn.report.network_explain import NetworkExplainResult, claim_of, stated
@@ -43,6 +42,9 @@ class NetworkConflictResult(Result):
         return self.conflict.measure
 
     def _tables(self) -> dict[str, Table]:
+        # It brings in SciPy, which would double the time that `explain` takes to start.
+        from evisyn.questions.conflict.tails import holm
+
         case, checks = self.case, self.conflict.findings
         rows = [
             {

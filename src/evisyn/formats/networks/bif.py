@@ -11,7 +11,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats.networks.scanning import STRING, Scanner, numbers, unquoted, unsupported
 from evisyn.model.network.graph import Network
-from evisyn.model.network.nodes import DiscreteNode, check_table_size, noisy_max
+from evisyn.model.network.nodes import DiscreteNode, check_table_size, is_normalised, noisy_max
 
 _NETWORK = re.compile(rf'network\b(?:[^{{"]++|{STRING})*+\{{(?:[^{{}}"]++|{STRING})*+\}}')
 _VARIABLE = re.compile(rf"variable\s+({STRING}|[^\s{{]+)\s*\{{")
@@ -137,7 +137,7 @@ def _whole_table(node: DiscreteNode, values: Floats) -> Floats:
         return values
     standard, by_row = values.reshape(len(node.states), -1).T, values.reshape(-1, len(node.states))
     for table in (standard, by_row):
-        if np.allclose(table.sum(axis=1), 1, atol=0.011):
+        if is_normalised(table):
             return table
     message = f"the table of {node.name} does not sum to 1 over its states, in either order."
     raise InputError(message, node.place)

@@ -28,7 +28,7 @@ from evisyn.model.network.nodes import (
 )
 
 _NAME = r"[^\s(){}|;=:\"]++"
-_ATTRIBUTE = re.compile(rf'({_NAME})\s*=((?:[^;"{{}}=]++|{STRING})*+);')
+_ATTRIBUTE = re.compile(rf'({_NAME})\s*=((?:[^;"{{}}=<>!]++|[=<>!]=|[<>!]|{STRING})*+);')
 _LABEL = re.compile(rf'{STRING}|[^\s()"]+')
 _OPEN, _CLOSE = re.compile(r"\{"), re.compile(r"\}")
 _NET, _CLASS = re.compile(r"net\b"), re.compile(rf"class\s+({_NAME})\s*\{{")
@@ -155,8 +155,7 @@ def _states(name: str, block: _Block) -> tuple[list[str], list[float]]:
     """Labels and values. HUGIN leaves the labels blank where the subtype implies them."""
     labels = [unquoted(label) for label in _LABEL.findall(block.attributes.get("states", ""))]
     subtype = block.attributes.get("subtype", "").strip()
-    values: list[float] = []
-    implied = ["false", "true"] if subtype == "boolean" else []
+    implied, values = (["false", "true"], [0.0, 1.0]) if subtype == "boolean" else ([], [])
     if subtype in ("number", "interval"):
         words = _words(block.attributes.get("state_values", ""))
         values = numbers(words, name, block.place).tolist()
@@ -164,6 +163,8 @@ def _states(name: str, block: _Block) -> tuple[list[str], list[float]]:
         implied = shown if subtype == "number" else [f"{a} - {b}" for a, b in pairwise(shown)]
     if implied and labels and len(implied) != len(labels):
         raise InputError(f"the states of {name} do not match its state values.", block.place)
+    if subtype == "boolean" and [label.lower() for label in labels] == implied[::-1]:
+        values.reverse()
     if implied and (not labels or not all(labels)):
         return implied, values
     if not labels:

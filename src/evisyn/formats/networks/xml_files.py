@@ -12,7 +12,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.networks.scanning import numbers, unsupported, utility_notes
 from evisyn.model.network.graph import Network
-from evisyn.model.network.nodes import DecisionNode, DiscreteNode, Node, noisy_max
+from evisyn.model.network.nodes import DecisionNode, DiscreteNode, Node, is_normalised, noisy_max
 
 _GENIE_KINDS = {"equation": "an equation node", "noisyadder": "a noisy-adder node"}
 
@@ -64,6 +64,10 @@ def _xmlbif(root: Element, place: Place) -> tuple[list[Node], list[str]]:
             nodes.append(DiscreteNode(name, states, None, place=place))
         else:
             table = numbers(_words(own, "table"), name, place)
+            if own.tag == "probability" and states and table.size and not table.size % len(states):
+                # Before version 0.3, the node's own state varied slowest.
+                older = table.reshape(len(states), -1).T
+                table = older if is_normalised(older) else table
             nodes.append(DiscreteNode(name, states, table, _texts(own, "given"), place=place))
     if definitions:
         raise InputError(f"{next(iter(definitions))} is defined, but not as a variable.", place)

@@ -14,6 +14,8 @@ from evisyn.errors import InputError
 from evisyn.model.network.graph import Network, as_number
 
 FindingsInput: TypeAlias = Mapping[str, Any] | Sequence[str] | str
+_INTERVAL = r"[(\[][^,]+,[^,]+[)\]]"
+_LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,8 @@ def finding(network: Network, name: str, value: Any) -> Finding:
         number = as_number(str(value).strip().strip('"'))
         if number is None:
             raise InputError(f"{name} is continuous, so it needs a number like 1.5, not {value}.")
+        if abs(number) > _LARGEST_VALUE:
+            raise InputError(f"{name} = {number:g} is too large. Is it a code for a missing value?")
         return Finding(node, f"{number:.10g}", value=number)
     weights = _weights(network, node, value)
     if weights is None:
@@ -97,7 +101,12 @@ def _weights(network: Network, node: int, value: Any) -> Floats | None:
     name, states = network.names[node], network.states[node]
     if isinstance(value, str):
         text = value.strip()
-        if text in states or not re.fullmatch(r"[(\[].*[)\]]", text):
+        if not re.fullmatch(r"\(.*\)|\[.*\]", text) or network.labelled(node, text):
+            return None
+        if any(re.fullmatch(_INTERVAL, state) for state in states) and re.fullmatch(
+            _INTERVAL, text
+        ):
+            # Beside states such as (0,5], this is a mistyped state rather than two weights.
             return None
         value = text[1:-1].replace(",", " ").split()
     elif hasattr(value, "items"):

@@ -102,21 +102,31 @@ class Network:
         hint = did_you_mean(name, [*filter(None, labels), *self.names])
         raise InputError(f"The network has no node {name}.{hint or _they_are(self.names)}")
 
+    def labelled(self, node: int, text: str) -> list[int]:
+        """The state of this label or else all that differ from it only in case or spacing."""
+        states = self.states[node]
+        for spelling in (text, text.strip().strip('"')):
+            if spelling in states:
+                return [states.index(spelling)]
+        return [i for i, state in enumerate(states) if _plain(state) == _plain(text)]
+
     def state(self, node: int, text: str) -> int:
         """The state that a label, a number or `#index` (from 0) names."""
-        states, name = self.states[node], self.names[node]
-        if text in states:
-            return states.index(text)
+        states, name, found = self.states[node], self.names[node], self.labelled(node, text)
+        if len(found) == 1:
+            return found[0]
         text = text.strip().strip('"')
-        found = [i for i, state in enumerate(states) if state.strip().casefold() == text.casefold()]
-        if text in states or len(found) == 1:
-            return states.index(text) if text in states else found[0]
         if text[:1] == "#" and text[1:].isdecimal() and int(text[1:]) < len(states):
             return int(text[1:])
         number, declared = as_number(text), self.nodes[node]
+        if not isinstance(declared, GaussianNode) and list(declared.values) == [0, 1]:
+            number = {"false": 0, "true": 1}.get(text.lower(), number)
         if number is not None and not isinstance(declared, GaussianNode):
             values: Sequence[float | None] = list(declared.values) or [*map(as_number, states)]
             if len(values) > len(states):
+                # An interval of no width is how HUGIN gives one value a state of its own.
+                if values.count(number) > 1:
+                    return values.index(number)
                 if declared.values[0] <= number <= declared.values[-1]:
                     return int(np.searchsorted(declared.values[1:-1], number, side="right"))
             elif values.count(number) == 1:
@@ -251,6 +261,10 @@ def as_number(text: str) -> float | None:
     except ValueError:
         return None
     return number if np.isfinite(number) else None
+
+
+def _plain(label: str) -> str:
+    return "".join(label.split()).strip('"').casefold()
 
 
 def _they_are(names: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from evisyn.arrays import Floats, Shape
 from evisyn.errors import InputError, Place, did_you_mean
 
 MAX_TABLE_CELLS = 50_000_000
+_ROUNDING = 0.011
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class DiscreteNode:
     table
         One row of probabilities for each combination of the parents' states: nested lists or an
         array, with the last parent varying fastest; or a mapping or data frame whose keys are the
-        parents' states. Rows are scaled to sum to one.
+        parents' states. A row holds probabilities, percentages or counts.
     values
         The number that each state stands for or, with one more, the bounds of its interval.
     """
@@ -121,7 +122,35 @@ def probability_table(node: DiscreteNode, axes: Sequence[States]) -> tuple[Float
         row = tuple(np.argwhere(faulty)[0])
         fault = "a negative probability" if table[row].min() < 0 else "only zeros"
         raise InputError(f"{node.name} has {fault}{_given(node, axes, row)}.", node.place)
-    return table / totals, bool(np.abs(totals - 1).max() > 0.011)
+    far = bool(np.abs(totals - 1).max() > _ROUNDING)
+    if far:
+        _check_weights(node, axes, table)
+    return table / totals, far
+
+
+def is_normalised(table: Floats) -> bool:
+    return bool(np.abs(table.sum(axis=-1) - 1).max() <= _ROUNDING)
+
+
+def _check_weights(node: DiscreteNode, axes: Sequence[States], table: Floats) -> None:
+    """Rows of weights are scaled. A table that is transposed or mistyped must not be."""
+    size = table.shape[-1]
+    if table.size > size and is_normalised(table.reshape(size, -1).T):
+        raise InputError(
+            f"The table of {node.name} is transposed: it sums to 1 down its columns. Give one row "
+            "for each combination of its parents' states.",
+            node.place,
+        )
+    totals = table.sum(axis=-1)
+    weights = (table == table.round()).all(axis=-1) | (np.abs(totals / 100 - 1) <= _ROUNDING)
+    mistyped = ~weights & (np.abs(totals - 1) > _ROUNDING)
+    # Network editors save rows as they were typed, and scale them when they are used.
+    if node.place is None and mistyped.any():
+        row = tuple(np.argwhere(mistyped)[0])
+        raise InputError(
+            f"The probabilities of {node.name}{_given(node, axes, row)} sum to {totals[row]:.4g}. "
+            "Give probabilities that sum to 1, percentages, or whole counts."
+        )
 
 
 def _given(node: DiscreteNode, axes: Sequence[States], row: Sequence[int]) -> str:
@@ -169,7 +198,7 @@ def noisy_max(name: str, causes: Sequence[Floats], leak: Floats, place: Place | 
     """
     check_table_size(name, (*map(len, causes), len(leak)), place)
     rows = np.vstack([*causes, leak])
-    if rows.min() < 0 or np.abs(rows.sum(axis=1) - 1).max() > 0.011:
+    if rows.min() < 0 or not is_normalised(rows):
         raise InputError(f"Each row of the noisy-max node {name} must be a distribution.", place)
     at_most = np.cumsum(leak)
     for cause in causes:
