@@ -67,7 +67,7 @@ def test_the_vitamin_a_trial_built_by_clicks_equals_the_command_lines(page, user
     )
     expect(page.locator(".influence .evidence")).to_have_count(2)
     user.click("Complier effect")
-    expect(page.locator(".influence")).to_contain_text("34 of 2419")
+    expect(page.locator(".influence")).to_contain_text("34 of 2,419")
 
 
 def test_the_menu_offers_what_the_state_permits_and_says_why_not(page, user):

@@ -104,7 +104,7 @@ def _jobs(request: Request) -> Jobs:
 
 def _finished(job: Job | None) -> Finished:
     if job is None or not isinstance(job.outcome, Finished):
-        raise InputError("The server no longer has this report. Run the analysis again.")
+        raise InputError("There is no finished report. Run the analysis, and let it end.")
     return job.outcome
 
 

@@ -66,13 +66,14 @@ def _editor(trial: Trial, cohort: str, directive: str = "") -> Reply:
         cohort = cohort.rpartition("/")[0] or TRIAL
     options = design.options(trial, cohort)
     opened = next((o for o in options if o.directive == directive and not o.refusal), None)
+    lineage = [one.label for id, one in tree.items() if f"{cohort}/".startswith(f"{id}/")]
     if opened:
-        panel = fragment("trial_parts", "form", cohort=tree[cohort], option=opened)
+        panel = fragment("trial_parts", "form", lineage=lineage, option=opened)
     else:
         permitted = [option for option in options if not option.refusal]
         refused = _by_reason(option for option in options if option.refusal)
         panel = fragment(
-            "trial_parts", "menu", cohort=tree[cohort], permitted=permitted, refused=refused
+            "trial_parts", "menu", lineage=lineage, permitted=permitted, refused=refused
         )
     flow = fragment("trial_parts", "flow", trial=trial, tree=tree, selected=cohort)
     return {
