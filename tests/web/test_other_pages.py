@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import openpyxl
+import pytest
 from helpers import cli_json
 from playwright.sync_api import expect
 
@@ -59,6 +60,7 @@ def test_tests_page(page, user, tmp_path):
     expect(page.locator('[name="table"]')).to_have_value(pasted.replace("41", "forty"))
 
 
+@pytest.mark.slow
 def test_tests_page_without_a_gold_standard(page, user):
     page.goto("/tests")
     expect(page.locator("#findings")).to_contain_text("0.6224")
@@ -130,6 +132,10 @@ def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
     files = written(tmp_path, "m.bug", MODEL), written(tmp_path, "d.R", "y <- c(3, 5, 14)")
     user.open(files[1])
     expect(user.problem("form")).to_contain_text("d.R: this is not a model")
+    user.open(written(tmp_path, "two.bug", "model { z ~ dnorm(trunc(-1.5), 1) }"))
+    expect(user.problem("form")).to_contain_text("dialect")
+    page.get_by_label("Read the model as").select_option("jags")
+    expect(page.get_by_role("checkbox", name="z")).to_be_visible()
     user.open(*files)
     page.get_by_role("checkbox", name="odds").check()
     user.type(seed=7, draws="few")

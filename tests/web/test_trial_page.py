@@ -1,5 +1,7 @@
 """The Trial page in a browser."""
 
+import re
+
 from helpers import cli_json, public_file
 from playwright.sync_api import expect
 
@@ -40,6 +42,9 @@ def test_the_vitamin_a_trial_built_by_clicks_equals_the_command_lines(page, user
     for arm, (name, n, events) in arms.items():
         user.type(**{f"{arm}.name": name, f"{arm}.n": n, f"{arm}.events": events})
     user.type(outcome="death")
+    user.click("Create")
+    expect(user.problem("outcome_is_good")).to_contain_text("bad or good")
+    page.get_by_role("radio", name="Bad").check()
     user.click("Create")
     expect(user.problem("control.events")).to_contain_text("cannot be 99,999 events")
     user.type(**{"control.events": 74})
@@ -115,6 +120,16 @@ def test_edits_survive_bad_input_undo_a_reload_and_a_restart(page, user, server)
     user.click("Remove")
     expect(lost).to_have_count(0)
     assert saved(user) == original
+
+
+def test_calling_the_outcome_good_turns_benefit_into_harm(page, user):
+    page.goto("/trial")
+    direct(user, "trial", "edit", outcome="cure")
+    expect(page.get_by_role("radio", name="Bad")).to_be_checked()
+    page.get_by_role("radio", name="Good").check()
+    apply(user)
+    expect(page.locator("#headline")).to_contain_text("Benefit is a higher chance of cure")
+    expect(user.tile("benefit")).to_have_text(re.compile(r"^[01]\.\d%$"))
 
 
 def test_the_keyboard_alone_makes_an_edit(page):

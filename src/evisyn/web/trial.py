@@ -140,11 +140,13 @@ def remove(view: View) -> Reply:
 def new(form: NewTrial) -> Reply:
     """Each arm goes through the editor's own directive, so a fault is tied to its field."""
     values = form.values
-    blank = {key: {"name": key, "n": 1, "events": 0} for key in ARMS}
+    blank = {key: {"name": f"({key})", "n": 1, "events": 0} for key in ARMS}
     trial = design.from_dict({"outcome": "death", **blank})
     whole = {name: value for name, value in values.items() if "." not in name}
     with beside("outcome"):
         trial = design.apply(trial, TRIAL, "edit", **whole)
+    if "outcome_is_good" not in whole:
+        raise FieldError("Say whether the outcome is bad or good.", "outcome_is_good")
     for key in ARMS:
         arm = {name: values.get(f"{key}.{name}", "") for name in ("name", "n", "events")}
         try:
