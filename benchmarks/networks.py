@@ -25,7 +25,9 @@ from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.network import sensitivity, subsets
 
 TUNED = ("alarm", "hepar2", "win95pts", "andes", "pathfinder", "pigs", "munin1")
-UNTUNED = ("child", "agrum__insurance", "hailfinder", "water", "agrum__carpo")
+UNTUNED = ("child", "agrum__insurance", "hailfinder", "agrum__carpo")
+# Cutting impossible states was tuned on this one, so it is kept out of both means.
+APART = ("water",)
 LOOP_SECONDS, PEER_SECONDS, PEER_BYTES = 0.3, 10, 3 * 10**9
 
 
@@ -311,6 +313,7 @@ def run(quick: bool) -> list[dict]:
     ]
     goals = {"sensitivity": {"loop": 10, "expert": 3}, "subsets": {"loop": 100, "expert": 2}}
     sets = {"standard": TUNED[:3]} if quick else {"standard": TUNED, "untuned": UNTUNED}
+    sets |= {} if quick else {"other": APART}
     for label, names in sets.items():
         results = {name: compare(name) for name in names}
         for job, use in results[names[0]]:
@@ -323,6 +326,8 @@ def run(quick: bool) -> list[dict]:
                 else:
                     rows.append(row(f"{name}: {job}", own, peer=peer, peer_seconds=other))
                     pairs.append((own, other))
+            if len(names) == 1:
+                continue
             own, other = np.exp(np.log(pairs).mean(axis=0)).tolist()
             mean = row(f"{job}, geometric mean of {len(pairs)} {label} networks", own, peer=peer)
             rows.append(mean | {"peer_seconds": other, "target": f"{goals[job][use]} times faster"})

@@ -174,3 +174,16 @@ def test_the_tipping_error_is_calibrated(level):
     spread = np.sqrt(np.mean(np.square(scores)))
     print(f"level {level}: root mean square of error over MCSE is {spread:.2f}")
     assert 0.4 < spread < 1 + 4.5 / np.sqrt(2 * len(scores))
+
+
+def test_a_subset_that_changes_nothing_is_drawn_grey():
+    from evisyn.report.figures.style import BLUE, GREY
+
+    model = "model { d ~ dnorm(0, 1); e ~ dnorm(0, 1); y ~ dnorm(d, 1); z ~ dnorm(e, 1) }"
+    result = evisyn.explain(model, {"y": -1, "z": 0}, targets="d < 0", subsets="all")
+    idle = result.subsets.iloc[2]
+    lines = result.plot("subsets").axes[1].lines[:3]
+    noise = abs(idle["normalised_likelihood"] - 1) <= 2 * idle["normalised_likelihood_mcse"]
+    assert idle["findings"] == ["z"]
+    assert [line.get_color() for line in lines[:2]] == [BLUE, BLUE]
+    assert (lines[2].get_color() == GREY) == noise

@@ -135,3 +135,8 @@ def test_explaining_a_network_imports_no_sampler():
         "assert not {'scipy', 'lark', 'evisyn.inference.sampler'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_accents_match_however_they_are_composed():
+    network = Network([DiscreteNode("fi\u00e8vre", ["\u00e9lev\u00e9e", "non"], [0.2, 0.8])])
+    assert chance(network, ["fie\u0300vre=e\u0301leve\u0301e"], "fi\u00e8vre") == 1

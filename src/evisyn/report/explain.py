@@ -167,7 +167,11 @@ class ExplainResult(Result):
     def sections(self) -> list[Section]:
         closing = (self.fit.model_section(), diagnostics_section(self.fit.diagnostics))
         further = [part.section() for part in self._further]
-        return [self.influence_section(), *further, self.fit.posterior_section(), *closing]
+        estimates = self.fit.posterior_section()
+        if all(is_event(row["name"]) for row in self.fit.rows):
+            # A density strip of zeros and ones shows nothing.
+            estimates = Section(estimates.title, [self.fit.tables["posterior"]])
+        return [self.influence_section(), *further, estimates, *closing]
 
 
 def _by_cost(row: Row) -> float:

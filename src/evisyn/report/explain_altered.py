@@ -153,15 +153,20 @@ class SourceSubsets:
                 )
 
     def section(self) -> Section:
-        charts = [
-            Chart(
-                f"subsets_{position + 1}" if position else "subsets",
-                f"The impact of each subset of the sources on {name}. Dots mark its members.",
-                figure("subsets_plot", self._of_event(position), 0, name, self.rival),
+        charts = []
+        for position, name in enumerate(self.targets[:3]):
+            ratios = self._ratios(position) if is_event(name) else {}
+            if not ratios or np.isnan(ratios["bayes_factor"][1:]).all():
+                continue
+            errors = np.array([ratios["normalised_likelihood_mcse"], ratios["bayes_factor_mcse"]])
+            caption = (
+                f"The impact of each subset of the sources on {name}. Dots mark its members. "
+                "Grey: within Monte Carlo error of 1."
             )
-            for position, name in enumerate(self.targets[:3])
-            if is_event(name) and not np.isnan(self._ratios(position)["bayes_factor"][1:]).all()
-        ]
+            draw = figure("subsets_plot", self._of_event(position), 0, name, self.rival, errors)
+            charts.append(
+                Chart(f"subsets_{position + 1}" if position else "subsets", caption, draw)
+            )
         return Section("Which sources are enough?", [*charts, self.tables()["subsets"]])
 
 

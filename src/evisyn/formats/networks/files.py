@@ -5,6 +5,7 @@ import re
 import zlib
 from io import BytesIO
 from pathlib import Path
+from unicodedata import normalize
 
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
@@ -29,7 +30,7 @@ def _text(path: Path) -> str:
         if len(content) > MAX_BYTES:
             message = f"unpacked, the file is over the limit of {MAX_BYTES // 10**6} MB."
             raise InputError(message, Place(str(path)))
-    return decode(content, str(path))
+    return normalize("NFC", decode(content, str(path)))
 
 
 def read_network(file: str | Path) -> Network:

@@ -14,7 +14,7 @@ from evisyn.errors import InputError
 from evisyn.model.network.graph import Network, as_number
 
 FindingsInput: TypeAlias = Mapping[str, Any] | Sequence[str] | str
-_INTERVAL = r"[(\[][^,]+,[^,]+[)\]]"
+_INTERVAL = re.compile(r"[(\[][^,]+,[^,]+[)\]]")
 _LARGEST_VALUE = 1e100
 
 
@@ -103,9 +103,7 @@ def _weights(network: Network, node: int, value: Any) -> Floats | None:
         text = value.strip()
         if not re.fullmatch(r"\(.*\)|\[.*\]", text) or network.labelled(node, text):
             return None
-        if any(re.fullmatch(_INTERVAL, state) for state in states) and re.fullmatch(
-            _INTERVAL, text
-        ):
+        if _INTERVAL.fullmatch(text) and any(map(_INTERVAL.fullmatch, states)):
             # Beside states such as (0,5], this is a mistyped state rather than two weights.
             return None
         value = text[1:-1].replace(",", " ").split()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from math import log
+from unicodedata import normalize
 
 import numpy as np
 
@@ -91,10 +92,10 @@ class Network:
     def _find(self, name: str) -> int:
         if name in self._index:
             return self._index[name]
-        wanted = name.strip().strip('"').casefold()
+        wanted = _plain(name)
         labels = [node.label for node in self.nodes]
         for spellings in (self.names, labels):
-            found = [i for i, text in enumerate(spellings) if text and text.casefold() == wanted]
+            found = [i for i, text in enumerate(spellings) if text and _plain(text) == wanted]
             if len(found) == 1:
                 return found[0]
             if found:
@@ -264,7 +265,7 @@ def as_number(text: str) -> float | None:
 
 
 def _plain(label: str) -> str:
-    return "".join(label.split()).strip('"').casefold()
+    return "".join(normalize("NFC", label).split()).strip('"').casefold()
 
 
 def _they_are(names: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from evisyn.arrays import Floats
-from evisyn.questions.explain.measures import Subsets, WhatIf
+from evisyn.questions.explain.measures import CLEAR_ERRORS, Subsets, WhatIf
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, new_figure, short
 from evisyn.report.hypothesis import chance, label, telling_subsets
 from evisyn.report.parts import Row
@@ -151,7 +151,10 @@ def min_max_plot(rows: Sequence[Row], claim: str, posterior: float) -> Figure:
     return figure
 
 
-def subsets_plot(subsets: Subsets, state: int, claim: str, versus: str | None) -> Figure:
+def subsets_plot(
+    subsets: Subsets, state: int, claim: str, versus: str | None, errors: Floats | None = None
+) -> Figure:
+    """`errors`, if the two ratios are simulated, has a row of Monte Carlo errors for each."""
     rows = [row for row in telling_subsets(subsets, state, 32) if row]
     rows.sort(key=lambda row: -np.nan_to_num(subsets.normalised_likelihoods[row, state]))
     count = len(subsets.findings)
@@ -170,20 +173,26 @@ def subsets_plot(subsets: Subsets, state: int, claim: str, versus: str | None) -
         f"Bayes factor against\n{short(versus or 'its negation')}",
     )
     measures = (subsets.normalised_likelihoods, subsets.bayes_factors)
-    for axes, values, title in zip(panels, measures, labels, strict=True):
-        _ratios(axes, values[rows, state])
+    errors = np.zeros((2, 2**count)) if errors is None else errors
+    for axes, values, error, title in zip(panels, measures, errors, labels, strict=True):
+        _ratios(axes, values[rows, state], CLEAR_ERRORS * error[rows])
         axes.set_xlabel(title)
     return figure
 
 
-def _ratios(axes: Axes, ratios: Floats) -> None:
+def _ratios(axes: Axes, ratios: Floats, noise: Floats) -> None:
     """On a log scale. Zero and infinity are arrows at the edge."""
     usable = ratios[(ratios > 1e-100) & (ratios < 1e100)]
     low, high = usable.min(initial=0.9), usable.max(initial=1.1)
     margin = (high / low) ** 0.08
     for y, ratio in enumerate(ratios):
+        if np.isnan(ratio):
+            axes.annotate(
+                "n/a", (1, y), (4, 0), textcoords="offset points", va="center", color=GREY
+            )
+            continue
         end = np.clip(ratio, low / margin, high * margin)
-        colour = GREY if np.isclose(ratio, 1) else BLUE if ratio > 1 else RED
+        colour = GREY if np.isclose(ratio, 1, atol=noise[y]) else BLUE if ratio > 1 else RED
         marker = "<" if ratio < end else ">" if ratio > end else "o"
         axes.plot([1, end], [y, y], color=colour, marker=marker, markevery=[1], markersize=4)
     axes.axvline(1, color=INK, linewidth=0.8)
