@@ -18,6 +18,8 @@ from evisyn.model.values import reader_of, value_of
 IMPOSSIBLE = -1e30
 # Stands for 0 / 0 or an index out of range, since NaN means unknown here. Its terms are impossible.
 UNDEFINED = -1.25e300
+# Stands for an infinite multiple of an unknown, whose gradient would be 0 times infinity.
+VAST = 1e100
 
 
 class Extension:
@@ -66,6 +68,7 @@ class Extension:
             args, values = zip(*map(self._simplified, expr.args), strict=True)
             expr = replace(expr, args=args)
             value = _partly_known(expr, list(values))
+            expr = _kept_finite(expr)
         return expr if np.isnan(value).any() else Const(value), value
 
     def define(
@@ -117,6 +120,21 @@ class Extension:
             chosen = unknown & (home == variable)
             self.relations.append(Logical(copies[chosen], Ref(nodes[chosen]), place))
         return Ref(copies[position.reshape(ref.nodes.shape)])
+
+
+def _kept_finite(expr: Call | Density) -> Call | Density:
+    """For an unknown that is divided by a summed-out 0, or multiplied by its logarithm."""
+    if not isinstance(expr, Call) or expr.function not in ("*", "/"):
+        return expr
+    args = list(expr.args)
+    for at, arg in enumerate(args):
+        if isinstance(arg, Const):
+            divisor = expr.function == "/" and at == 1
+            extreme = arg.value == 0 if divisor else np.isinf(arg.value)
+            if extreme.any():
+                finite = np.copysign(1 / VAST if divisor else VAST, arg.value)
+                args[at] = Const(np.where(extreme, finite, arg.value))
+    return replace(expr, args=tuple(args))
 
 
 def _partly_known(expr: Call | Density, values: list[Floats]) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import Place
 from evisyn.inference.discrete.extension import IMPOSSIBLE, UNDEFINED, Extension
+from evisyn.inference.discrete.guards import Guards, clamped
 from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
 from evisyn.model.distributions.base import total
 from evisyn.model.distributions.discrete import TINY
@@ -63,7 +64,7 @@ class Tabulator:
         self.sizes = np.append(np.where(discrete, ranges.sizes, 1), 1).astype(int)
         self.scopes = np.where(discrete, np.arange(model.size), -1)[:, None]
         self.starts, self.copies = np.arange(model.size), np.arange(model.size)
-        self.cases, self.has_limits = 0, False
+        self.cases, self.has_limits, self.guards = 0, False, Guards(self.extension)
         self.tables: list[Tables] = []
         self.stand_ins: list[Stochastic] = []
         self.factors: list[Factor] = []
@@ -150,9 +151,21 @@ class Tabulator:
     def _name(self, relation: Logical | Stochastic) -> str:
         return self.model.variable_of(first_nodes(relation)[0]).name
 
+    def _defined(self, expr: Expr, cases: _Cases, place: Place) -> Expr:
+        """`expr` in each case. The cases in which it is undefined become impossible."""
+        penalties: list[Expr] = []
+        found = self.guards.defined(
+            self._in_cases(expr, cases), np.ones(len(cases.row), dtype=bool), penalties
+        )
+        for penalty in penalties:
+            self._add("defined", penalty, cases, place, np.full(len(cases.row), np.nan))
+            self.has_limits = True
+        return found
+
     def _copy(self, relation: Logical) -> None:
         cases = self._cases(relation.parents)
-        value, name = self._in_cases(relation.value, cases), f"{self._name(relation)}_cases"
+        value = self._defined(relation.value, cases, relation.place)
+        name = f"{self._name(relation)}_cases"
         copies = self.extension.define(name, value, len(cases.row), relation.place)
         self._record(relation.target, cases, copies)
 
@@ -183,16 +196,21 @@ class Tabulator:
         each = replace(
             relation,
             target=relation.target[cases.row],
-            args=tuple(self._in_cases(arg, cases) for arg in relation.args),
+            args=tuple(self._defined(arg, cases, relation.place) for arg in relation.args),
             lower=relation.lower and self._in_cases(relation.lower, cases),
             upper=relation.upper and self._in_cases(relation.upper, cases),
             passes=None,
         )
         with np.errstate(all="ignore"):
             fixed = self._settled(each, value)
+        reads = (parents((arg,), len(first)) for arg in relation.args)
+        varies = [bool((self.scopes[read, -1] >= 0).any()) for read in reads]
+        penalty = self.guards.penalty(each, varies, np.isnan(fixed))
+        if penalty is not None:
+            each, self.has_limits = clamped(each, varies), True
         term, *others = each.log_terms(value)
         term = self._written_out(each, value) or term
-        for other in others:
+        for other in others if penalty is None else (*others, penalty):
             term = call("+", term, other)
         for limit, test in ((each.lower, ">="), (each.upper, "<=")):
             if limit is not None:
