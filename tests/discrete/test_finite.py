@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from evisyn.errors import InputError
+from evisyn.inference.cuts import refuse_learning_through_cuts
 from evisyn.inference.discrete.edges import rules_out_values
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
@@ -160,3 +161,10 @@ def test_cut_is_refused_only_where_it_matters():
     check(build(text, y=2), {"w": 1})
     with pytest.raises(InputError, match=r"line 1: b uses cut\(\) above an observation"):
         check(build(text, y=2, w=0), {})
+
+
+def test_learning_below_a_cut_is_refused():
+    model = build("a ~ dnorm(0, 1); y ~ dnorm(a, 1); b <- cut(a); w ~ dnorm(b, 1)", y=2)
+    refuse_learning_through_cuts(model, ["a", "computed"])
+    with pytest.raises(InputError, match=r"w lies below a cut\(\)"):
+        refuse_learning_through_cuts(model, ["a", "w"])
