@@ -140,3 +140,31 @@ def test_a_packed_file_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
 def test_objects_that_are_not_numbers(value):
     with pytest.raises(InputError, match="r must be a number"):
         read_data([{"r": value}])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Data\nlist(n = c(10, 20.5))",
+        "DATA: list(n = c(10, 20.5))",
+        "study\tn\tage [y]\nSmith (1990)\t10\t1\nJones [2]\t20.5\t2",
+        "study,n\nSmith (n=10),10\nJones,20.5",
+    ],
+)
+def test_titles_and_brackets_in_text_files(text, tmp_path):
+    (tmp_path / "d.txt").write_text(text)
+    assert read_data([tmp_path / "d.txt"], {"n"}).values["n"].tolist() == N
+
+
+def test_the_sheets_of_a_workbook_are_read_together(tmp_path):
+    def saved(**sheets):
+        with pd.ExcelWriter(tmp_path / "d.xlsx") as book:
+            for name, frame in sheets.items():
+                frame.to_excel(book, sheet_name=name, index=False)
+        return tmp_path / "d.xlsx"
+
+    check(saved(arms=FRAME.drop(columns="n"), empty=pd.DataFrame(), sizes=FRAME[["study", "n"]]))
+    with pytest.raises(InputError, match=r"sheet new: n is already given in .*sheet old"):
+        check(saved(old=FRAME, new=FRAME[["n"]]))
+    with pytest.raises(InputError, match=r"no rows .* in the sheet 'notes'"):
+        check(saved(arms=FRAME, notes=pd.DataFrame(columns=["Checked"])))

@@ -204,3 +204,38 @@ def test_initial_values_on_the_command_line(tmp_path):
 def test_bad_initial_values(inits, message):
     with pytest.raises(InputError, match=message):
         evisyn.load(TWO, {"y": 1}, inits=inits)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model;\n{\n y ~ dnorm(0, 1) T(0, )\n}",
+        "model half;\n{ y ~ dnorm(0, 1) T(0, ) }",
+        "Model { y ~ dnorm(0, 1) T(0, ) }",
+        "m <- function() { y ~ dnorm(0, 1);T(0, ) }",
+        """library(R2jags)  # {
+        inits <- function() { list(y = 1) }
+        m <- function() { y ~ dnorm(0, 1) %_% T(0, ) }
+        fit <- jags(data, inits, "y", m)""",
+    ],
+)
+def test_ways_of_opening_a_model_and_writing_a_limit(text):
+    posterior = evisyn.fit(text, workers=1).sample
+    y = posterior.values(posterior.model.nodes("y"))
+    assert_close(posterior.mean(y)[0], np.sqrt(2 / np.pi), posterior.mcse(y)[0])
+
+
+def test_a_stray_brace_does_not_shorten_a_function():
+    with pytest.raises(InputError, match="syntax error"):
+        evisyn.load("m <- function() { a ~ dnorm(0, 1) }\n y ~ dnorm(a, 1)", {"y": 1})
+
+
+def test_a_dirichlet_shape_of_zero_fixes_its_element():
+    text = """for (s in 1:3) { P[s, 1:3] ~ ddirch(a[s, ]); r[s, 1:3] ~ dmulti(P[s, ], n[s]) }"""
+    a, r = np.triu(np.ones((3, 3))), np.array([[6, 3, 1], [0, 4, 2], [0, 0, 5]])
+    posterior = evisyn.fit(text, {"a": a, "r": r, "n": r.sum(axis=1)}, workers=1).sample
+    found = posterior.values(posterior.model.variables["P"].nodes.ravel())
+    expected, free = ((a + r) / (a + r).sum(axis=1)[:, None]).ravel(), [0, 1, 2, 4, 5]
+    assert (found[[3, 6, 7, 8]].T == [0, 0, 0, 1]).all()
+    for at in free:
+        assert_close(posterior.mean(found[[at]])[0], expected[at], posterior.mcse(found[[at]])[0])

@@ -6,9 +6,11 @@ import json
 import os
 import re
 from collections.abc import Container, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, cast
+from warnings import catch_warnings
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
@@ -19,6 +21,11 @@ from evisyn.formats.r_binary import R_SUFFIXES, read_r_binary
 from evisyn.formats.rdump import read_rdump
 from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, parse_table, read_table
 from evisyn.formats.text import read_text
+
+# What opens R or WinBUGS text. A table may have brackets too, as in "Smith (1990)" or "age [y]".
+_CODE = re.compile(r"""<-|\blist\s*\(|\[\s*[,\]]|^[ \t]*+[\w.`"']++\s*+=|\A\s*+[\w.]++\(""", re.M)
+# WinBUGS documents head their data with this word.
+_TITLE = re.compile(r"^[ \t]*data[ \t]*:?(?=\s*?$|[ \t]+list\s*\()", re.M | re.I)
 
 
 class Frame(Protocol):
@@ -107,7 +114,7 @@ def _read(item: DataInput) -> _Contents:
     if suffix in R_SUFFIXES:
         return _Contents([read_r_binary(path)])
     if suffix in (*TABLE_SUFFIXES, ".xls"):
-        return _from_table(read_table(path))
+        return _from_table_file(path)
     if suffix == ".odc":
         raise InputError("this is a WinBUGS document. Save it as plain text.", Place(str(path)))
     text = read_text(path)
@@ -124,20 +131,56 @@ def _from_text(text: str, file: str) -> _Contents:
         raise InputError(
             "this looks like a model. Name the model first, then its data.", Place(file)
         )
-    if not re.search(r"<-|[=(\[]", code):
+    if not _CODE.search(code):
         return _from_table(parse_table(text, file))
-    columns, rest = split_tables(text.translate(DASHES), file)
+    columns, rest = split_tables(_TITLE.sub("", text).translate(DASHES), file)
     found = read_rdump(rest, file)
     first, *others = found.lists or [[]]
     return _Contents([[*found.assigned, *first, *columns], *others], found.winbugs or bool(columns))
 
 
-def _from_table(table: UserTable) -> _Contents:
+def _from_table_file(path: Path) -> _Contents:
+    """The sheets of a workbook are read together, as several files would be."""
+    try:
+        return _from_table(read_table(path))
+    except InputError as error:
+        if "has several sheets" not in str(error):
+            raise
+    entries: list[Entry] = []
+    for title in _filled_sheets(path):
+        try:
+            table = read_table(path, sheet=title)
+        except InputError as error:
+            # Passing over it could silently turn its observations into unknowns.
+            raise InputError(f"{error} This is in the sheet {title!r}.") from None
+        entries += _from_table(table, Place(f"{path}, sheet {title}")).groups[0]
+    return _Contents([entries], table=True)
+
+
+def _filled_sheets(path: Path) -> list[str]:
+    from openpyxl import load_workbook
+
+    with (
+        path.open("rb") as stream,
+        catch_warnings(action="ignore"),  # About styles and extensions, which are not read.
+        closing(load_workbook(stream, read_only=True, data_only=True)) as book,
+    ):
+        sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()
+        return [
+            sheet.title
+            for sheet in sheets
+            if any(x is not None and str(x).strip() for row in sheet.values for x in row)
+        ]
+
+
+def _from_table(table: UserTable, place: Place | None = None) -> _Contents:
     def column(name: str) -> Entry:
         try:
-            return Entry(name, table.numbers(name, allow_missing=True), Place(table.file))
+            return Entry(name, table.numbers(name, allow_missing=True), place or Place(table.file))
         except InputError as error:
-            return Entry(name, error, Place(table.file))
+            return Entry(name, error, place or Place(table.file))
 
     return _Contents([list(from_columns(map(column, table.columns)))], table=True)
 

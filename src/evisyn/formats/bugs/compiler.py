@@ -13,7 +13,11 @@ from evisyn.formats.bugs.censoring import with_censoring, without_idle_limits
 from evisyn.formats.bugs.data_names import recased, unused_data
 from evisyn.formats.bugs.definitions import check_order, check_parents, with_transformed_data
 from evisyn.formats.bugs.dialects import BUGS, JAGS, Reading
-from evisyn.formats.bugs.observations import with_fractional_counts, with_partly_observed_normals
+from evisyn.formats.bugs.observations import (
+    with_fractional_counts,
+    with_partly_observed_normals,
+    with_structural_zeros,
+)
 from evisyn.formats.bugs.parser import parse
 from evisyn.formats.bugs.syntax import Program, Sampling
 from evisyn.model.checks import check_values
@@ -91,7 +95,7 @@ def _compiled(
     check_order(model)
     model = with_censoring(with_fractional_counts(model, reading), censored)
     check_order(model)
-    model = with_partly_observed_normals(model)
+    model = with_structural_zeros(with_partly_observed_normals(model))
     check_values(model)
     return model
 

@@ -1,4 +1,4 @@
-"""Observations that their distribution cannot take as they are: fractions, and parts of vectors."""
+"""Nodes that their distribution cannot take as they are: fractions, and parts of vectors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from evisyn.formats.bugs.dialects import BUGS, Reading
 from evisyn.model.expressions import Const, Expr, Ref, number
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
-from evisyn.model.relations import Relation, Stochastic
+from evisyn.model.relations import Logical, Relation, Stochastic
 
 
 def with_fractional_counts(model: Model, reading: Reading) -> Model:
@@ -36,6 +36,35 @@ def with_fractional_counts(model: Model, reading: Reading) -> Model:
                 "numbers. They are used as they are, as in OpenBUGS; JAGS would refuse them."
             )
     return replace(model.redefine(*relations), notes=(*model.notes, *notes)) if notes else model
+
+
+def with_structural_zeros(model: Model) -> Model:
+    """As in JAGS, a Dirichlet shape of 0 fixes its element at 0: a move that cannot happen."""
+    relations: list[Relation] = []
+    for whole in model.stochastic_rows(model.unknown):
+        if whole.distribution != "ddirch":
+            continue
+        zero = np.zeros(whole.target.shape, dtype=bool)
+        if isinstance(shapes := model.fold(whole.args[0]), Const):
+            zero |= shapes.value == 0
+        elif isinstance(shapes, Ref):
+            zero |= model.constant[shapes.nodes] & (model.constant_values[shapes.nodes] == 0)
+        patterns, kind = np.unique(zero, axis=0, return_inverse=True)
+        for index, fixed in enumerate(patterns):
+            if not fixed.any() or fixed.all():
+                continue
+            part = whole.take(np.flatnonzero(kind == index))
+            relations.append(Logical(part.target[:, fixed].ravel(), number(0), part.place))
+            free, own = part.target[:, ~fixed], model.fold(part.args[0])
+            if free.shape[1] == 1:
+                relations.append(Logical(free.ravel(), number(1), part.place))
+                continue
+            assert isinstance(own, Const | Ref)
+            kept = (
+                Ref(own.nodes[:, ~fixed]) if isinstance(own, Ref) else Const(own.value[:, ~fixed])
+            )
+            relations.append(replace(part, target=free, args=(kept,)))
+    return model.redefine(*relations) if relations else model
 
 
 def with_partly_observed_normals(model: Model) -> Model:

@@ -17,9 +17,12 @@ from evisyn.model.functions import INVERSE_LINKS
 
 # Word processors and PDFs, from which models are copied, turn hyphens into these.
 DASHES = str.maketrans("\u2010\u2011\u2013\u2212", "----")
+_DATA_TITLE = r"(?i:\s*(data|inits|initial values)\s*:?\s*$)"
 _LONG_SUM = 16
 _R_PIECES = re.compile(r"""#.*|/\*[\s\S]*?(?:\*/|\Z)|("[^"]*"|'[^']*')""")
 _OPENING = re.compile(r"\bmodel\s*\{")
+_R_FUNCTION = re.compile(r"\bfunction\s*\(\s*\)\s*\{")
+_BRACES = re.compile("[{}]")
 
 T = TypeVar("T", bound=Term)
 
@@ -85,7 +88,7 @@ class _Builder(Transformer[Token, Any]):
         return syntax.Sampling(target, str(name), args, limits)
 
     def limits(self, opening: Token, lower: Term | None, upper: Term | None) -> syntax.Limits:
-        return syntax.Limits(opening[0], lower, upper)
+        return syntax.Limits(opening.lstrip(";").lstrip()[0], lower, upper)
 
     def variable(self, name: Token, *indices: Term | None) -> Name:
         if len(indices) > MAX_DIMENSIONS:
@@ -141,7 +144,7 @@ def parse(text: str, file: str) -> Program:
     if len(text) > MAX_TEXT:
         message = f"the model is over the limit of {MAX_TEXT:,} characters. Use loops."
         raise InputError(message, Place(file))
-    text = _unquoted(text.translate(DASHES))
+    text = _function_body(_unquoted(text.translate(DASHES)))
     if not re.sub(r"#.*", "", text).strip():
         raise InputError("there is no model in this text.", Place(file))
     try:
@@ -162,9 +165,30 @@ def _unquoted(text: str) -> str:
     return "\n" * text.count("\n", 0, found[0].start()) + found[0][1][1:-1]
 
 
+def _function_body(text: str) -> str:
+    """The model of an R script in which exactly one function holds one. Others make inits."""
+    if not _R_FUNCTION.search(text):
+        return text
+    code = _R_PIECES.sub(lambda piece: re.sub(r"[^\n]", " ", piece[0]), text)
+    opened, spans, depth = {x.end() - 1 for x in _R_FUNCTION.finditer(code)}, [], 0
+    for brace in _BRACES.finditer(code):
+        if not depth:
+            start = brace.start()
+        depth += 1 if brace[0] == "{" else -1
+        if depth < 0:
+            return text
+        if not depth and start in opened and "~" in code[start : brace.end()]:
+            spans.append((start, brace.end()))
+    # A stray closing brace must not turn the rest of the model into ignored R code.
+    if len(spans) != 1 or depth or re.search(r"~\s*d\w+[\w.]*\s*\(", code[spans[0][1] :]):
+        return text
+    start, end = spans[0]
+    return re.sub(r"[^\n]", " ", text[:start]) + text[start:end]
+
+
 def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:
     line = text.split("\n")[error.line - 1] if error.line > 0 else ""
-    if re.match(r"\s*(list\s*\(|\w[\w.]*\[[,\d ]*\]\s+\w[\w.]*\[)", line):
+    if re.match(rf"{_DATA_TITLE}|\s*(list\s*\(|\w[\w.]*\[[,\d ]*\]\s+\w[\w.]*\[)", line):
         message = "this looks like data or initial values. Put them in a file of their own."
     elif re.search(r"(?<![\w.])(if|while)\s*\(", line.partition("#")[0]):
         message = "BUGS has no if or while. Use ifelse(), step() or equals() in an expression."
