@@ -166,3 +166,21 @@ def test_names_reach_stan_only_as_safe_identifiers():
     text = f"model {{ {priors}\n y ~ dnorm({' + '.join(names)} + 0 * exp(exp), 1) }}"
     result = evisyn.fit(text, {"y": 1}, draws=400, workers=1)
     assert set(result.posterior["name"]) == set(names)
+
+
+def test_observations_past_the_end_of_a_loop_are_mentioned():
+    text = "for (i in 2:N) { y[i] ~ dnorm(a * y[i - 1], 1) }; a ~ dnorm(0, 1)"
+    assert not evisyn.load(text, {"y": [1, 2, 3, None], "N": 3}).model.notes
+    (note,) = evisyn.load(text, {"y": [1, 2, 3, 4, 5], "N": 3}).model.notes
+    assert note.endswith("y[4] and 1 more.")
+
+
+@pytest.mark.parametrize(
+    "prior", ["p[1:3] ~ ddirch(c(1, 0, 1))", "p[1] ~ dbeta(1, 1); p[2] <- 0; p[3] <- 1 - p[1]"]
+)
+@pytest.mark.parametrize(
+    ("seen", "r"), [("r[1:3] ~ dmulti(p[], 5)", [1, 1, 3]), ("r ~ dcat(p[])", 2)]
+)
+def test_a_count_in_an_impossible_category_is_refused(prior, seen, r):
+    with pytest.raises(InputError, match="probability is fixed at 0"):
+        evisyn.load(f"{prior}; {seen}", {"r": r})

@@ -137,3 +137,14 @@ def _check_observations(model: Model, relation: Stochastic) -> None:
     if relation.distribution == "dmulti":
         known, total = _known(model, relation.args[1], rows)
         refuse(known & (value.sum(axis=1) != total), "sum to", relation.args[1])
+    if relation.distribution in ("dmulti", "dcat"):
+        weights = relation.args[0]
+        if isinstance(weights, Ref):
+            closed = model.constant[weights.nodes] & (model.constant_values[weights.nodes] == 0)
+        else:
+            closed = _known(model, weights, rows)[1] == 0
+        if relation.distribution == "dcat":
+            used = value[:, None] == np.arange(weights.shape[0]) + 1
+        else:
+            used = value > 0
+        refuse((closed & used).any(axis=1), "not use a category whose probability is fixed at 0")

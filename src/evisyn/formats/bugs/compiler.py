@@ -10,7 +10,7 @@ from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import dialects
 from evisyn.formats.bugs.builder import Builder
 from evisyn.formats.bugs.censoring import with_censoring, without_idle_limits
-from evisyn.formats.bugs.data_names import recased, unused_data
+from evisyn.formats.bugs.data_names import recased, unused_data, unused_observations
 from evisyn.formats.bugs.definitions import check_order, check_parents, with_transformed_data
 from evisyn.formats.bugs.dialects import BUGS, JAGS, Reading
 from evisyn.formats.bugs.observations import (
@@ -93,11 +93,12 @@ def _compiled(
     model = without_idle_limits(with_transformed_data(model), censored)
     check_parents(model)
     check_order(model)
+    idle = unused_observations(model)
     model = with_censoring(with_fractional_counts(model, reading), censored)
     check_order(model)
     model = with_structural_zeros(with_partly_observed_normals(model))
     check_values(model)
-    return model
+    return replace(model, notes=(*model.notes, *idle))
 
 
 def _data_block(

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+import numpy as np
+
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.syntax import Leaf, Program, Sampling, leaves, names_in
+from evisyn.model.graph import Model
 
 
 def _statements(program: Program) -> list[Leaf]:
@@ -72,3 +75,21 @@ def unused_data(
             )
     listed = ", ".join(name for name in data if name not in used)
     return (f"The model does not use these data: {listed}.",) if listed else ()
+
+
+def unused_observations(model: Model) -> tuple[str, ...]:
+    """A note on data past the end of a loop, as when a study is added and its count is not."""
+    names = []
+    for variable in model.variables.values():
+        nodes = variable.nodes
+        if not variable.shape or not model.observed[nodes].any():
+            continue
+        # Earlier elements, such as the first of a series, are often only conditioned on.
+        defined = np.argwhere(model.owner[nodes] >= 0)
+        later = nodes[tuple(slice(first, None) for first in defined.min(axis=0))]
+        idle = later[(model.owner[later] < 0) & ~np.isnan(model.data[later])]
+        if len(idle):
+            more = f" and {len(idle) - 1:,} more" if len(idle) > 1 else ""
+            names.append(f"{model.name(idle[0])}{more}")
+    message = "These data have no distribution, so they are not evidence. Check the loops' ends"
+    return (f"{message}: {', '.join(names)}.",) if names else ()
