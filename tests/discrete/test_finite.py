@@ -168,3 +168,12 @@ def test_learning_below_a_cut_is_refused():
     refuse_learning_through_cuts(model, ["a", "computed"])
     with pytest.raises(InputError, match=r"w lies below a cut\(\)"):
         refuse_learning_through_cuts(model, ["a", "w"])
+
+
+@pytest.mark.parametrize(("function", "shift"), [("round", 0.5), ("trunc", 0)])
+def test_a_rounded_uniform_is_summed_out(function, shift):
+    text = f"u ~ dunif(6.2, 20.7); N <- {function}(u); p ~ dbeta(4, 6); y ~ dbin(p, N)"
+    u = np.arange(6.205, 20.7, 0.01)
+    size = np.floor(u + shift)
+    mass = normalised(stats.betabinom.pmf(6, size, 4, 6))
+    check(build(text, y=6), {"u": mass @ u, "N": mass @ size, "p": mass @ (10 / (10 + size))})

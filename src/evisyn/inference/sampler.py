@@ -9,6 +9,7 @@ from evisyn.inference.conjugate import find_conjugate
 from evisyn.inference.cuts import refuse_cuts
 from evisyn.inference.discrete.fitting import sample_discrete
 from evisyn.inference.discrete.ranges import discrete_parameters
+from evisyn.inference.discrete.rounding import with_steps
 from evisyn.inference.nuts import DEFAULT_DRAWS, sample_continuous
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
@@ -44,6 +45,6 @@ def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float
         exact = conjugate.draw(rest.draws.count, rng)
         method = "sampled" if start is None else "refit"
         return replace(rest, model=model, draws=rest.draws.joined(exact), method=method)
-    if discrete_parameters(model).any():
+    if discrete_parameters(model).any() or with_steps(model):
         return sample_discrete(model, settings, start, fit)
     return sample_continuous(model, settings, start, budget)

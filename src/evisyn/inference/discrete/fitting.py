@@ -12,6 +12,7 @@ from evisyn.errors import InputError
 from evisyn.inference.discrete.correction import Correction, correct
 from evisyn.inference.discrete.ranges import Ranges, find_ranges
 from evisyn.inference.discrete.relaxation import NotSmoothError, Relaxation, relax
+from evisyn.inference.discrete.rounding import with_steps
 from evisyn.inference.discrete.summation import MAX_OPERATIONS, ImpossibleError, Summation, sum_out
 from evisyn.inference.discrete.tables import TooLargeError
 from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
@@ -58,7 +59,7 @@ class _Fitter:
 
     def posterior(self) -> Posterior:
         model = self.model
-        if (split := split_multinomials(model)) is not None:
+        if (split := with_steps(model) or split_multinomials(model)) is not None:
             found, nodes = (
                 self.fit(split, self.settings, self.start),
                 np.flatnonzero(model.parameters),
