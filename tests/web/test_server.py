@@ -99,6 +99,13 @@ def test_other_ways_of_naming_a_path_are_refused(client, tmp_path):
         assert reply == {"error": "Name columns here, not files.", "field": field}
 
 
+def test_impossible_findings_give_no_probabilities_even_without_a_hypothesis(client):
+    view = {"files": "example:chest-clinic", "findings": {"tub": "yes", "either": "no"}}
+    html = client.post("/network/answer", json=view).json()["html"]
+    assert 'role="alert"></p>' not in html["case"]
+    assert "%" not in html["graph"]
+
+
 def test_old_uploads_make_room(tmp_path, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_STORED_BYTES", 10)
     store = uploads.Uploads(tmp_path)

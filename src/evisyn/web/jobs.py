@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import secrets
 import signal
+import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,8 @@ def _work(analyse: Callable[[Progress], Result], pipe: "Connection[Any, Any]") -
     """Sends changes to the fields of its `Job`."""
     # Ctrl-C reaches the server too, which then ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(4)  # Previews come first.
     warnings.simplefilter("ignore", UnreliableWarning)
     lock = Lock()
 

@@ -1,6 +1,5 @@
 """The Network page: findings and a hypothesis, clicked on the graph."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
@@ -10,7 +9,7 @@ from evisyn.api.network import audit_network, explain_network
 from evisyn.errors import InputError
 from evisyn.formats.networks import CASE_SUFFIXES, suffix_of
 from evisyn.formats.networks.files import read_case, read_network
-from evisyn.inference.exact.queries import sweep
+from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
 from evisyn.model.network.graph import Network
 from evisyn.report.network import NetworkAuditResult
@@ -28,7 +27,7 @@ _TABS = {
     "subsets": "Impact and discrimination",
     "what_if": "What if",
     "min_max": "Min-max",
-    "posterior": "Before and after",
+    "posterior": "Posterior",
 }
 
 
@@ -86,14 +85,13 @@ def _result(view: View, uploads: Uploads) -> NetworkAuditResult:
     )
 
 
-def _marginals(case: Case) -> Mapping[int, list[float]]:
-    """Of the unobserved discrete nodes. They adorn the graph, so a costly one may be left out."""
+def _marginals(case: Case) -> dict[int, list[float]]:
+    """Of the unobserved discrete nodes."""
     nodes = [node for node in case.unobserved(-1) if case.network.states[node]]
-    try:
-        swept = sweep(case.network, None, case.evidence, nodes) if nodes else None
-    except InputError:
+    if not nodes:
         return {}
-    return {node: swept.predictive(node).tolist() for node in nodes} if swept else {}
+    swept = possible_sweep(case, None, nodes)
+    return {node: swept.predictive(node).tolist() for node in nodes}
 
 
 def _hypotheses(network: Network) -> list[int]:
@@ -134,7 +132,7 @@ def answer(view: View, uploads: Stored) -> Reply:
             )
             html["headline"] = fragment("network_parts", "headline", one=explained.explained[0])
             html["findings"] = fragment("widgets", "findings", result=explained)
-        marginals = dict(_marginals(case)) if opened.drawing else {}
+        marginals = _marginals(case) if opened.drawing else {}
     except InputError as error:
         problem = str(error)
     shown = {"network": network, "view": view, "hypotheses": _hypotheses(network)}
@@ -151,7 +149,7 @@ def answer(view: View, uploads: Stored) -> Reply:
         "case": fragment("network_parts", "case", problem=problem, **shown),
         "nodes": fragment("network_parts", "nodes", network=network),
     }
-    return {"html": html, "answered": bool(view.target) and not problem}
+    return {"html": html, "answered": bool(html["headline"])}
 
 
 def _sections(result: NetworkAuditResult) -> list[Section]:
@@ -160,7 +158,8 @@ def _sections(result: NetworkAuditResult) -> list[Section]:
         part.name: parts[at : at + 2] for at, part in enumerate(parts) if isinstance(part, Chart)
     }
     own = [Section(title, pairs[name]) for name, title in _TABS.items() if name in pairs]
-    return [*own, *result.conflict.sections(), *result.voi.sections()]
+    others = {"Conflict": result.conflict, "What next": result.voi}
+    return [*own, *(Section(title, one.sections()[0].parts) for title, one in others.items())]
 
 
 @router.post("/section")
