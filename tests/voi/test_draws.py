@@ -200,3 +200,30 @@ def test_chemotherapy_agrees_with_r():
     for row in result.evppi.itertuples():
         assert abs(row.value - theirs[",".join(row.parameters)]) < 2 * row.se
     assert (abs(result.evsi["value"] - [207, 242, 304, 319]) < 2 * result.evsi["se"]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "step"), [("Sim", 1, 1), ("id", 0, 1), ("iter", 501, 10)]
+)
+def test_draw_numbers_are_no_option_and_must_agree(tmp_path, tables, expected, name, first, step):
+    numbers = pd.Index(first + step * np.arange(K), name=name)
+    parameters, costs, effects = (table.set_index(numbers) for table in tables)
+    benefits = (1000 * effects - costs).sort_values("New")
+    parameters.loc[benefits.index].to_csv(tmp_path / "inputs.csv")
+    benefits.to_csv(tmp_path / "nb.csv")
+    result = evisyn.voi(tmp_path / "inputs.csv", net_benefit=tmp_path / "nb.csv")
+    assert result.options["option"].tolist() == ["Old", "New"]
+    assert result.evpi["value"][0] == pytest.approx(expected.expected[0])
+    parameters.to_csv(tmp_path / "inputs.csv")
+    with pytest.raises(InputError, match="different orders: row 1 is draw"):
+        evisyn.voi(tmp_path / "inputs.csv", net_benefit=tmp_path / "nb.csv")
+
+
+def test_rows_sorted_by_incremental_net_benefit(tables):
+    parameters, costs, effects = tables
+    frame = parameters.join(1000 * effects - costs)
+    clean = evisyn.voi(frame, net_benefit=["Old", "New"]).evpi
+    ordered = frame.iloc[np.argsort(frame["New"] - frame["Old"])]
+    found = evisyn.voi(ordered, net_benefit="Old,New").evpi
+    assert found["value"][0] == pytest.approx(clean["value"][0])
+    assert found["se"][0] == pytest.approx(clean["se"][0], rel=0.3)

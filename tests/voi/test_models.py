@@ -230,3 +230,12 @@ def test_the_command_names_bad_input():
 
 def test_a_network_is_handed_over():
     assert cli_json("voi", "example:chest-clinic")["evppi"]
+
+
+def test_nothing_is_learned_through_a_cut():
+    fit = evisyn.fit("model { a ~ dnorm(0, 1); b <- cut(a); w ~ dnorm(b, 1) }")
+    with pytest.raises(InputError, match="w lies below a cut"):
+        evisyn.voi(fit, targets="a", parameters="w")
+    study = Study(name="More", model="y ~ dnorm(b, n)", sizes=[10])
+    with pytest.raises(InputError, match="b lies below a cut"):
+        evisyn.voi(fit, targets="a", parameters="a", studies=study)

@@ -30,7 +30,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.model.graph import Model
 from evisyn.questions.voi.answers import answer
-from evisyn.questions.voi.problem import group_members
+from evisyn.questions.voi.problem import group_members, increments
 from evisyn.questions.voi.quantities import ModelQuantities, Quantities, TableQuantities
 from evisyn.report.fit import FitResult
 from evisyn.report.result import Provenance
@@ -287,7 +287,8 @@ def _of_model(
     # A misspelt name should not have to wait for the sampler.
     decision = questions.decision
     names = [*questions.targets, *(m for item in questions.parameters for m in group_members(item))]
-    names += [*decision.net_benefit, *decision.costs, *decision.effects] if decision else []
+    for text in [*decision.net_benefit, *decision.costs, *decision.effects] if decision else []:
+        names += group_members(text)
     analysis.model.all_nodes(name for name in names if name.partition("[")[0] not in outputs)
     posterior = posterior_of(model, analysis, settings)
     return _answered(_from_posterior(analysis, posterior, questions, outputs, settings))
@@ -338,7 +339,9 @@ def _of_draws(
     _require_question(questions)
     quantities = TableQuantities(table)
     quantities.compute(outputs)
-    quantities.shuffle_if_sorted(settings.rng("row order"))
+    quantities.shuffle_if_sorted(
+        settings.rng("row order"), increments(questions.decision, quantities)
+    )
     answers = answer(questions, quantities, settings, _MOST_OF_TABLE)
     paths = [*filter(None, [source.path]), *files_of(parts), *files_of(list(tables.values()))]
     title = (file and file.title) or listed([path.name for path in paths], 3) or "Draws"

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -147,10 +149,27 @@ def _kind(table: UserTable, name: str) -> str:
     except InputError:
         numeric = any(map(_NUMBER_LIKE.search, table.text(name)))
         return "values" if numeric else "label"
-    if name_key(name) in _COUNTERS and values[0] in (0, 1) and (values == np.round(values)).all():
+    named = name_key(name) in _COUNTERS
+    if values[0] != np.round(values[0]) or not (values == np.round(values)).all():
+        return "values"
+    # The rows may have been sorted by another column, and a chain's iterations may be thinned.
+    levels = np.unique(values)
+    steps = np.diff(levels)
+    if named and (values[0] in (0, 1) or (len(steps) > 1 and (steps == steps[0]).all())):
         return "counter"
-    counts = len(values) > 2 and values[1] - values[0] == 1 and (np.diff(values) == 1).all()
-    return "counter" if counts else "values"
+    return "counter" if len(levels) == len(values) > 2 and (steps == 1).all() else "values"
+
+
+def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
+    """The first column that numbers the draws, each once."""
+    for name in table.columns:
+        likely = name == table.columns[0] or name_key(name) in _COUNTERS
+        if likely and name in incidental and _kind(table, name) == "counter":
+            with suppress(InputError):
+                numbers = table.numbers(name)
+                if len(np.unique(numbers)) == len(numbers):
+                    return numbers
+    return None
 
 
 def _are_chains(tables: Sequence[UserTable]) -> bool:
@@ -184,7 +203,9 @@ def _from_table(table: UserTable) -> DrawsTable:
     }
     if len(table) * len(columns) <= _CELLS_KEPT:
         columns = {name: cache(column) for name, column in columns.items()}
-    return DrawsTable(table.file, columns, len(rows), chains, frozenset(incidental))
+    numbering = _numbering(table, incidental)
+    found = DrawsTable(table.file, columns, len(rows), chains, frozenset(incidental))
+    return found if numbering is None else replace(found, numbering=numbering[rows])
 
 
 def _numbers(table: UserTable, column: str, rows: Ints) -> Floats:
@@ -239,7 +260,21 @@ def _stacked(parts: Sequence[DrawsTable]) -> DrawsTable:
         columns={name: partial(column, name) for name in parts[0].columns},
         count=sum(part.count for part in parts),
         chains=sum(part.chains for part in parts) if even else 1,
+        numbering=None,
     )
+
+
+def _refuse_different_orders(parts: Mapping[str, DrawsTable]) -> None:
+    """A table that was sorted by itself would pair each draw's inputs with another's outputs."""
+    numbered = [(label, p.numbering) for label, p in parts.items() if p.numbering is not None]
+    for (first, these), (second, those) in pairwise(numbered):
+        # Ranks, since one table may count from 0 and another from 1.
+        for row in np.flatnonzero(these.argsort().argsort() != those.argsort().argsort())[:1]:
+            raise InputError(
+                f"{first} and {second} have their draws in different orders: row {row + 1:,} is "
+                f"draw {these[row]:.0f} in one and draw {those[row]:.0f} in the other. Sort "
+                "every table by its draw numbers."
+            )
 
 
 def _joined(parts: Sequence[DrawsTable]) -> DrawsTable:
@@ -249,6 +284,7 @@ def _joined(parts: Sequence[DrawsTable]) -> DrawsTable:
     if len(set(labels)) < len(labels):
         labels = [f"{label} ({number})" for number, label in enumerate(labels, 1)]
     count = same_count({label: part.count for label, part in zip(labels, parts, strict=True)})
+    _refuse_different_orders(dict(zip(labels, parts, strict=True)))
     columns: dict[str, Column] = {}
     homes: dict[str, str] = {}
     for label, part in zip(labels, parts, strict=True):

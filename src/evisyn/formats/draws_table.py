@@ -26,6 +26,7 @@ class DrawsTable:
 
     `incidental` columns, such as labels and sampler statistics, are used only when named.
     `roles` says which of COSTS, EFFECTS and NET_BENEFITS the layout itself provides.
+    `numbering` is each row's draw number, if the table gives one.
     """
 
     file: str
@@ -35,6 +36,7 @@ class DrawsTable:
     incidental: frozenset[str] = frozenset()
     roles: Mapping[str, list[str]] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
+    numbering: Floats | None = None
 
     def reordered(self, rows: Ints) -> DrawsTable:
         def taken(column: Column) -> Column:

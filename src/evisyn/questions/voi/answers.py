@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,6 +11,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.voi_questions import Questions, StudyEntry
+from evisyn.inference.cuts import refuse_learning_through_cuts
 from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
 from evisyn.inference.tasks import Settings
 from evisyn.questions.voi import problem
@@ -111,6 +112,7 @@ def answer(questions: Questions, quantities: Quantities, settings: Settings, mos
         names = [name for part in parts for name in part.names]
         stacked = np.array(list(outputs.values()))
         groups, considered = problem.default_groups(quantities, names, stacked, most)
+    _refuse_cuts(quantities, (name for group in groups for name in group))
     studies = [
         _study(entry, questions, quantities, choosing, estimating, settings, warnings)
         for entry in questions.study
@@ -145,6 +147,11 @@ def answer(questions: Questions, quantities: Quantities, settings: Settings, mos
         ],
         unmixed=bool(unmixed),
     )
+
+
+def _refuse_cuts(quantities: Quantities, learned: Iterable[str]) -> None:
+    if isinstance(quantities, ModelQuantities):
+        refuse_learning_through_cuts(quantities.model, learned)
 
 
 class _Columns:
@@ -232,6 +239,7 @@ def _study(
         design = design_of(entry, quantities)
         progress = partial(settings.progress, f"Simulating {entry.name}")
         found = curves(entry, design, losses, quantities, settings.rng, progress)
+        _refuse_cuts(quantities, design.learned)
     except InputError as error:
         raise InputError(str(error), Place(f'The study "{entry.name}"')) from None
     flat = [curve for part in found for curve in part]

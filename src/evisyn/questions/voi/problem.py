@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
+from evisyn.formats.draws_table import Column
 from evisyn.formats.voi_questions import Decision, Questions
 from evisyn.questions.voi.evppi import Group, promise
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
@@ -18,6 +21,7 @@ from evisyn.questions.voi.quantities import Quantities, usable
 
 NET_BENEFIT = "net benefit"
 _SCREENING_NUMBERS = 4_000_000
+_MOST_COMPARED = 12
 _COMMA = re.compile(r",(?![^\[]*\])")
 
 
@@ -90,7 +94,8 @@ def _matrix(questions: Questions, size: int) -> Floats:
 def choosing(decision: Decision, quantities: Quantities) -> Choosing:
     def elements(given: list[str]) -> list[str]:
         """Options may share a column, as when two have the same effect."""
-        return [element for name in given for element in quantities.names([name])]
+        names = (n for text in given for n in ([text] if quantities.has(text) else _listed(text)))
+        return [element for name in names for element in quantities.names([name])]
 
     names = elements(decision.net_benefit or decision.costs)
     options, effects, read = [_option(name, names) for name in names], None, list(names)
@@ -120,6 +125,15 @@ def choosing(decision: Decision, quantities: Quantities) -> Choosing:
     return Choosing(options, read, benefits, loss, decision.threshold, thresholds, swept, people)
 
 
+def increments(decision: Decision | None, quantities: Quantities) -> Iterator[Column]:
+    """Each option's net benefit, and its lead over each of the first few others."""
+    if decision is not None:
+        benefits = choosing(decision, quantities).net_benefits
+        yield from (row.view for row in benefits)
+        for first, second in combinations(benefits[:_MOST_COMPARED], 2):
+            yield partial(np.subtract, first, second)
+
+
 def _option(name: str, names: Sequence[str]) -> str:
     """`Novel` for `cost[Novel]`, but `cost[2]` stays."""
     label = name.partition("[")[2].removesuffix("]")
@@ -146,6 +160,10 @@ def _paired(options: list[str], effects: list[str]) -> list[str]:
                 f"{', '.join(effects)}. Give the options the same names, or the same order."
             )
     return effects
+
+
+def _listed(text: str) -> list[str]:
+    return group_members(text) or [text]
 
 
 def group_members(item: str | Sequence[str]) -> list[str]:

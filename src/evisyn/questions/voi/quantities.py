@@ -167,13 +167,14 @@ class TableQuantities(Quantities):
         super().__init__(table.count, table.chains)
         self.table = table
 
-    def shuffle_if_sorted(self, rng: np.random.Generator) -> None:
-        """Rows that were sorted by a column would pass for a chain that never mixes."""
+    def shuffle_if_sorted(self, rng: np.random.Generator, derived: Iterable[Column] = ()) -> None:
+        """Rows that were sorted by a column, or by something `derived` from the columns, would
+        pass for a chain that never mixes."""
         table, computed = self.table, self.computed
         if table.chains > 1:
             return
         own = (read for name, read in table.columns.items() if name not in table.incidental)
-        if any(map(_is_sorted, [*own, *computed.columns.values()])):
+        if any(map(_is_sorted, [*own, *computed.columns.values(), *derived])):
             order = rng.permutation(self.count)
             self.table, self.computed = table.reordered(order), computed.reordered(order)
 
