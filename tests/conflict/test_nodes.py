@@ -176,3 +176,18 @@ def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
     found = evisyn.conflict("example:influenza", method="source")
     assert "y_icu[2]" in found.flagged
     assert not evisyn.conflict("example:influenza-null", method="source").flagged
+
+
+def test_a_score_check_without_power_gives_no_p():
+    """The exact p is 0.0027, but the collapsed weights would give about 0.2."""
+    text = "model { a ~ dnorm(0, 1); b ~ dnorm(0, 0.01); y ~ dnorm(a + b, 100) }"
+    result = evisyn.conflict(text, {"y": 30.15}, nodes="a", method=["split", "score"], draws=2000)
+    rows = result.conflicts.set_index("method")
+    assert rows["verdict"].to_dict() == {"split": "conflict", "score": "not checkable"}
+    assert "split it instead" in rows["note"]["score"]
+
+
+def test_a_split_with_every_source_on_one_side_says_how_to_divide_them():
+    text = "model { a ~ dnorm(0, 1.0E-4); y1 ~ dnorm(a, 1); y2 ~ dnorm(a, 1) }"
+    result = evisyn.conflict(text, {"y1": 0, "y2": 4}, nodes="a", method="split")
+    assert "--direct" in result.conflicts["note"][0]

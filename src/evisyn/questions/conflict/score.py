@@ -10,7 +10,7 @@ from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import NotCheckableError, ScoreCheck
+from evisyn.questions.conflict.checks import LEVEL, NotCheckableError, ScoreCheck
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition
@@ -18,7 +18,7 @@ from evisyn.questions.conflict.pool import Pool, Sides, relative, whole_reader
 from evisyn.questions.conflict.tails import TailArea, tail_area, upper_tail
 
 _MAX_POOL, _MAX_PAIRS, _MAX_COSTLY_TERMS, _PAIRS_AT_ONCE = 20_000, 10**8, 10**7, 200_000
-_MIN_EFFECTIVE, _BLOCKS = 10, 8
+_MIN_EFFECTIVE, _BLOCKS, _MOST_NOISE = 10, 8, 0.5
 
 
 def refuse_unscorable(fitted: Posterior, partition: Partition, settings: Settings) -> None:
@@ -29,7 +29,7 @@ def refuse_unscorable(fitted: Posterior, partition: Partition, settings: Setting
     if sum(len(relation.target) for relation in model.relations_of(nodes)) > 1:
         raise NotCheckableError("A score check takes one node at a time; split the group instead.")
     if vague.flat(model, nodes):
-        raise NotCheckableError("Its prior is flat, so the data cannot conflict with it.")
+        raise NotCheckableError("Its prior is flat, so it has no score. Any bounds go unchecked.")
     if len(vague.vague_founders(fitted, model.mask(nodes), settings.rng("vague"), vague.FAR_WIDER)):
         raise NotCheckableError("Its prior is vague, so the data cannot conflict with it.")
 
@@ -63,6 +63,8 @@ def check_score(
     observed = model.data[pool.direct][:, None]
     data = np.hstack([pool.simulated_data(slice(None, None, step), rng), observed])
     means = _reweighted_means(pool, scores, data)
+    count = 1 if family.tail else sides.relation.target.size
+    blurred = _is_mostly_noise(means[:, :count, :-1])
     weights = relative(pool.log_likelihoods(observed))[0].astype(float)
     if weights.sum() ** 2 < _MIN_EFFECTIVE * (weights @ weights):
         # Too few draws of the pool lie near the data.
@@ -72,7 +74,6 @@ def check_score(
         kept = _leaving_out_blocks(exact.shape[1]) * weights
         means[1:, :, :-1] = means[0, :, :-1]
         means[:, :, -1] = kept @ np.where(weights > 0, exact, 0).T / kept.sum(1, keepdims=True)
-    count = 1 if family.tail else sides.relation.target.size
     reference, statistic = means[0, :, :-1], means[0, :, -1]
     metric = Metric.learn(reference[:count])
 
@@ -85,6 +86,11 @@ def check_score(
 
     # The averages have Monte Carlo errors of their own, which move p too.
     tail, *partial = map(tail_of, means)
+    if blurred and tail.p >= LEVEL:
+        raise NotCheckableError(
+            "Too few draws fit any one data set, so a score check could miss a clear conflict; "
+            "split it instead."
+        )
     spread = np.std([each.p for each in partial]) * np.sqrt(_BLOCKS - 1)
     shifts = slice(-sides.relation.target.size, None)
     gaps = (statistic - np.median(reference, axis=1))[shifts] / (reference[shifts].std(1) + 1e-300)
@@ -98,6 +104,13 @@ def check_score(
         direction=int(np.sign(gaps[worst])),
         expansion=name,
     )
+
+
+def _is_mostly_noise(means: Floats) -> bool:
+    """Whether the reference owes more of its width to collapsed weights than to the data."""
+    centred = means - means.mean(axis=2, keepdims=True)
+    noise = centred[1:].var(axis=0).mean(axis=1) * (_BLOCKS - 1)
+    return bool((noise > _MOST_NOISE * centred[0].var(axis=1)).all())
 
 
 def _scores_and_shifts(

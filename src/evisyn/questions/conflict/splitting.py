@@ -49,7 +49,14 @@ def refuse_unsplittable(partition: Partition) -> None:
         raise NotCheckableError("The direct evidence has too few numbers to estimate it alone.")
     flat = model.stochastic[partition.nodes].all() and vague.flat(model, partition.nodes)
     if flat and not partition.rest().parameters[partition.nodes].any():
-        raise NotCheckableError("Besides the direct evidence, only a flat prior informs it.")
+        raise _uninformed(partition, "only a flat prior")
+
+
+def _uninformed(partition: Partition, prior: str) -> NotCheckableError:
+    hint = " To set some of its sources against the others, name them with --direct."
+    return NotCheckableError(
+        f"Besides the direct evidence, {prior} informs it.{hint * (len(partition.sources) > 1)}"
+    )
 
 
 def check_split(
@@ -103,7 +110,8 @@ def check_split(
         kept = np.isfinite(other).all(axis=0)
         return _compared(partition, direct[:, kept], other[:, kept], ranges, 1, nuisance).p or 1
 
-    _refuse_vague_rest(rest, nodes, direct, TailArea(check.p or 1, check.mcse or 0), p_against, rng)
+    tail = TailArea(check.p or 1, check.mcse or 0)
+    _refuse_vague_rest(rest, partition, direct, tail, p_against, rng)
     if (check.p or 1) >= LEVEL or not blame.within_reach(indirect, np.median(direct, axis=1)):
         return check
     element = model.nodes(check.element)
@@ -184,12 +192,13 @@ def _jointly(
 
 def _refuse_vague_rest(
     rest: Posterior,
-    nodes: Ints,
+    partition: Partition,
     direct: Floats,
     tail: TailArea,
     p_against: Callable[[Floats], float],
     rng: np.random.Generator,
 ) -> None:
+    nodes = partition.nodes
     model, indirect, middle = rest.model, rest.values(nodes), np.median(direct, axis=1)
     prior = evaluate(model, vague.no_draws(direct.shape[1]), nodes, simulating(rng))
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
@@ -212,7 +221,7 @@ def _refuse_vague_rest(
             and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
         )
     if refused:
-        raise NotCheckableError("Besides the direct evidence, little but a vague prior informs it.")
+        raise _uninformed(partition, "little but a vague prior")
 
 
 def _compared(
