@@ -42,3 +42,9 @@ def test_an_unknown_index_can_be_observed():
 def test_two_values_for_one_node_are_refused():
     with pytest.raises(InputError, match="y is given twice, as 3 and as 4"):
         evisyn.explain(MODEL.format("y ~ dnorm(d, 1)"), DATA, targets="d", findings=["y=3", "y=4"])
+
+
+def test_a_loaded_model_refuses_too():
+    model = evisyn.load(MODEL.format("y ~ dnorm(d + m[x], 1)"), DATA).model
+    with pytest.raises(InputError, match="x cannot be changed here"):
+        model.observe("x", 2)

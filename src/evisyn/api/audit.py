@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,8 @@ from evisyn.report.audit import AuditResult
 from evisyn.report.fit import FitResult
 from evisyn.report.words import listed
 
-__all__ = ["AuditResult", "audit"]
+if TYPE_CHECKING:
+    from evisyn.report.network import NetworkAuditResult
 
 _MAX_DEFAULT_TARGETS = 8
 # The value of information needs more draws than a posterior table, and here they are cheap.
@@ -44,7 +45,7 @@ def audit(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> Any:
+) -> "AuditResult | NetworkAuditResult":
     """Fit a model, and ask what drives the answer, what conflicts and what is worth learning.
 
     The result holds the results of `fit`, `explain`, `conflict` (by source) and `voi`, as

@@ -26,8 +26,6 @@ from evisyn.report.result import Provenance
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["DiagnosticResult", "diagnose"]
-
 
 def diagnose(
     table: str | Path | DataFrame | UserTable,

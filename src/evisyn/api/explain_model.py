@@ -14,7 +14,6 @@ from evisyn.api.fit import analysis_of, fit_result, posterior_of
 from evisyn.errors import InputError, SamplingError
 from evisyn.formats.analysis import Analysis
 from evisyn.formats.events import is_event, with_events
-from evisyn.formats.fixed_data import check_changeable
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import Settings
 from evisyn.questions.explain.measures import Thresholds
@@ -57,7 +56,6 @@ def explain_model(
     wanted = as_names(subsets) or (("all",) if versus else ())
     members = [source.name for source in chosen_sources(graph, sources, wanted)]
     observations = [observation_of(graph, text) for text in dict.fromkeys(as_names(what_if))]
-    check_changeable(analysis, np.array([one.node for one in observations], dtype=int))
     if members and notify:
         notify(
             f"The subsets of {len(members)} sources need {2 ** len(members) - 1} posteriors beside "
@@ -110,7 +108,6 @@ def _observing(analysis: Analysis, findings: FindingsInput) -> Analysis:
         except (TypeError, ValueError):
             raise InputError(f"Write the finding on {name} as {name}=NUMBER.") from None
         model, nodes = model.observe(name, numbers), model.nodes(name)
-        check_changeable(analysis, nodes[model.data[nodes] != analysis.model.data[nodes]])
         for node, new in zip(nodes.tolist(), model.data[nodes].tolist(), strict=True):
             if (old := stated.setdefault(node, new)) != new:
                 raise InputError(f"{model.name(node)} is given twice, as {old:g} and as {new:g}.")

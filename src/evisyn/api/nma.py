@@ -28,8 +28,6 @@ from evisyn.report.result import Provenance
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["NmaResult", "nma"]
-
 
 def nma(
     table: str | Path | DataFrame | UserTable,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evisyn.api.common import announced
-from evisyn.designs.trial import Trial, from_dict, read_trial, write_trial
+from evisyn.designs.trial import Trial, from_dict, read_trial
 from evisyn.designs.trial.appraisal import appraise
 from evisyn.designs.trial.checks import checked
 from evisyn.designs.trial.drafts import draft_trial
@@ -20,17 +20,6 @@ from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.registry import RecordResult
 from evisyn.report.result import Provenance
 from evisyn.report.trial import TrialResult
-
-__all__ = [
-    "RecordResult",
-    "Trial",
-    "TrialResult",
-    "import_trial",
-    "read_trial",
-    "record_outcomes",
-    "trial",
-    "write_trial",
-]
 
 
 def trial(

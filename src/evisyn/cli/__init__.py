@@ -1,12 +1,11 @@
 """The command line: parse, call the library, print. Commands import the library only when run."""
 
 import os
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
 import evisyn
+from evisyn.cli import audit, conflict, diagnose, example, explain, fit, nma, serve, trial, voi
 
 app = typer.Typer(
     help=evisyn.__doc__,
@@ -16,10 +15,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = "audit fit explain conflict voi nma trial diagnose example serve"
-for _name in _COMMANDS.split():
-    if find_spec(f"evisyn.cli.{_name}"):
-        app.command()(getattr(import_module(f"evisyn.cli.{_name}"), _name))
+for _command in (
+    audit.audit,
+    fit.fit,
+    explain.explain,
+    conflict.conflict,
+    voi.voi,
+    nma.nma,
+    trial.trial,
+    diagnose.diagnose,
+    example.example,
+    serve.serve,
+):
+    app.command()(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -42,7 +42,6 @@ def trial(
     run: Run,
 ) -> None:
     """Appraise a randomised trial from its patient flow."""
-    from evisyn.api import trial as api
     from evisyn.designs.trial.drafts import UnansweredError
     from evisyn.report.terminal import printable
 
@@ -65,7 +64,7 @@ def trial(
         raise InputError("already exists. Choose another name.", Place(str(save_draft)))
     if outcome is not None:
         try:
-            draft = api.import_trial(file, outcome, study=study, **choices)
+            draft = evisyn.import_trial(file, outcome, study=study, **choices)
         except UnansweredError as error:
             raise InputError(error.wording(flags=True)) from None
         if run.json:
@@ -73,17 +72,17 @@ def trial(
         elif not save_draft:
             echo(printable(draft.to_toml()), nl=False)
         if save_draft:
-            api.write_trial(draft, save_draft)
+            evisyn.write_trial(draft, save_draft)
             say(f"Draft written to {save_draft}. Check its notes before appraising it.")
         return
     if is_record:
-        run(lambda **_: api.record_outcomes(file, study=study))
+        run(lambda **_: evisyn.record_outcomes(file, study=study))
         say("To draft a trial file, add --outcome N.")
         return
 
-    def save(result: api.TrialResult) -> None:
+    def save(result: evisyn.TrialResult) -> None:
         if save_bugs:
             result.save_bugs(save_bugs)
             say(f"Models written to {save_bugs}")
 
-    run(partial(api.trial, file), save=save)
+    run(partial(evisyn.trial, file), save=save)

@@ -53,6 +53,7 @@ class Model:
     censoring: tuple[Censoring, ...] = ()
     inits: tuple[Mapping[str, Floats], ...] = ()
     dialect: str | None = None
+    built_in: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.data.flags.writeable = self.weights.flags.writeable = False
@@ -304,6 +305,15 @@ class Model:
             model = model.weight(source, 0)
         return model
 
+    def check_changeable(self, nodes: Ints) -> None:
+        """Refuse observations whose present values would stay behind in some part of the model."""
+        for node in nodes[self.constant[nodes]]:
+            if use := self.built_in.get(self.variable_of(node).name):
+                raise InputError(
+                    f"{self.name(node)} cannot be changed here, because it also {use}, which is "
+                    "settled when the model is read. Change it in the data, and run again."
+                )
+
     def observe(self, name: str, value: ArrayLike) -> Model:
         """A model in which a stochastic node is observed at `value`, wherever it is used."""
         from evisyn.model.checks import check_values
@@ -314,6 +324,7 @@ class Model:
         numbers = np.asarray(value, dtype=float).ravel()
         if len(numbers) != len(nodes) or not np.isfinite(numbers).all():
             raise InputError(f"{name} needs {len(nodes)} finite value(s), but got {numbers}.")
+        self.check_changeable(nodes[self.data[nodes] != numbers])
         data = self.data.copy()
         data[nodes] = numbers
         altered = replace(self, data=data)

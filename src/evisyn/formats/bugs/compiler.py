@@ -9,6 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import dialects
 from evisyn.formats.bugs.builder import Builder
+from evisyn.formats.bugs.built_in import built_in_uses
 from evisyn.formats.bugs.censoring import with_censoring, without_idle_limits
 from evisyn.formats.bugs.data_names import recased, unused_data, unused_observations
 from evisyn.formats.bugs.definitions import check_order, check_parents, with_transformed_data
@@ -73,7 +74,7 @@ def compile_model(
             found = replace(found, notes=(*found.notes, note))
     if isinstance(found, InputError):
         raise found
-    return found
+    return replace(found, built_in=built_in_uses(program, found))
 
 
 def _compiled(

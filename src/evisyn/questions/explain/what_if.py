@@ -62,6 +62,7 @@ def observation_of(model: Model, text: str) -> Observation:
     if len(nodes) != 1:
         hint = f" Choose one of {', '.join(model.names(nodes[:6]))}." if len(nodes) else ""
         raise InputError(f"What-if varies one observed number, but {name} has {len(nodes)}.{hint}")
+    model.check_changeable(nodes)
     (relation,) = model.stochastic_rows(model.mask(nodes))
     node, whole = int(nodes[0]), relation.family.discrete
     if whole and relation.target.ndim > 1:

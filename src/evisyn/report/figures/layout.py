@@ -62,7 +62,7 @@ def _positions(layer: np.ndarray, links: np.ndarray, sizes: Floats) -> Floats:
         tangle = np.abs(np.diff(position[links])).sum() + 3 * np.ptp(position)
         if tangle < least:
             best, least = position.copy(), tangle
-    return best - best.min()
+    return np.asarray(best - best.min())
 
 
 def _spaced(wanted: Floats, sizes: Floats) -> Floats:

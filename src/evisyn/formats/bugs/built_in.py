@@ -2,27 +2,8 @@
 
 from collections.abc import Iterator
 
-from evisyn.arrays import Ints
-from evisyn.errors import InputError
-from evisyn.formats.analysis import Analysis
-from evisyn.formats.bugs.parser import parse
-from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Term, leaves, walk
+from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Program, Term, leaves, walk
 from evisyn.model.graph import Model
-
-
-def check_changeable(analysis: Analysis, nodes: Ints) -> None:
-    """Refuse nodes whose present values would stay behind in some part of the model."""
-    model = analysis.model
-    given = nodes[model.constant[nodes]]
-    if not len(given) or not analysis.text:
-        return
-    uses = _fixed_uses(analysis.text, model)
-    for node in given.tolist():
-        if use := uses.get(model.variable_of(node).name):
-            raise InputError(
-                f"{model.name(node)} cannot be changed here, because it also {use}, which is "
-                "settled when the model is read. Change it in the data, and run again."
-            )
 
 
 def _values_in(*terms: Term) -> Iterator[str]:
@@ -33,8 +14,8 @@ def _values_in(*terms: Term) -> Iterator[str]:
             yield from _values_in(*term.parts)
 
 
-def _fixed_uses(text: str, model: Model) -> dict[str, str]:
-    program = parse(text, "")
+def built_in_uses(program: Program, model: Model) -> dict[str, str]:
+    """For each variable whose values were settled into the graph, how they were used."""
     uses: dict[str, str] = {}
     for leaf in leaves(program.data):
         uses |= dict.fromkeys(_values_in(*leaf.terms[1:]), "enters the data block")
