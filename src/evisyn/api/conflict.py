@@ -22,8 +22,6 @@ from evisyn.report.conflict_words import CHECK_NAMES
 from evisyn.report.result import Provenance
 from evisyn.report.words import listed
 
-__all__ = ["ConflictResult", "conflict"]
-
 
 def conflict(
     model: Any,

@@ -40,8 +40,6 @@ from evisyn.report.words import listed
 if TYPE_CHECKING:
     from evisyn.report.network import NetworkVoiResult
 
-__all__ = ["Study", "VoiResult", "voi"]
-
 # Without named parameters, the most promising are reported, up to these numbers.
 _MOST_OF_MODEL, _MOST_OF_TABLE = 30, 200
 _MOST_AUDIT_TARGETS = 50

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
+import evisyn
 from evisyn.cli.running import Run, analysis_command, say
 from evisyn.errors import InputError, Place
 
