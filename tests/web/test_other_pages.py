@@ -154,6 +154,19 @@ def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
     assert page.locator("#section img").first.get_attribute("src") in report
 
 
+def test_a_job_that_starts_late_is_not_shown_under_other_files(page, user, tmp_path):
+    held = []
+    page.route("**/audit/start", lambda route: held.append(route))
+    with page.expect_request("**/audit/start"):
+        page.goto("/audit")
+    user.open(written(tmp_path, "m.bug", MODEL), written(tmp_path, "d.R", "y <- c(3, 5, 14)"))
+    expect(page.locator("#stage")).to_contain_text("press Run")
+    with page.expect_response(re.compile("/audit/(cancel|status)")) as following:
+        held[0].continue_()
+    assert following.value.url.endswith("/cancel")
+    expect(page.locator("#stage")).to_contain_text("press Run")
+
+
 def test_audit_of_a_meta_analysis_and_of_draws(page, user, tmp_path):
     table = "study,treatment,events,n\na,X,9,80\na,Y,20,80\nb,X,12,90\nb,Y,18,85\n"
     trials = written(tmp_path, "trials.csv", table)
@@ -170,6 +183,15 @@ def test_audit_of_a_meta_analysis_and_of_draws(page, user, tmp_path):
     user.click("Run")
     finish(page)
     assert user.tables() == cli_json("nma", trials, "--effects", "fixed", "--reference", "Y")
+    expect(page.locator("#outdated")).to_be_hidden()
+    page.get_by_label("Compare with").select_option("X")
+    expect(page.locator("#outdated")).to_be_visible()
+    page.reload()
+    finish(page)
+    expect(page.locator("#outdated")).to_be_visible()
+    expect(page.locator("#findings")).to_have_css("opacity", "0.4")
+    page.get_by_label("Compare with").select_option("Y")
+    expect(page.locator("#outdated")).to_be_hidden()
 
     user.open(draws)
     page.get_by_label("These columns are").select_option("net_benefit")

@@ -90,7 +90,8 @@ def _keywords(subject: Subject, form: Form) -> dict[str, Any]:
     targets = [*form.targets, *_names(form, "more")]
     if subject.verb == "voi":
         # A file's own targets come with its loss, which naming them again would reset.
-        return {**_of_draws(form, [] if targets == [*subject.chosen] else targets), **seed}
+        own = form.role == "targets" and targets == [*subject.chosen]
+        return {**_of_draws(form, [] if own else targets), **seed}
     if subject.verb == "nma":
         choices = {"reference": form.reference or None, "better": form.better or None}
         return {"effects": form.pooling, **choices, **seed, **draws}
@@ -111,7 +112,7 @@ def _finished(job: Job | None) -> Finished:
 @router.post("/open")
 def open_files(view: View, uploads: Stored) -> Reply:
     subject = _subject(view, uploads)
-    names = [path.name for path in uploads.get(view.files).paths]
+    names = [path.name for path in uploads.get(view.files).paths if path not in subject.unused]
     return {
         "chosen": subject.chosen,
         "html": {

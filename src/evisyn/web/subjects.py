@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from evisyn.api.fit import analysis_of
 from evisyn.designs.nma.table import read_network
 from evisyn.errors import InputError, Place
 from evisyn.formats.analysis_file import DrawsFile
-from evisyn.formats.draws import is_draws_file, read_draws
+from evisyn.formats.draws import files_of, is_draws_file, read_draws
 from evisyn.formats.networks import is_network
 from evisyn.formats.tables import TABLE_SUFFIXES, read_table
 from evisyn.formats.text import read_text
@@ -19,6 +19,7 @@ from evisyn.formats.toml_files import parse_toml
 from evisyn.inference.tasks import Progress
 from evisyn.report.result import Result
 from evisyn.report.words import listed
+from evisyn.web.uploads import named_in
 
 _MODEL_SUFFIXES = (".bug", ".bugs", ".jags", ".jag")
 _MODEL_BLOCK = re.compile(r"^\s*model\s*\{", re.MULTILINE)
@@ -27,13 +28,15 @@ _MODEL_BLOCK = re.compile(r"^\s*model\s*\{", re.MULTILINE)
 @dataclass(frozen=True)
 class Subject:
     """`verb` is the library's. `names` can be chosen (as targets, or as the reference treatment),
-    and `chosen` are those that the file chooses itself."""
+    and `chosen` are those that the file chooses itself. `unused` files were opened with an
+    analysis file that does not name them."""
 
     verb: Literal["audit", "nma", "voi"]
     title: str
     paths: tuple[Path, ...]
     names: tuple[str, ...]
     chosen: tuple[str, ...] = ()
+    unused: tuple[Path, ...] = ()
 
     def analyse(self, keywords: dict[str, Any], progress: Progress) -> Result:
         """Call this in a process of its own, because it changes the working directory."""
@@ -49,12 +52,7 @@ def subject_of(paths: tuple[Path, ...], dialect: str | None = None) -> Subject:
     if any(map(is_network, paths)):
         raise InputError("This is a Bayesian network. Open it on the Network page.")
     if main := _one([path for path in paths if path.suffix.lower() == ".toml"], "analysis file"):
-        text = read_text(main)
-        if "draws" not in tomllib.loads(text):
-            return _model((main,), dialect)
-        file = parse_toml(text, DrawsFile, main.name)
-        names = _columns([main.parent / name for name in file.draws], file.sheet)
-        return Subject("voi", file.title or main.name, (main,), names, tuple(file.targets))
+        return _analysis_file(main, paths, dialect)
     if model := _one([path for path in paths if _is_model(path)], "model"):
         return _model((model, *(path for path in paths if path != model)), dialect)
     if stray := next((path for path in paths if not is_draws_file(path)), None):
@@ -63,6 +61,22 @@ def subject_of(paths: tuple[Path, ...], dialect: str | None = None) -> Subject:
     if len(paths) == 1 and (treatments := _treatments(paths[0])):
         return Subject("nma", paths[0].name, paths, treatments)
     return Subject("voi", listed([path.name for path in paths], 3), paths, _columns(list(paths)))
+
+
+def _analysis_file(main: Path, paths: tuple[Path, ...], dialect: str | None) -> Subject:
+    text = read_text(main)
+    keys = tomllib.loads(text)
+    used = [main, *(main.parent / name for name in named_in(keys))]
+    if "draws" in keys:
+        file = parse_toml(text, DrawsFile, main.name)
+        draws = [main.parent / name for name in file.draws]
+        # Its targets come first, so that the form sends them back whole and in their order.
+        names = tuple(dict.fromkeys([*file.targets, *_columns(draws, file.sheet)]))
+        subject = Subject("voi", file.title or main.name, (main,), names, tuple(file.targets))
+        used += files_of(draws)
+    else:
+        subject = _model((main,), dialect)
+    return replace(subject, unused=tuple(path for path in paths if path not in used))
 
 
 def _one(paths: list[Path], kind: str) -> Path | None:

@@ -57,6 +57,11 @@ def _texts(table: object, keys: Iterable[str]) -> list[str]:
     return [item for item in items if isinstance(item, str)]
 
 
+def named_in(keys: Mapping[str, Any]) -> list[str]:
+    """Whatever in an analysis file may be the name of another file."""
+    return [*_texts(keys, _FILE_KEYS), *_texts(keys.get("decision"), _DECISION_KEYS)]
+
+
 def _check(name: str, files: Mapping[str, bytes]) -> None:
     if not _PLAIN_NAME.fullmatch(name) or len(name.encode()) > _MAX_NAME_BYTES:
         raise InputError(f"{name[:60]!r} is not a plain file name. Rename the file.")
@@ -74,7 +79,7 @@ def _check(name: str, files: Mapping[str, bytes]) -> None:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}.", Place(name)) from None
     absent = [named for named in _texts(keys, _FILE_KEYS) if named not in files]
-    if strays := absent or [*filter(leaves_folder, _texts(keys.get("decision"), _DECISION_KEYS))]:
+    if strays := absent or [*filter(leaves_folder, named_in(keys))]:
         raise InputError(
             f"it names {strays[0][:100]}, which was not opened with it. Select it and all its "
             "files together, and name each without a folder.",

@@ -20,10 +20,23 @@ function showStage(text, done) {
   else byId("progress").removeAttribute("value");
 }
 
+// An analysis is too slow to follow each edit, so its results say when the form has left them behind.
+function markOutdated() {
+  const outdated = byId("findings").hasChildNodes() && JSON.stringify(state.form) !== JSON.stringify(state.asked);
+  byId("outdated").hidden = !outdated;
+  document.body.classList.toggle("outdated", outdated);
+}
+
+function keepForm() {
+  keep({ form: valuesOf(form) });
+  markOutdated();
+}
+
 async function watch() {
   const reply = await ask("status", view());
   if (reply.status === "forgotten") return run(state.asked);
   if (!byId("findings").hasChildNodes()) byId("findings").innerHTML = reply.findings;
+  markOutdated();
   if (reply.status === "running") {
     showStage(`${reply.stage}…`, reply.done);
     timer = setTimeout(() => attempt(watch, form), POLL_MS);
@@ -46,10 +59,13 @@ async function stop() {
 
 async function run(values) {
   // Never abandoned, because a job whose id is lost could not be cancelled.
-  const { job } = await ask("start", { files: state.files, form: values }, Symbol());
+  const { files } = state;
+  const { job } = await ask("start", { files, form: values }, Symbol());
+  if (files !== state.files) return ask("cancel", { job }, job);
   const stopping = stop();
   keep({ job, asked: values });
   clearResults();
+  markOutdated();
   await stopping;
   await watch();
 }
@@ -58,7 +74,7 @@ async function describe(values) {
   const reply = await ask("open", { files: state.files, form: values });
   show(reply);
   fill(form, { targets: reply.chosen, ...values });
-  keep({ form: valuesOf(form) });
+  keepForm();
 }
 
 // A model that reads two ways needs its dialect before it can be described.
@@ -72,16 +88,19 @@ async function describeOrAsk(values) {
 }
 
 async function open(files, names) {
-  await stop();
+  const stopping = stop();
+  abandon("open");
   keep({ files, form: {} });
   clearProblems();
   clearResults();
+  markOutdated();
   show({ html: { choices: "" } });
   byId("title").firstElementChild.textContent = names.join(", ") || "Audit";
   byId("dialect").hidden = true;
   fill(form, { dialect: "" });
   showStage("");
   await attempt(async () => {
+    await stopping;
     await describeOrAsk({});
     if (names.length) showStage("Choose what to ask, and press Run.");
     else await run(state.form);
@@ -96,7 +115,7 @@ async function resume() {
 }
 
 form.addEventListener("input", ({ target }) => {
-  keep({ form: valuesOf(form) });
+  keepForm();
   if (target.name !== "dialect") return;
   clearProblems();
   attempt(() => describe(state.form), form);
