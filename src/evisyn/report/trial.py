@@ -19,7 +19,7 @@ from evisyn.designs.trial.flow import cohorts
 from evisyn.designs.trial.sensitivity import hoped_odds_ratio
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats.text import read_text, write_text
-from evisyn.formats.trial_file import Trial
+from evisyn.formats.trial_file import ARMS, Trial
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.trial_words import MEANINGS, caveats, sentences
@@ -41,6 +41,13 @@ def _drawing(module: str, function: str, *arguments: object) -> Callable[[], Fig
 def flow_chart(trial: Trial) -> Chart:
     caption = "The flow of patients. Events are counted among those who were followed up."
     return Chart("flow", caption, _drawing("trial_flow", "flow", trial))
+
+
+_MEASURES = {
+    "risk_difference": "Difference in risk",
+    "risk_ratio": "Risk ratio",
+    "odds_ratio": "Odds ratio",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -305,7 +312,7 @@ class TrialResult(Result):
             Listing(f"{ESTIMANDS[estimand]}: the model in BUGS", export.bugs_model(fit.diagram)[0])
             for estimand, fit in self.appraisal.fits.items()
         ]
-        return [
+        sections = [
             self._effects_section(),
             *([Section("Your patient", own)] if own else []),
             Section("The trial", [flow_chart(trial), *source, *trial.notes]),
@@ -313,3 +320,23 @@ class TrialResult(Result):
             Section("What the trial can and cannot tell", [tables["parameters"], tables["models"]]),
             Section("The models", [*listings, Listing("The trial file", trial.to_toml())]),
         ]
+        return [_in_words(section, self.trial) for section in sections]
+
+
+def _in_words(section: Section, trial: Trial) -> Section:
+    """Tables hold keys for scripts, such as `itt`. People see what they stand for."""
+    words = {
+        "estimand": ESTIMANDS,
+        "measure": _MEASURES,
+        "arm": {key: trial.arm(key).name for key in ARMS},
+    }
+
+    def worded(table: Table) -> Table:
+        rows = [
+            {**row, **{c: words[c].get(row[c], row[c]) for c in words if c in row}}
+            for row in table.rows
+        ]
+        return replace(table, rows=rows)
+
+    parts = [worded(part) if isinstance(part, Table) else part for part in section.parts]
+    return replace(section, parts=parts)

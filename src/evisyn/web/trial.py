@@ -1,7 +1,6 @@
 """The Trial page. Every request carries the whole trial, and every edit returns a new one."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -17,7 +16,6 @@ from evisyn.errors import InputError
 from evisyn.formats import registry
 from evisyn.formats.text import read_text
 from evisyn.inference.tasks import Progress
-from evisyn.report.parts import Section, Table
 from evisyn.report.trial import TrialResult
 from evisyn.report.trial_words import sentences
 from evisyn.web import drawings
@@ -29,11 +27,6 @@ from evisyn.web.work import Recent, WhileWanted, beside
 router = APIRouter(prefix="/trial")
 _RESULTS: Recent[TrialResult] = Recent(24)
 _DIAGRAM_TAB = "Influence diagram"
-_MEASURES = {
-    "risk_difference": "Difference in risk",
-    "risk_ratio": "Risk ratio",
-    "odds_ratio": "Odds ratio",
-}
 _ANSWERS = ("event", *ARMS, *(f"{key}_flow" for key in ARMS), "unanalysed")
 
 
@@ -119,25 +112,6 @@ def _previewed(trial: Trial, cohort: str = TRIAL, directive: str = "") -> Reply:
 def _result(view: View, progress: Progress) -> TrialResult:
     trial = design.from_dict(view.trial)
     return _RESULTS.get(trial, lambda: appraise(trial, progress=progress))
-
-
-def _in_words(section: Section, trial: Trial) -> Section:
-    """Tables hold keys for scripts, such as `itt`. The page shows what they stand for."""
-    words = {
-        "estimand": design.ESTIMANDS,
-        "measure": _MEASURES,
-        "arm": {key: trial.arm(key).name for key in ARMS},
-    }
-
-    def worded(table: Table) -> Table:
-        rows = [
-            {**row, **{c: words[c].get(row[c], row[c]) for c in words if c in row}}
-            for row in table.rows
-        ]
-        return replace(table, rows=rows)
-
-    parts = [worded(part) if isinstance(part, Table) else part for part in section.parts]
-    return replace(section, parts=parts)
 
 
 @router.post("/select")
@@ -241,7 +215,7 @@ def section(view: View, progress: WhileWanted) -> Reply:
     sections = {section.title: section for section in result.sections()}
     chosen, bar = tabs([*sections, _DIAGRAM_TAB], view.tab)
     if chosen in sections:
-        shown = section_html(_in_words(sections[chosen], result.trial))
+        shown = section_html(sections[chosen])
         return {"html": {"tabs": bar, "section": shown}}
     offered = {name: design.ESTIMANDS[name] for name in design.estimands(result.trial)}
     estimand = view.estimand if view.estimand in offered else "itt"
