@@ -15,11 +15,11 @@ from evisyn.arrays import Floats
 from evisyn.designs.trial import export
 from evisyn.designs.trial.appraisal import Appraisal
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
-from evisyn.designs.trial.flow import cohorts
+from evisyn.designs.trial.flow import ARMS, cohorts
 from evisyn.designs.trial.sensitivity import hoped_odds_ratio
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats.text import read_text, write_text
-from evisyn.formats.trial_file import ARMS, Trial
+from evisyn.formats.trial_file import Trial
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.trial_words import MEANINGS, caveats, sentences
