@@ -81,6 +81,7 @@ def _whole_fit(trials: int, target: str, folder: Path) -> dict:
 
 
 def _ridge() -> dict:
+    evisyn.fit("example:hiv-pregnancy")  # Imports.
     start = time.process_time()
     posterior = evisyn.fit("example:hiv", targets="mu_U", draws=40_000, workers=1).sample
     seconds = time.process_time() - start
