@@ -14,6 +14,7 @@ from evisyn.errors import SamplingError
 from evisyn.formats.events import is_event
 from evisyn.questions.explain import measures
 from evisyn.questions.explain.omission import Influence, Omission
+from evisyn.report import figures
 from evisyn.report import hypothesis as shared
 from evisyn.report.explain_altered import Reobservations, SourceSubsets
 from evisyn.report.fit import FitResult, diagnostics_section
@@ -142,9 +143,7 @@ class ExplainResult(Result):
         return sentences
 
     def _plot(self) -> Figure:
-        from evisyn.report.figures.explain import influence_plot
-
-        return influence_plot(self._quantities[:_MAX_PLOTTED], self.rows_by_target)
+        return figures.explain.influence_plot(self._quantities[:_MAX_PLOTTED], self.rows_by_target)
 
     def influence_section(self) -> Section:
         caption = (

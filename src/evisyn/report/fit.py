@@ -18,6 +18,7 @@ from evisyn.formats.analysis import Analysis
 from evisyn.formats.events import is_event
 from evisyn.formats.text import write_text
 from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.report import figures
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import cell, number
@@ -126,10 +127,8 @@ class FitResult(Result):
         return Table("Posterior of the targets", COLUMNS, self.rows[: self.headline], _NOTE)
 
     def _strips(self) -> Figure:
-        from evisyn.report.figures.posterior import strips
-
         nodes = self.nodes[: min(self.headline or len(self.nodes), _MAX_STRIPS)]
-        return strips(self.sample.model.names(nodes), self.sample.values(nodes))
+        return figures.posterior.strips(self.sample.model.names(nodes), self.sample.values(nodes))
 
     def posterior_section(self) -> Section:
         caption = (
@@ -154,9 +153,7 @@ class FitResult(Result):
         )
 
     def _graph(self, flagged: Sequence[str]) -> Figure:
-        from evisyn.report.figures.graph import model_graph
-
-        return model_graph(self.sample.model, flagged, self.nodes[: self.headline])
+        return figures.graph.model_graph(self.sample.model, flagged, self.nodes[: self.headline])
 
     def sections(self) -> list[Section]:
         return [

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from evisyn.report import figures
 from evisyn.report.parts import Chart
 from evisyn.report.words import cell, heading
 
@@ -20,9 +21,7 @@ MAX_ROWS, FOLDED_ABOVE = 1000, 25
 
 
 def _image(chart: Chart) -> str:
-    from evisyn.report.figures.style import svg
-
-    return "data:image/svg+xml;base64," + b64encode(svg(chart)).decode()
+    return "data:image/svg+xml;base64," + b64encode(figures.style.svg(chart)).decode()
 
 
 @cache

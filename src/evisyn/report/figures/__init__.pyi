@@ -1,0 +1,11 @@
+from . import conflict as conflict
+from . import diagnostic as diagnostic
+from . import explain as explain
+from . import graph as graph
+from . import hypothesis as hypothesis
+from . import nma as nma
+from . import posterior as posterior
+from . import style as style
+from . import trial as trial
+from . import trial_flow as trial_flow
+from . import voi as voi
