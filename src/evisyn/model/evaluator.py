@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model import values
+from evisyn.model.distributions.base import at_limit
 from evisyn.model.expressions import Expr, refs
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, first_nodes
@@ -31,10 +33,15 @@ class Draws:
     def count(self) -> int:
         return int(self.values.shape[1])
 
+    @cached_property
+    def held(self) -> Bools:
+        """The rows with a draw that is nearer to 0 or 1 than can be stored."""
+        return np.asarray(at_limit(self.values).any(axis=1))
+
     def take(self, draws: Ints | slice) -> "Draws":
         return Draws(self.nodes, self.values[:, draws])
 
-    def only(self, chosen: np.ndarray) -> "Draws":
+    def only(self, chosen: Bools) -> "Draws":
         """The draws of the nodes in a mask."""
         rows = np.flatnonzero(self.nodes < len(chosen))
         rows = rows[chosen[self.nodes[rows]]]

@@ -96,7 +96,7 @@ def simulate(relation: Stochastic, read: Reader, rng: np.random.Generator, draws
     args = [value_of(arg, read) for arg in relation.args]
     if not relation.truncated:
         return relation.family.sample(rng, size, *args)
-    return truncated_quantile(relation, read, rng.random(size))
+    return relation.family.held(truncated_quantile(relation, read, rng.random(size)))
 
 
 def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Floats:

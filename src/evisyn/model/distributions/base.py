@@ -58,6 +58,13 @@ POSITIVE_DEFINITE = Domain("a symmetric positive definite matrix", _positive_def
 
 Bound = Expr | float | None
 
+# A draw that would round to 0 or 1 is held here, where it is a valid precision or probability.
+LEAST, MOST = 1e-300, float(np.nextafter(1, 0))
+
+
+def at_limit(values: Floats) -> Bools:
+    return np.asarray((values == LEAST) | (values == MOST))
+
 
 def from_log_survival(survival: Expr) -> tuple[Expr, Expr]:
     return call("log1m_exp", survival), survival
@@ -122,4 +129,11 @@ class Distribution:
             values[...] = self.draw(rng, *full)
         elif valid.any():
             values[valid] = self.draw(rng, *(arg[valid] for arg in full))
-        return values
+        return self.held(values)
+
+    def held(self, values: Floats) -> Floats:
+        """Draws kept off the ends of the support, which only rounding can reach."""
+        if self.support in (PROBABILITY, SIMPLEX):
+            return values.clip(LEAST, MOST)
+        positive = self.support in (POSITIVE, NON_NEGATIVE) and not self.discrete
+        return np.maximum(values, LEAST) if positive else values

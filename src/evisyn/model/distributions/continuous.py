@@ -5,6 +5,7 @@ from scipy import special
 
 from evisyn.arrays import Floats
 from evisyn.model.distributions.base import (
+    LEAST,
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
@@ -39,7 +40,7 @@ def _laplace_tails(x: Expr, mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
     return log_cdf(z), log_cdf(call("negate", z))
 
 
-def _at_least(x: Expr, least: Expr | float = 1e-300) -> Expr:
+def _at_least(x: Expr, least: Expr | float = LEAST) -> Expr:
     return call("fmax", x, least)
 
 
@@ -164,8 +165,7 @@ CONTINUOUS = {
         log_pdf=lambda x, r, rate: (
             r * np.log(rate) + special.xlogy(r - 1, x) - rate * x - special.gammaln(r)
         ),
-        # Vague priors underflow to 0, which is not a valid precision or rate for their children.
-        draw=lambda rng, r, rate: np.maximum(rng.standard_gamma(r) / rate, 1e-300),
+        draw=lambda rng, r, rate: rng.standard_gamma(r) / rate,
         cdf=lambda x, r, rate: special.gammainc(r, rate * np.maximum(x, 0)),
         ccdf=lambda x, r, rate: special.gammaincc(r, rate * np.maximum(x, 0)),
         quantile=lambda q, r, rate: special.gammaincinv(r, q) / rate,
@@ -193,7 +193,7 @@ CONTINUOUS = {
         log_pdf=lambda x, k: (
             special.xlogy(k / 2 - 1, x) - x / 2 - k / 2 * np.log(2) - special.gammaln(k / 2)
         ),
-        draw=lambda rng, k: np.maximum(rng.chisquare(k), 1e-300),
+        draw=lambda rng, k: rng.chisquare(k),
         cdf=lambda x, k: special.gammainc(k / 2, np.maximum(x, 0) / 2),
         ccdf=lambda x, k: special.gammaincc(k / 2, np.maximum(x, 0) / 2),
         quantile=lambda q, k: 2 * special.gammaincinv(k / 2, q),
@@ -223,7 +223,7 @@ CONTINUOUS = {
         log_pdf=lambda x, r, rate, b: (
             np.log(b / x) + b * r * np.log(rate * x) - (rate * x) ** b - special.gammaln(r)
         ),
-        draw=lambda rng, r, rate, b: np.maximum(rng.standard_gamma(r) ** (1 / b) / rate, 1e-300),
+        draw=lambda rng, r, rate, b: rng.standard_gamma(r) ** (1 / b) / rate,
         cdf=lambda x, r, rate, b: special.gammainc(r, (rate * np.maximum(x, 0)) ** b),
         ccdf=lambda x, r, rate, b: special.gammaincc(r, (rate * np.maximum(x, 0)) ** b),
         quantile=lambda q, r, rate, b: special.gammaincinv(r, q) ** (1 / b) / rate,

@@ -60,7 +60,7 @@ def _multinomial_formula(y: Expr, p: Expr, n: Expr) -> Expr:
 def _dirichlet_draw(rng: np.random.Generator, alpha: Floats) -> Floats:
     # On the log scale, because gamma draws with small shapes underflow.
     logs = np.log(rng.standard_gamma(alpha + 1)) + np.log(rng.random(alpha.shape)) / alpha
-    return np.maximum(special.softmax(logs, axis=-1), 1e-300)
+    return np.asarray(special.softmax(logs, axis=-1))
 
 
 def _multinomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
