@@ -179,13 +179,10 @@ def test_a_mean_that_cannot_be_estimated_says_so():
     model = """model {
       normal ~ dnorm(0, 1); cauchy ~ dt(0, 1, 1); skewed <- exp(normal / 2)
       rare <- step(normal - 2.6)
-      rate ~ dgamma(0.001, 0.001); y ~ dpois(10 * rate); logged <- log(rate); shifted <- 1 + rate
     }"""
-    notes = evisyn.fit(model, {"y": 0}).posterior.set_index("name")["note"]
+    notes = evisyn.fit(model).posterior.set_index("name")["note"]
     assert notes["cauchy"].startswith("heavy tail")
-    assert "too near 0" in notes["logged"]
     assert not notes[["normal", "skewed", "rare"]].any()
-    assert "too near 0" not in notes["shifted"]
 
 
 def test_an_audit_of_a_failed_fit_names_the_cause_and_answers_nothing():

@@ -15,6 +15,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.summary import summarise
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.inference.underflow import ADVICE
 from evisyn.report.fit import FitResult
 from evisyn.report.result import Provenance
 from evisyn.report.words import listed
@@ -116,7 +117,12 @@ def fit_result(
     diagnostics = posterior.diagnostics
     messages = [*diagnostics.problems, *diagnostics.notes, *model.notes]
     undefined = [row["name"] for row in rows if np.isnan(row["median"])]
-    if undefined:
+    if undefined and posterior.draws.held.any():
+        messages.append(
+            f"{listed(undefined)} cannot be given: some draws are undefined, or rest on numbers "
+            f"nearer to 0 or 1 than can be stored. {ADVICE}"
+        )
+    elif undefined:
         messages.append(
             f"Some draws of {listed(undefined)} are undefined: a prior is improper, or a "
             "function or distribution gets an argument outside its range."

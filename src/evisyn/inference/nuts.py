@@ -1,5 +1,6 @@
 """NUTS without an expert: it retries or runs longer within a budget, or says why it failed."""
 
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -10,6 +11,7 @@ from evisyn.inference.conditionals import with_scalar_normals
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.run import Run
 from evisyn.inference.tasks import Settings
+from evisyn.inference.underflow import cut_off
 from evisyn.inference.warmup import CHAINS, Runner
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
@@ -40,6 +42,9 @@ def sample_continuous(
         mode = run.missed_mode()
     diagnostics = run.diagnostics() if mode is None else run.with_second(mode)
     draws = run.draws
+    if lost := cut_off(model, draws):
+        diagnostics = replace(diagnostics, problems=(*lost, *diagnostics.problems))
+        diagnostics = replace(diagnostics, notes=(), suspects=draws.nodes)
     if settings.draws is not None:
         draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
     method = "sampled" if start is None else "refit"

@@ -8,7 +8,8 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.stan.program import StanProgram
-from evisyn.model.evaluator import Draws, evaluate, simulating
+from evisyn.inference.underflow import storable_values
+from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 
 
@@ -54,7 +55,7 @@ class Posterior:
 
         Unless the posterior is `completed`, predictions agree only within one call.
         """
-        return evaluate(self.model, self.draws, nodes, simulating(np.random.default_rng(self.seed)))
+        return storable_values(self.model, self.draws, nodes, self.seed)
 
     def completed(self) -> "Posterior":
         """With draws of every unknown stochastic node, so that all later values are joint draws."""

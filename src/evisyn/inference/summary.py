@@ -1,6 +1,5 @@
 """The posterior table."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +7,13 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
 from evisyn.inference.posterior import Posterior
-from evisyn.model.evaluator import Draws
 
 # A derived quantity can mix worse than the parameters that it is computed from.
 _MIN_ROW_ESS, _MAX_ROW_RHAT = 100, 1.05
 _NUMBERS_AT_ONCE = 8_000_000
 # An SD is unstable if the tail is far from normal and fewer than this many draws carry it.
 _HEAVY_KURTOSIS, _FEW_DRAWS = 20, 50
-# Draws of a positive quantity are never below this, although a very vague gamma goes far lower.
-_FLOOR = 1e-300
 _HEAVY = "heavy tail: the mean and SD are unstable, so use the median and interval"
-_FLOORED = "wrong in the tail: it rests on numbers too near 0 to be stored"
 
 
 def describe(values: Floats, chains: int) -> list[dict[str, Any]]:
@@ -59,19 +54,6 @@ def _heavy_tailed(values: Floats) -> Bools:
     return heavy
 
 
-def _floored(posterior: Posterior, nodes: Ints, values: Floats) -> Bools:
-    """The rows whose mean depends on where the floor lies, as that of a logarithm does."""
-    draws = posterior.draws
-    low = draws.values == _FLOOR
-    if not low.any():
-        return np.zeros(len(nodes), dtype=bool)
-    raised = replace(posterior, draws=Draws(draws.nodes, np.where(low, _FLOOR**0.5, draws.values)))
-    with np.errstate(all="ignore"):
-        change = np.abs(raised.values(nodes).mean(axis=1) - values.mean(axis=1))
-        moved: Bools = change > 0.01 * np.abs(values).mean(axis=1)
-    return moved
-
-
 def summarise(posterior: Posterior, nodes: Ints) -> list[dict[str, Any]]:
     """One row for each node of an unweighted posterior, with its name, a note and `reliable`."""
     rows: list[dict[str, Any]] = []
@@ -81,13 +63,9 @@ def summarise(posterior: Posterior, nodes: Ints) -> list[dict[str, Any]]:
         part = nodes[start : start + block]
         values = posterior.values(part)
         columns = describe(values, posterior.chains), _heavy_tailed(values)
-        for node, row, heavy, floored in zip(
-            part, *columns, _floored(posterior, part, values), strict=True
-        ):
+        for node, row, heavy in zip(part, *columns, strict=True):
             # A rare event's indicator is all tail, but its mean is what is wanted.
-            row["note"] = (
-                _FLOORED if floored else _HEAVY * bool(heavy and row["lower"] < row["upper"])
-            )
+            row["note"] = _HEAVY * bool(heavy and row["lower"] < row["upper"])
             unmixed = (
                 row["ess"] < min(_MIN_ROW_ESS, count / 10)
                 or row["rhat"] > _MAX_ROW_RHAT + 20 / count
