@@ -24,8 +24,8 @@ from evisyn.inference.psis import smoothed_weights
 
 _BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
 _MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000
-# If the rest of the network knows this much more than the freed arms, it is left where it is.
-_LOCAL_LEVERAGE = 0.1
+# About the variance that is added to the log weights by leaving effects where they are.
+_NEGLIGIBLE_LEVERAGE = 0.05
 # When the weights are nearly even, their tail is too small for the stricter limit on k to matter.
 _NEARLY_EVEN, _USUAL_PARETO_K = 0.8, 0.7
 
@@ -37,7 +37,7 @@ class _Band:
     `spread` is the variance of an arm's random effect, by draw, and `share` is for counts only.
     `pull` is the slope of the log density in an arm's mean, and `information` its curvature.
     `weight` is a typical `information` by arm, `design` holds the treatments' indicators less
-    their weighted means in each trial, and `covariance` is that of the effects.
+    their weighted means in each trial, and `precision` is that of the effects.
     """
 
     draws: Ints | slice
@@ -49,7 +49,7 @@ class _Band:
     pull: Floats
     weight: Floats
     design: Floats
-    covariance: Floats
+    precision: Floats
 
 
 class Freeing:
@@ -87,7 +87,7 @@ class Freeing:
             precision = design.T * weight @ design + self.prior_precision * np.eye(design.shape[1])
             pull = information * (surprise[:, chosen] + residual[:, chosen])
             by_draw = (fitted[:, chosen], share[:, chosen], residual[:, chosen], information, pull)
-            arrays = (*map(np.ascontiguousarray, by_draw), weight, design, np.linalg.inv(precision))
+            arrays = (*map(np.ascontiguousarray, by_draw), weight, design, precision)
             self.bands.append(_Band(chosen, spread, *arrays))
 
     def _curvature(self, eta: Floats) -> tuple[Floats, Floats]:
@@ -151,15 +151,26 @@ class Freeing:
         return d, ratios, standard
 
     def _line(self, band: _Band, design: Floats) -> tuple[Floats, Floats]:
-        """How the arms' means and the effects change with each offset."""
+        """How the arms' means and the effects change with each offset.
+
+        Only trials that move cost time. So no effect follows the offsets, or only those of the
+        freed trials' treatments, if that leaves out little of the pull between them.
+        """
         own = self._within(design, band.weight)
         weighted = own * band.weight[:, None]
-        push = band.design.T @ weighted
-        effects = -band.covariance @ push
-        leverage = -np.trace(np.linalg.solve(own.T @ weighted, push.T @ effects))
-        if leverage < _LOCAL_LEVERAGE:
-            effects = np.zeros_like(effects)
-        return own + band.design @ effects, np.pad(effects, ((1, 0), (0, 0)))
+        push, information = band.design.T @ weighted, own.T @ weighted
+        best = -np.linalg.solve(band.precision, push)
+        # Moving treatment 0 moves every effect against it the other way.
+        directions = np.column_stack([-np.ones(len(push)), np.eye(len(push))])
+        near = directions[:, np.unique(self.network.treatment[own.any(axis=1)])]
+        nearby = -near @ np.linalg.lstsq(near.T @ band.precision @ near, near.T @ push)[0]
+        for effects in (np.zeros_like(best), nearby, best):
+            missed = (best - effects).T @ band.precision @ (best - effects)
+            if np.trace(np.linalg.solve(information, missed)) < _NEGLIGIBLE_LEVERAGE:
+                break
+        slopes = own + band.design @ effects
+        slopes[np.abs(slopes) < 1e-12] = 0
+        return slopes, np.pad(effects, ((1, 0), (0, 0)))
 
     def _moved(
         self,
