@@ -3,10 +3,6 @@ from .api.conflict import conflict as conflict
 from .api.diagnose import diagnose as diagnose
 from .api.explain import explain as explain
 from .api.fit import fit as fit
-from .api.network import audit_network as audit_network
-from .api.network import conflict_network as conflict_network
-from .api.network import explain_network as explain_network
-from .api.network import voi_network as voi_network
 from .api.nma import nma as nma
 from .api.trial import import_trial as import_trial
 from .api.trial import record_outcomes as record_outcomes

@@ -107,7 +107,7 @@ def test_conflict(seed, gaussian, zeros):
         alone = sum(np.log(truth.weights({name: some[name]}).sum()) for name in some)
         return alone - np.log(truth.weights(some).sum())
 
-    result = evisyn.audit_network(network, targets="d0", findings=findings).conflict
+    result = evisyn.audit(network, targets="d0", findings=findings).conflict
     close(result.measure, measure(findings), 1e-9)
     for row in result.tables["conflicts"].rows:
         name, rest = row["name"], without(findings, row["name"])
@@ -137,9 +137,7 @@ def test_mutual_information(seed, zeros):
         return entr(np.bincount(np.ravel_multi_index(columns, [3] * len(columns)), weights)).sum()
 
     for hypothesis, outcome in ((target, states), (f"{target}=a", (states == 0).astype(int))):
-        result = evisyn.voi_network(
-            network, targets=hypothesis, findings=findings, parameters=groups
-        )
+        result = evisyn.voi(network, targets=hypothesis, findings=findings, parameters=groups)
         close(result.tables["evpi"].rows[0]["value"], entropy(outcome))
         assert len(result.tables["evppi"].rows) == len(groups)
         for row in result.tables["evppi"].rows:
@@ -156,7 +154,7 @@ def test_continuous_variables_against_a_fine_grid(seed):
     joint /= joint.sum()
     density = joint.sum(axis=1)
     expected = entr(density).sum() + entr(joint.sum(axis=0)).sum() - entr(joint).sum()
-    valued = evisyn.voi_network(network, targets=target, findings=rest, parameters="g1")
+    valued = evisyn.voi(network, targets=target, findings=rest, parameters="g1")
     close(valued.evppi["value"][0], expected, 1e-8)
 
     mean = density @ grid
@@ -168,7 +166,7 @@ def test_continuous_variables_against_a_fine_grid(seed):
     close(ranges.min_max["max"], np.max(each, axis=0), 1e-8)
 
     below = density[grid < 0.475].sum() + density[510] / 2
-    conflicts = evisyn.conflict_network(network, findings=rest | {"g1": 0.5}).conflicts
+    conflicts = evisyn.conflict(network, findings=rest | {"g1": 0.5}).conflicts
     close(conflicts.set_index("name")["p"]["g1"], 2 * min(below, 1 - below), 1e-3)
 
 
