@@ -11,6 +11,7 @@ import evisyn
 from evisyn import DiscreteNode, GaussianNode, InputError, Network
 from evisyn.inference.exact.elimination import Elimination
 from evisyn.inference.exact.planning import plan
+from evisyn.inference.exact.stopping import stopped_by
 
 TWO = ["a", "b"]
 NOISY = [[0.9, 0.1], [0.1, 0.9]]
@@ -34,7 +35,7 @@ def test_two_thousand_findings_do_not_underflow(hidden):
 def test_far_outliers_on_both_sides_cancel():
     nodes = [DiscreteNode("h", TWO, [0.3, 0.7])]
     nodes += [GaussianNode(name, [0, 100], 1, ["h"]) for name in "xy"]
-    result = evisyn.audit_network(Network(nodes), targets="h=a", findings={"x": 0, "y": 100})
+    result = evisyn.audit(Network(nodes), targets="h=a", findings={"x": 0, "y": 100})
     assert result.posterior["probability"][0] == pytest.approx(0.3, rel=1e-9)
     assert result.conflict.measure == pytest.approx(5000 + log(0.21))
     assert np.isfinite(result.findings["cost_of_omission"]).all()
@@ -133,7 +134,7 @@ def test_thresholds_decide_the_roles():
 
 
 def test_the_audit_says_what_supports_and_opposes_and_draws_each_analysis():
-    result = evisyn.audit_network(CLINIC)
+    result = evisyn.audit(CLINIC)
     text = " ".join(result.summary())
     assert "In favour of bronc = yes: smoke = yes" in text
     assert "Against bronc = yes: dysp = no" in text
@@ -141,7 +142,7 @@ def test_the_audit_says_what_supports_and_opposes_and_draws_each_analysis():
 
 
 def test_independent_findings_do_not_conflict():
-    result = evisyn.conflict_network(CLINIC, findings={"asia": "yes", "smoke": "no"})
+    result = evisyn.conflict(CLINIC, findings={"asia": "yes", "smoke": "no"})
     assert result.measure == 0 and list(result.conflicts["p"]) == pytest.approx([1, 1])
 
 
@@ -154,8 +155,19 @@ def test_a_gaussian_node_without_variance():
             GaussianNode("twice", 0, 0, slopes={"x": 2}),
         ]
     )
-    result = evisyn.audit_network(network, targets="h=a", findings={"twice": 2})
+    result = evisyn.audit(network, targets="h=a", findings={"twice": 2})
     assert result.posterior["probability"][0] == pytest.approx(1 / (1 + np.exp(-0.5)))
     assert list(result.evppi["share"]) == pytest.approx([1, 0])
     with pytest.raises(InputError, match="twice has no variance left"):
         evisyn.explain(network, targets="h", findings={"x": 1, "twice": 2})
+
+
+def test_a_calculation_can_be_stopped_at_any_product():
+    calls = []
+    with stopped_by(lambda: calls.append(None)):
+        evisyn.explain(CLINIC)
+    assert len(calls) > 20
+    left = iter(calls[: len(calls) // 2])
+    with pytest.raises(StopIteration), stopped_by(lambda: next(left)):
+        evisyn.explain(CLINIC)
+    assert evisyn.explain(CLINIC).summary()

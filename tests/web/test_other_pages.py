@@ -118,6 +118,25 @@ def test_network_page(page, user, server, tmp_path):
     expect(page.locator("#findings")).to_contain_text("4 findings")
 
 
+@pytest.mark.slow
+def test_a_slow_network_is_cancelled_and_its_case_changed_without_waiting(page, user):
+    page.goto("/network")
+    expect(page.locator("#details")).to_have_attribute("aria-busy", "false")
+    page.route("**/network/answer", lambda route: None, times=1)
+    user.click("Finding: asia = yes")
+    with page.expect_event("requestfailed"):
+        user.click("Cancel")
+    expect(page.locator("#case")).to_contain_text("Cancelled")
+    expect(page.locator("#working")).to_be_hidden()
+    expect(user.tile("hypothesis")).to_have_count(0)
+    user.click("Remove xray = yes")
+    user.click("Remove dysp = no")
+    expect(page.locator("#case .chips button")).to_have_count(1)
+    expect(page.locator("#graph")).not_to_contain_text("%")
+    user.click("Calculate")
+    expect(user.tile("hypothesis")).to_have_text("60.0%")
+
+
 def finish(page):
     expect(page.get_by_role("tab").first).to_be_visible()
 
@@ -133,7 +152,7 @@ def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
     user.open(files[1])
     expect(user.problem("form")).to_contain_text("d.R: this is not a model")
     user.open(written(tmp_path, "two.bug", "model { z ~ dnorm(trunc(-1.5), 1) }"))
-    expect(user.problem("form")).to_contain_text("dialect")
+    expect(user.problem("form")).to_contain_text("“Read the model as”")
     page.get_by_label("Read the model as").select_option("jags")
     expect(page.get_by_role("checkbox", name="z")).to_be_visible()
     user.open(*files)

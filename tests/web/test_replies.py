@@ -1,11 +1,18 @@
 """What the pages say, read from the server's replies."""
 
 import re
+from pathlib import Path
 
+import numpy as np
+import pytest
+import xarray
+
+import evisyn.web
 from evisyn.designs.trial import read_trial
 from evisyn.examples import locate
 from evisyn.web.audit import Form, _keywords
 from evisyn.web.subjects import subject_of
+from evisyn.web.wording import FIELDS, for_pages
 
 
 def opened(client, files):
@@ -74,3 +81,55 @@ def test_an_untouched_form_keeps_the_questions_of_a_file_of_draws(tmp_path):
     assert _keywords(subject, Form(targets=ticked)) == {}
     asked = _keywords(subject, Form(targets=ticked, role="net_benefit"))
     assert asked == {"net_benefit": ["b", "c[2]", "a"]}
+
+
+def test_netcdf_draws_are_opened(client, tmp_path):
+    values = np.random.default_rng(1).normal(size=(2, 2, 300))
+    draws = {"a": (("chain", "draw"), values[0]), "b": (("chain", "draw"), values[1])}
+    tree = xarray.DataTree.from_dict({"posterior": xarray.Dataset(draws)})
+    tree.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+    key = client.post("/files", files=[("files", ("fit.nc", (tmp_path / "fit.nc").read_bytes()))])
+    choices = client.post("/audit/open", json=key.json()).json()["html"]["choices"]
+    assert re.findall(r'name="targets" value="(\w+)"', choices) == ["a", "b"]
+
+
+def test_messages_name_the_fields_that_answer_them(client):
+    rows = "yes,raised,+,A,20\nyes,flat,-,B,5\nno,raised,-,C,3\nno,flat,-,A,22"
+    form = {"table": f"disease,CRP,scan,site,count\n{rows}"}
+    for field, label, value in (
+        ("positive", "Label for positive", "CRP = raised"),
+        ("tests", "Tests to use", "CRP, scan"),
+    ):
+        error = client.post("/tests/answer", json={"form": form}).json()["error"]
+        assert f"“{label}”" in error and "--" not in error
+        form[field] = value
+    html = client.post("/tests/answer", json={"form": form}).json()["html"]
+    assert "“Pre-test probability”" in html["findings"] and "--prev" not in html["findings"]
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Name it with --target (in Python, targets=).", "Name it with “Targets”."),
+        ("3 more; --json or --out gives all.", "3 more; the JSON download gives all."),
+        ("Choose with --outcome.", "Choose with the command line's --outcome."),
+        ("0.4 after -+ and 0.02 after --, in a--b", "0.4 after -+ and 0.02 after --, in a--b"),
+    ],
+)
+def test_flags_are_reworded(message, shown):
+    assert for_pages(message) == shown
+
+
+def test_every_field_that_a_message_names_is_on_a_page():
+    templates = Path(evisyn.web.__file__).with_name("templates").iterdir()
+    text = "".join(path.read_text(encoding="utf-8") for path in templates)
+    assert [label for label in FIELDS.values() if f'"{label}' not in text] == []
+
+
+def test_a_meta_analysis_takes_its_priors_and_a_decimal_comma_is_not_thousands(tmp_path):
+    (tmp_path / "t.csv").write_text("study,treatment,events,n\na,X,9,80\na,Y,20,80\n")
+    subject = subject_of((tmp_path / "t.csv",))
+    asked = _keywords(subject, Form(effect_prior="2.5", heterogeneity_prior=".25"))
+    assert (asked["effect_prior"], asked["heterogeneity_prior"]) == (2.5, 0.25)
+    with pytest.raises(evisyn.InputError, match="not a number"):
+        _keywords(subject, Form(heterogeneity_prior="1,250"))

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import h5py
 import pytest
 from helpers import assert_close, run_cli
 
@@ -90,13 +91,31 @@ def test_an_analysis_file_with_its_own_files_opens(client):
 
 def test_other_ways_of_naming_a_path_are_refused(client, tmp_path):
     assert "not a plain file name" in upload(client, {"../m.bug": MODEL})["error"]
-    assert "NetCDF" in upload(client, {"draws.nc": ""})["error"]
     assert "missing" in client.post("/trial/open", json={"files": str(tmp_path)}).json()
     key = upload(client, {"psa.csv": "a,b\n" + "1,2\n2,1\n3,5\n" * 100})
     for field, form in (("costs", {}), ("more", {"role": "net_benefit"})):
         form = {**form, field: str(tmp_path / "private.csv")}
         reply = client.post("/audit/start", json={**key, "form": form}).json()
         assert reply == {"error": "Name columns here, not files.", "field": field}
+
+
+@pytest.mark.parametrize("way", ["link", "storage", "virtual", "cut short"])
+def test_a_netcdf_file_must_be_whole(client, tmp_path, way):
+    other, path = str(tmp_path / "other.nc"), tmp_path / "draws.nc"
+    with h5py.File(path, "w") as file:
+        group = file.create_group("posterior")
+        group["a"] = [1.0, 2.0]
+        if way == "link":
+            group["x"] = h5py.ExternalLink(other, "/x")
+        elif way == "storage":
+            group.create_dataset("x", (2,), float, external=[(other, 0, 16)])
+        elif way == "virtual":
+            layout = h5py.VirtualLayout((2,), float)
+            layout[:] = h5py.VirtualSource(other, "x", (2,))
+            group.create_virtual_dataset("x", layout)
+    content = path.read_bytes()[: 300 if way == "cut short" else None]
+    error = client.post("/files", files=[("files", (path.name, content))]).json()["error"]
+    assert ("cut short" if way == "cut short" else "in other files") in error
 
 
 def test_impossible_findings_give_no_probabilities_even_without_a_hypothesis(client):

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from helpers import cli_json, public_file
 from playwright.sync_api import expect
 
@@ -171,6 +172,16 @@ def test_an_opened_files_text_stays_text_and_two_tabs_keep_their_own(page, user,
     expect(page.locator('img[src="x"]')).to_have_count(0)
     other.reload()
     expect(other.locator("h1")).to_contain_text("Metoprolol")
+
+
+@pytest.mark.slow
+def test_a_failed_sampling_says_so_and_can_be_tried_again(page, user):
+    page.route("**/trial/sampled", lambda route: route.fulfill(json={"error": "No."}), times=1)
+    page.goto("/trial")
+    expect(page.get_by_text("sampling failed")).to_be_visible()
+    expect(page.get_by_text("sampling…")).to_be_hidden()
+    user.click("Try again")
+    expect(page.locator('[data-stage="sampled"]')).to_be_visible()
 
 
 def test_importing_a_registry_record(page, user):

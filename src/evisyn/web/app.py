@@ -41,7 +41,7 @@ async def _explained(request: Request, error: Exception) -> JSONResponse:
     """Bad input is an ordinary answer, so its status is 200 and the browser logs no failure."""
     if isinstance(error, uploads.MissingUploadError):
         return JSONResponse({"missing": str(error)})
-    message = request.app.state.uploads.without_folders(str(error))
+    message = request.app.state.uploads.shown(str(error))
     return JSONResponse({"error": message, "field": getattr(error, "field", None)})
 
 

@@ -34,6 +34,8 @@ class Form(BaseModel):
     pooling: str = "random"
     reference: str = ""
     better: str = ""
+    effect_prior: str = ""
+    heterogeneity_prior: str = ""
     dialect: str = ""
     seed: str = ""
     draws: str = ""
@@ -51,7 +53,10 @@ class Watched(BaseModel):
 
 def _subject(view: View, uploads: Stored) -> Subject:
     upload, dialect = uploads.get(view.files), view.form.dialect or None
-    return _SUBJECTS.get((upload, dialect), lambda: subject_of(upload.paths, dialect))
+    try:
+        return _SUBJECTS.get((upload, dialect), lambda: subject_of(upload.paths, dialect))
+    except InputError as error:
+        raise FieldError(str(error), "dialect") if "--dialect" in str(error) else error from None
 
 
 def _whole(form: Form, field: str) -> dict[str, int]:
@@ -61,6 +66,17 @@ def _whole(form: Form, field: str) -> dict[str, int]:
     if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([, ][0-9]{3}){1,4}", text):
         raise FieldError(f"{text[:30]} is not a whole number.", field)
     return {field: int(re.sub(r"\D", "", text))}
+
+
+def _amount(form: Form, field: str, example: str) -> dict[str, float]:
+    text = getattr(form, field).strip()
+    if not text:
+        return {}
+    # Only in a sum of money is 1,500 surely not one and a half.
+    whole = "[0-9]*|[1-9][0-9]{0,2}([, ][0-9]{3})+" if field == "threshold" else "[0-9]*"
+    if not re.fullmatch(rf"({whole})(\.[0-9]+)?", text):
+        raise FieldError(f"{text[:30]} is not a number such as {example}.", field)
+    return {field: float(re.sub("[, ]", "", text))}
 
 
 def _names(form: Form, field: str) -> list[str]:
@@ -74,12 +90,8 @@ def _of_draws(form: Form, targets: list[str]) -> dict[str, Any]:
     for field, names in named.items():
         if any(map(leaves_folder, names)):
             raise FieldError("Name columns here, not files.", "more" if field == role else field)
-    keywords: dict[str, Any] = {key: names for key, names in named.items() if names}
-    if text := form.threshold.strip():
-        if not re.fullmatch(r"([0-9]+|[0-9]{1,3}([, ][0-9]{3})+)(\.[0-9]+)?", text):
-            raise FieldError(f"{text[:30]} is not an amount, such as 20000.", "threshold")
-        keywords["threshold"] = float(re.sub("[, ]", "", text))
-    return keywords
+    given = {key: names for key, names in named.items() if names}
+    return {**given, **_amount(form, "threshold", "20000")}
 
 
 def _keywords(subject: Subject, form: Form) -> dict[str, Any]:
@@ -94,7 +106,8 @@ def _keywords(subject: Subject, form: Form) -> dict[str, Any]:
         return {**_of_draws(form, [] if own else targets), **seed}
     if subject.verb == "nma":
         choices = {"reference": form.reference or None, "better": form.better or None}
-        return {"effects": form.pooling, **choices, **seed, **draws}
+        priors = _amount(form, "effect_prior", "2.5") | _amount(form, "heterogeneity_prior", "0.5")
+        return {"effects": form.pooling, **choices, **priors, **seed, **draws}
     return {"targets": targets, "dialect": form.dialect or None, **seed, **draws}
 
 
@@ -135,7 +148,7 @@ def status(watched: Watched, uploads: Stored, request: Request) -> Reply:
         return {"status": "forgotten"}
     reply: Reply = {"status": job.status, "stage": job.stage, "done": job.done}
     if reply["status"] == "failed":
-        reply["message"] = uploads.without_folders(str(job.outcome))
+        reply["message"] = uploads.shown(str(job.outcome))
     return {**reply, "findings": job.findings}
 
 

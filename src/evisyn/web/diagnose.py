@@ -1,6 +1,7 @@
 """The Tests page: a typed table, a patient's results, and the answer under each model."""
 
 import csv
+import re
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -21,7 +22,7 @@ from evisyn.formats.toml_files import parse_toml
 from evisyn.inference.tasks import Progress
 from evisyn.report.diagnostic import DiagnosticResult
 from evisyn.web.downloads import Format, download
-from evisyn.web.render import Reply, fragment, tabbed
+from evisyn.web.render import Reply, findings_html, fragment, tabbed
 from evisyn.web.uploads import Stored
 from evisyn.web.work import Recent, WhileWanted, beside
 
@@ -30,7 +31,7 @@ _RESULTS: Recent[DiagnosticResult] = Recent(6)
 
 
 class Form(BaseModel, frozen=True):
-    """The fields, as typed. `priors`, `dependent` and `levels` have one entry a line."""
+    """The fields, as typed. Those from `positive` on have one entry a line."""
 
     title: str = ""
     table: str = ""
@@ -38,6 +39,7 @@ class Form(BaseModel, frozen=True):
     threshold: str = ""
     design: str = ""
     disease: str = ""
+    tests: str = ""
     positive: str = ""
     levels: str = ""
     priors: str = ""
@@ -60,11 +62,14 @@ def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def _by_name(text: str, example: str) -> dict[str, str]:
+def _by_name(text: str, example: str, *, bare: bool = False) -> dict[str, str]:
+    """If `bare`, a value without a name (such as >=5) serves all, and goes under the empty name."""
     named: dict[str, str] = {}
     for line in _lines(text):
         name, _, value = (part.strip() for part in line.partition("="))
-        if not name or not value or name in named:
+        if bare and not re.match("[^<>=]+=", line):
+            name, value = "", line
+        if not (name or bare) or not value or name in named:
             raise InputError(f"Write one entry a line, each name once, like {example}.")
         named[name] = value
     return named
@@ -73,13 +78,15 @@ def _by_name(text: str, example: str) -> dict[str, str]:
 def _diagnosed(form: Form, progress: Progress) -> DiagnosticResult:
     """The fields are read one by one first, so that a message can go beside its own."""
     prevalence, threshold = form.prevalence.strip() or None, form.threshold.strip() or None
-    disease, positive = form.disease.strip() or None, form.positive.strip() or None
+    disease, tests = form.disease.strip() or None, _lines(form.tests.replace(",", "\n"))
     if prevalence:
         with beside("prevalence"):
             read_belief(prevalence, "The pre-test probability")
     if threshold:
         with beside("threshold"):
             read_probability(threshold, "The threshold")
+    with beside("positive"):
+        positive = _by_name(form.positive, "scan = raised", bare=True)
     with beside("levels"):
         graded = _by_name(form.levels, "scan = low, middle, high")
         levels = {name: [part.strip() for part in text.split(",")] for name, text in graded.items()}
@@ -87,7 +94,7 @@ def _diagnosed(form: Form, progress: Progress) -> DiagnosticResult:
         priors = _by_name(form.priors, "stool.sensitivity = 0.05-0.45")
     with beside("table"):
         table = parse_table(form.table, "The table")
-        coding = Coding(disease=disease, positive={"": positive} if positive else {}, levels=levels)
+        coding = Coding(disease=disease, tests=tests, positive=positive, levels=levels)
         study = read_study(table, coding)
     about_priors = priors or form.dependent.strip() or not study.gold_standard
     with beside("priors" if about_priors else "prevalence"):
@@ -97,6 +104,7 @@ def _diagnosed(form: Form, progress: Progress) -> DiagnosticResult:
             threshold=threshold,
             design=form.design or None,
             disease=disease,
+            tests=tests,
             positive=positive,
             levels=levels,
             priors=priors,
@@ -149,7 +157,7 @@ def answer(view: View, progress: WhileWanted) -> Reply:
         "html": {
             "patient": fragment("tests_parts", "patient", choices=choices, picked=picked),
             "headline": fragment("tests_parts", "headline", rows=rows, result=result),
-            "findings": fragment("widgets", "findings", result=result),
+            "findings": findings_html(result),
         }
     }
 

@@ -17,7 +17,7 @@ from evisyn.errors import InputError, SamplingError, UnreliableWarning
 from evisyn.inference.tasks import Progress
 from evisyn.report.result import Result
 from evisyn.web.downloads import Format, content_of
-from evisyn.web.render import draw_each_chart_once, fragment, section_html
+from evisyn.web.render import draw_each_chart_once, findings_html, section_html
 
 MAX_WAITING, MAX_KEPT = 32, 64
 _POLL_SECONDS = 0.1
@@ -84,7 +84,7 @@ def _work(analyse: Callable[[Progress], Result], pipe: "Connection[Any, Any]") -
 
     try:
         result = analyse(progress)
-        tell(findings=fragment("widgets", "findings", result=result))
+        tell(findings=findings_html(result))
         tell(outcome=_finished(result, progress))
     except (InputError, SamplingError) as error:
         tell(outcome=str(error))

@@ -1,24 +1,28 @@
 """The Network page: findings and a hypothesis, clicked on the graph."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from evisyn.api.network import audit_network, explain_network
+from evisyn.api.network import audit_network, conflict_network, explain_network, voi_network
 from evisyn.errors import InputError
 from evisyn.formats.networks import CASE_SUFFIXES, suffix_of
 from evisyn.formats.networks.files import read_case, read_network
 from evisyn.inference.exact.contradiction import possible_sweep
+from evisyn.inference.exact.stopping import stopped_by
+from evisyn.inference.tasks import Progress
 from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
 from evisyn.model.network.graph import Network
-from evisyn.report.network import NetworkAuditResult
+from evisyn.report.network_explain import NetworkExplainResult
 from evisyn.report.parts import Chart, Section
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, download
-from evisyn.web.render import Reply, fragment, tabbed
+from evisyn.web.render import Reply, findings_html, fragment, section_html, tabs
 from evisyn.web.uploads import Stored, Upload, Uploads
-from evisyn.web.work import Recent, beside
+from evisyn.web.work import Recent, WhileWanted, beside
 
 router = APIRouter(prefix="/network")
 # By the name of the figure that each begins with.
@@ -39,17 +43,18 @@ class _Opened:
 
 
 _OPENED: Recent[_Opened] = Recent(8)
-_RESULTS: Recent[NetworkAuditResult] = Recent(8)
+_RESULTS: Recent[NetworkExplainResult] = Recent(8)
 
 
 class View(BaseModel):
-    """`target` and `versus` are `NODE=STATE`."""
+    """`target` and `versus` are `NODE=STATE`. While `paused`, nothing is calculated."""
 
     files: str
     findings: dict[str, str] = {}
     target: str = ""
     versus: str = ""
     tab: str = ""
+    paused: bool = False
 
 
 class Typed(BaseModel):
@@ -74,15 +79,18 @@ def _opened(files: str, uploads: Uploads) -> _Opened:
     return _OPENED.get(files, lambda: _read(uploads.get(files)))
 
 
-def _result(view: View, uploads: Uploads) -> NetworkAuditResult:
-    network = _opened(view.files, uploads).network
+def _explained(view: View, network: Network) -> NetworkExplainResult:
     key = view.files, tuple(view.findings.items()), view.target, view.versus
     return _RESULTS.get(
         key,
-        lambda: audit_network(
+        lambda: explain_network(
             network, targets=view.target, findings=view.findings, versus=view.versus or None
         ),
     )
+
+
+def _while_wanted(progress: Progress) -> AbstractContextManager[None]:
+    return stopped_by(partial(progress, "Calculating", 0))
 
 
 def _marginals(case: Case) -> dict[int, list[float]]:
@@ -119,20 +127,21 @@ def typed_finding(typed: Typed, uploads: Stored) -> Reply:
 
 
 @router.post("/answer")
-def answer(view: View, uploads: Stored) -> Reply:
+def answer(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
     """Findings that cannot be used still come back on the graph, where they can be taken off."""
     opened = _opened(view.files, uploads)
     network, marginals, problem = opened.network, {}, ""
     html = {"headline": "", "findings": ""}
     try:
         case = case_of(network, findings_of(network, view.findings))
-        if view.target:
-            explained = explain_network(
-                network, targets=view.target, findings=view.findings, versus=view.versus or None
-            )
-            html["headline"] = fragment("network_parts", "headline", one=explained.explained[0])
-            html["findings"] = fragment("widgets", "findings", result=explained)
-        marginals = _marginals(case) if opened.drawing else {}
+        with _while_wanted(progress):
+            if view.target and not view.paused:
+                result = _explained(view, network)
+                html["headline"] = fragment("network_parts", "headline", one=result.explained[0])
+                # Here, findings are the evidence.
+                html["findings"] = findings_html(result, "In words")
+            if opened.drawing and not view.paused:
+                marginals = _marginals(case)
     except InputError as error:
         problem = str(error)
     shown = {"network": network, "view": view, "hypotheses": _hypotheses(network)}
@@ -152,23 +161,32 @@ def answer(view: View, uploads: Stored) -> Reply:
     return {"html": html, "answered": bool(html["headline"])}
 
 
-def _sections(result: NetworkAuditResult) -> list[Section]:
-    parts = result.explain.sections()[0].parts
-    pairs = {
-        part.name: parts[at : at + 2] for at, part in enumerate(parts) if isinstance(part, Chart)
-    }
-    own = [Section(title, pairs[name]) for name, title in _TABS.items() if name in pairs]
-    others = {"Conflict": result.conflict, "What next": result.voi}
-    return [*own, *(Section(title, one.sections()[0].parts) for title, one in others.items())]
-
-
 @router.post("/section")
-def section(view: View, uploads: Stored) -> Reply:
-    return tabbed(_sections(_result(view, uploads)), view.tab)
+def section(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
+    """Conflict and the value of information are calculated only when their tabs are open."""
+    network = _opened(view.files, uploads).network
+    with _while_wanted(progress):
+        parts = _explained(view, network).sections()[0].parts
+        starts = {part.name: at for at, part in enumerate(parts) if isinstance(part, Chart)}
+        own = {title: parts[starts[name] :][:2] for name, title in _TABS.items() if name in starts}
+        others = ["Conflict", "What next"] if "findings" in starts else ["What next"]
+        chosen, bar = tabs([*own, *others], view.tab)
+        if chosen in own:
+            shown = Section(chosen, own[chosen])
+        else:
+            ask = conflict_network if chosen == "Conflict" else voi_network
+            result = ask(network, targets=view.target, findings=view.findings)
+            shown = Section(chosen, [*result.summary(), *result.sections()[0].parts])
+    return {"html": {"tabs": bar, "section": section_html(shown)}}
 
 
 @router.post("/download/{format}")
-def download_result(format: Format, view: View, uploads: Stored) -> Response:
+def download_result(format: Format, view: View, uploads: Stored, progress: WhileWanted) -> Response:
     if not view.target:
         raise InputError("Choose a hypothesis first.")
-    return download(_result(view, uploads), format)
+    network = _opened(view.files, uploads).network
+    with _while_wanted(progress):
+        result = audit_network(
+            network, targets=view.target, findings=view.findings, versus=view.versus or None
+        )
+    return download(result, format)

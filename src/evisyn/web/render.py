@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from evisyn.report import html
 from evisyn.report.parts import Chart, Section
+from evisyn.report.result import Result
 from evisyn.report.trial_words import chance
 from evisyn.report.words import number
+from evisyn.web.wording import for_pages, part_for_pages
 
 Reply: TypeAlias = dict[str, Any]
 """JSON for a page. Its `html` holds new contents for elements, by their ids."""
@@ -46,8 +49,17 @@ def tabs(titles: Sequence[str], wanted: str) -> tuple[str, str]:
     return chosen, fragment("widgets", "tabs", titles=titles, chosen=chosen)
 
 
+def findings_html(result: Result, heading: str = "Findings") -> str:
+    worded = SimpleNamespace(
+        reliable=result.reliable,
+        summary=lambda: [*map(for_pages, result.summary())],
+        warnings=[*map(for_pages, result.warnings)],
+    )
+    return fragment("widgets", "findings", result=worded, heading=heading)
+
+
 def section_html(section: Section) -> str:
-    return fragment("widgets", "section", section=section)
+    return fragment("widgets", "section", parts=map(part_for_pages, section.parts))
 
 
 def tabbed(sections: Sequence[Section], wanted: str) -> Reply:

@@ -20,7 +20,7 @@ from evisyn.report.trial import TrialResult
 from evisyn.report.trial_words import sentences
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, attachment, download
-from evisyn.web.render import Reply, fragment, section_html, tabs
+from evisyn.web.render import Reply, findings_html, fragment, section_html, tabs
 from evisyn.web.uploads import Stored
 from evisyn.web.work import Recent, WhileWanted, beside
 
@@ -204,7 +204,7 @@ def sampled(view: View, progress: WhileWanted) -> Reply:
     return {
         "html": {
             "headline": _headline(result.trial, found, sampled=True, reliable=result.reliable),
-            "findings": fragment("widgets", "findings", result=result),
+            "findings": findings_html(result),
         }
     }
 
@@ -215,8 +215,7 @@ def section(view: View, progress: WhileWanted) -> Reply:
     sections = {section.title: section for section in result.sections()}
     chosen, bar = tabs([*sections, _DIAGRAM_TAB], view.tab)
     if chosen in sections:
-        shown = section_html(sections[chosen])
-        return {"html": {"tabs": bar, "section": shown}}
+        return {"html": {"tabs": bar, "section": section_html(sections[chosen])}}
     offered = {name: design.ESTIMANDS[name] for name in design.estimands(result.trial)}
     estimand = view.estimand if view.estimand in offered else "itt"
     diagram = design.influence_diagram(result.trial, estimand)

@@ -7,6 +7,7 @@ import shutil
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from threading import Lock
 from typing import Annotated, Any
@@ -17,10 +18,12 @@ from evisyn.errors import InputError, Place
 from evisyn.examples import PREFIX, locate
 from evisyn.formats.text import decode
 from evisyn.web.guard import UPLOAD_PATH
+from evisyn.web.wording import for_pages
 
 MAX_FILES, MAX_STORED_BYTES = 40, 1_000_000_000
 _PLAIN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*')
 _MAX_NAME_BYTES = 200
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _FILE_KEYS = ("model", "data", "inits", "draws", "table")
 # These name either columns or a file of them.
 _DECISION_KEYS = ("net_benefit", "costs", "effects")
@@ -62,17 +65,35 @@ def named_in(keys: Mapping[str, Any]) -> list[str]:
     return [*_texts(keys, _FILE_KEYS), *_texts(keys.get("decision"), _DECISION_KEYS)]
 
 
+def _reaches_outside(content: bytes) -> bool:
+    """NetCDF is HDF5, in which a link or an array's storage may be another file."""
+    import h5py  # type: ignore[import-untyped]
+
+    def outside(name: bytes, link: Any) -> bool | None:
+        if link.type != h5py.h5l.TYPE_HARD:
+            return link.type != h5py.h5l.TYPE_SOFT or None
+        item = file[name]
+        return (isinstance(item, h5py.Dataset) and bool(item.external or item.is_virtual)) or None
+
+    with h5py.File(BytesIO(content)) as file:
+        return bool(file.id.links.visit(outside, info=True))
+
+
+def _check_netcdf(name: str, content: bytes) -> None:
+    try:
+        if _reaches_outside(content):
+            message = "it keeps some of its contents in other files. Save it whole, or as CSV."
+            raise InputError(message, Place(name))
+    except (OSError, KeyError, RuntimeError):
+        raise InputError("this NetCDF file is damaged or cut short.", Place(name)) from None
+
+
 def _check(name: str, files: Mapping[str, bytes]) -> None:
     if not _PLAIN_NAME.fullmatch(name) or len(name.encode()) > _MAX_NAME_BYTES:
         raise InputError(f"{name[:60]!r} is not a plain file name. Rename the file.")
-    suffix = Path(name).suffix.lower()
-    if suffix == ".nc":
-        raise InputError(
-            "a NetCDF file can refer to other files, so it is not opened here. Save its draws as "
-            "CSV, or use `evisyn voi`.",
-            Place(name),
-        )
-    if suffix != ".toml":
+    if _HDF5_SIGNATURE in files[name]:
+        _check_netcdf(name, files[name])
+    if Path(name).suffix.lower() != ".toml":
         return
     try:
         keys = tomllib.loads(decode(files[name], name))
@@ -119,9 +140,9 @@ class Uploads:
             raise MissingUploadError(key)
         return Upload(tuple(sorted((self.folder / key).iterdir())))
 
-    def without_folders(self, message: str) -> str:
-        """Users know their files by name, and not by where the server put them."""
-        return re.sub(re.escape(str(self.folder)) + r"[/\\]\w+[/\\]", "", message)
+    def shown(self, message: str) -> str:
+        """As a page shows it. Users know their files by name, not by where the server put them."""
+        return for_pages(re.sub(re.escape(str(self.folder)) + r"[/\\]\w+[/\\]", "", message))
 
 
 async def _uploads(request: Request) -> Uploads:

@@ -10,6 +10,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.inference.exact.gaussian import Mixture, groups
 from evisyn.inference.exact.planning import plan
+from evisyn.inference.exact.stopping import checkpoint
 from evisyn.inference.exact.tensors import (
     IN_LOGS,
     Scope,
@@ -45,6 +46,8 @@ class Elimination:
         also: Iterable[int] = (),
         effort: int = 24,
     ) -> None:
+        self.checkpoint = checkpoint.get()
+        self.checkpoint()
         self.network = network
         self.findings = {finding.node: finding for finding in (*findings, *optional)}
         self.switches = {f.node: len(network.nodes) + k for k, f in enumerate(optional)}
@@ -132,6 +135,7 @@ class Elimination:
         self.check(backward=backward)
         tensors, scopes = self._inputs(), self.plan.scopes
         for first, second in self.plan.steps:
+            self.checkpoint()
             tensors.append(contract(tensors[first], tensors[second], scopes[len(tensors)]))
             if not backward:
                 tensors[first] = tensors[second] = _ONE
@@ -180,6 +184,7 @@ class Elimination:
         slopes: dict[int, Tensor] = {len(tensors) - 1: (np.ones(total.shape), self.outputs, 0, 0)}
         inputs = self.plan.inputs
         for made in range(len(tensors) - 1, inputs - 1, -1):
+            self.checkpoint()
             first, second = steps[made - inputs]
             slope = slopes.pop(made, _ONE)
             for own, other in ((first, second), (second, first)):

@@ -82,7 +82,7 @@ async function describeOrAsk(values) {
   try {
     await describe(values);
   } catch (error) {
-    if (error instanceof Problem && /dialect/.test(error.message)) byId("dialect").hidden = false;
+    if (error.field === "dialect") byId("dialect").hidden = false;
     throw error;
   }
 }

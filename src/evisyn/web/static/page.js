@@ -94,16 +94,17 @@ function onKey(event) {
 }
 
 // `view` gives what the server needs for a result, `open` takes a key of files and their names,
-// and `actions` answer the page's `data-action` buttons and `data-submit` forms.
-export function start({ view, open, actions, first }) {
+// and `actions` answer the page's `data-action` buttons and `data-submit` forms. `wait` is given the
+// slow requests that all pages make.
+export function start({ view, open, actions, first, wait = (request) => request }) {
   const handlers = {
     choose: () => byId("chooser").click(),
     example: ({ name }) => open(`example:${name}`, []),
-    download: ({ format }) => ask(`download/${format}`, view()),
+    download: ({ format }) => wait(ask(`download/${format}`, view(), "download")),
     tab: ({ title }) => {
       keep({ tab: title });
       for (const tab of all("[role=tab]")) tab.ariaSelected = tab.dataset.title === title;
-      return showSection(view());
+      return wait(showSection(view()));
     },
     ...actions,
   };

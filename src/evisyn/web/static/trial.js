@@ -23,7 +23,15 @@ let last = Promise.resolve();
 const inTurn = (step) => (...given) => (last = last.catch(() => {}).then(() => step(...given)));
 
 async function sample() {
-  showAnswer(await ask("sampled", view()));
+  try {
+    showAnswer(await ask("sampled", view()));
+  } catch (error) {
+    if (error instanceof Problem) {
+      byId("headline").classList.add("failed");
+      show({ html: { tabs: "", section: "" } });
+    }
+    throw error;
+  }
   await showSection(view());
 }
 
@@ -31,6 +39,7 @@ function present(reply, history) {
   abandon("sampled", "section");
   keep({ trial: reply.trial, cohort: reply.cohort, ...history });
   markStale(true);
+  byId("headline").classList.remove("failed");
   showAnswer(reply);
   byId("undo").disabled = !state.past.length;
   byId("redo").disabled = !state.future.length;
@@ -130,6 +139,10 @@ const actions = {
   answer: inTurn((values) => state.record && importRecord(state.record.files, values)),
   undo: inTurn(() => travel("past", "future")),
   redo: inTurn(() => travel("future", "past")),
+  resample: inTurn(() => {
+    byId("headline").classList.remove("failed");
+    attempt(sample);
+  }),
   save: inTurn(() => ask("save", view())),
   estimand: ({ name }) => {
     keep({ estimand: name });
