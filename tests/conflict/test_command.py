@@ -5,7 +5,7 @@ import pytest
 from helpers import SIGMAS, cli_json, run_cli
 
 import evisyn
-from evisyn.api.conflict import source_conflicts
+from evisyn.api.conflict_model import source_conflicts
 from evisyn.inference.tasks import Settings
 
 

@@ -1,26 +1,15 @@
 """`evisyn.conflict`."""
 
-from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Any
 
 from evisyn.api.common import Names, announced, as_names
-from evisyn.api.fit import analysis_of, posterior_of
-from evisyn.errors import InputError, SamplingError
-from evisyn.formats.analysis import Analysis
+from evisyn.api.conflict_model import conflict_model
+from evisyn.api.conflict_model import source_conflicts as source_conflicts
+from evisyn.errors import InputError
 from evisyn.formats.data import DataInput
 from evisyn.formats.networks import is_network
-from evisyn.inference.altered import observed_sources
-from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.questions.conflict.checks import Check, SourceCheck
-from evisyn.questions.conflict.deviance import deviance
-from evisyn.questions.conflict.plan import Request, plan, run_checks
-from evisyn.report.conflict import ConflictResult
-from evisyn.report.conflict_words import CHECK_NAMES
-from evisyn.report.result import Provenance
-from evisyn.report.words import listed
 
 
 def conflict(
@@ -90,65 +79,16 @@ def conflict(
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    request = Request(
-        nodes=as_names(nodes),
-        methods=as_names(method or ()),
-        direct=as_names(direct),
+    result = conflict_model(
+        model,
+        data,
+        targets=targets,
+        nodes=nodes,
+        method=method,
+        direct=direct,
         expansion=expansion,
         nuisance=nuisance,
+        dialect=dialect,
+        settings=settings,
     )
-    analysis = analysis_of(model, data, dialect)
-    analysis.model.all_nodes(as_names(targets))
-    observed_sources(analysis.model)
-    planned = plan(analysis.model, request)
-    posterior = posterior_of(model, analysis, settings)
-    result = _result(analysis, posterior, run_checks(posterior, planned, settings), settings)
-    asked = {
-        "Methods": listed(request.chosen),
-        "Nodes": listed(request.nodes, 30),
-        "Direct evidence": listed(request.direct, 30),
-        "Expansion": expansion,
-        "Nuisance parameters": "split" in request.chosen and nuisance,
-    }
-    options = {**result.provenance.options, **{key: x for key, x in asked.items() if x}}
-    return announced(replace(result, provenance=Provenance(analysis.hashes, options)))
-
-
-def source_conflicts(
-    analysis: Analysis,
-    posterior: Posterior,
-    checks: Mapping[str, SourceCheck | SamplingError],
-    settings: Settings,
-) -> ConflictResult:
-    """The result for answers to `check_source`, from omissions that were made elsewhere."""
-    answers = [
-        Check(name=name, method="source", note=str(found), failed=True)
-        if isinstance(found, SamplingError)
-        else found
-        for name, found in checks.items()
-    ]
-    return _result(analysis, posterior, answers, settings)
-
-
-def _result(
-    analysis: Analysis, posterior: Posterior, checks: Sequence[Check], settings: Settings
-) -> ConflictResult:
-    diagnostics = posterior.diagnostics
-    failures = [
-        f"The model could not be fitted without {check.name}. {check.note}"
-        if check.method == "source"
-        else f"The {CHECK_NAMES[check.method]} of {check.name} could not be fitted. {check.note}"
-        for check in checks
-        if check.failed
-    ]
-    kept = settings.draws or f"default ({posterior.draws.count} kept)"
-    return ConflictResult(
-        title=analysis.title,
-        provenance=Provenance(analysis.hashes, {"Seed": settings.seed, "Draws": kept}),
-        warnings=[*diagnostics.problems, *diagnostics.notes, *analysis.model.notes, *failures],
-        reliable=diagnostics.reliable,
-        analysis=analysis,
-        diagnostics=diagnostics,
-        checks=checks,
-        fit_measures=deviance(posterior),
-    )
+    return announced(result)

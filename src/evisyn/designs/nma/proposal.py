@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evisyn.arrays import Floats
+from evisyn.inference.student import log_t, standard_t
 
 _FREEDOM, _SHARE_AT_ZERO = 5, 0.15
 
@@ -39,13 +40,9 @@ class Proposal:
         to_zero = np.zeros((draws, count))
         if self.visits_zero:
             to_zero[:, 0] = -(centre[:, 0] / root[:, 0, 0] + self.location[0]) / self.scale[0, 0]
-        variates = rng.standard_normal((draws, count))
-        variates /= np.sqrt(rng.chisquare(_FREEDOM, (draws, 1)) / _FREEDOM)
+        variates = standard_t(rng, _FREEDOM, (draws, count))
         variates += to_zero * (rng.random((draws, 1)) < _SHARE_AT_ZERO)
-        near, far = (
-            -(_FREEDOM + count) / 2 * np.log1p((x**2).sum(axis=1) / _FREEDOM)
-            for x in (variates, variates - to_zero)
-        )
+        near, far = log_t(variates, _FREEDOM), log_t(variates - to_zero, _FREEDOM)
         density = np.logaddexp(near + np.log1p(-_SHARE_AT_ZERO), far + np.log(_SHARE_AT_ZERO))
         density -= np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
         standard = self.location + variates @ self.scale.T

@@ -11,6 +11,7 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import SamplingError
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
+from evisyn.inference.student import log_t, standard_t
 from evisyn.inference.tasks import Settings
 from evisyn.model import values
 from evisyn.model.copies import copies
@@ -61,11 +62,9 @@ class Conditional:
             mode, root = found
             current, weight, unmixed = np.empty((count, size)), np.full(count, -np.inf), 1.0
             for _ in range(_ROUNDS):
-                steps = rng.standard_normal((_PROPOSALS, count, size))
-                steps /= np.sqrt(rng.chisquare(_FREEDOM, (_PROPOSALS, count, 1)) / _FREEDOM)
+                steps = standard_t(rng, _FREEDOM, (_PROPOSALS, count, size))
                 points = mode + np.einsum("...ij,...j->...i", root, steps)
-                weights = self._log_density(points, np.arange(count))
-                weights += (_FREEDOM + size) / 2 * np.log1p((steps**2).sum(-1) / _FREEDOM)
+                weights = self._log_density(points, np.arange(count)) - log_t(steps, _FREEDOM)
                 for point, proposed in zip(points, weights, strict=True):
                     accepted = proposed + rng.standard_exponential(count) > weight
                     current[accepted], weight[accepted] = point[accepted], proposed[accepted]
