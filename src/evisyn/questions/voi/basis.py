@@ -18,7 +18,8 @@ class Basis:
     """Functions that are constant within narrow bins of an input, so a fit needs only bin totals.
 
     `columns`, of shape (bins, functions), have mean 0 and variance 1 over the draws. The first is
-    the input itself; the others grow more wiggly as `smoothness`, their prior variance, falls.
+    the input itself. Any steps come next, with an infinite `smoothness` (prior variance) like its
+    own. The others grow more wiggly as their smoothness falls.
     """
 
     bins: Ints
@@ -33,6 +34,15 @@ class Basis:
     def at(self, draws: slice) -> "Basis":
         bins = self.bins[draws]
         return self if len(bins) == len(self.bins) else Basis(bins, self.columns, self.smoothness)
+
+    def with_step(self, first: int) -> "Basis":
+        """The same functions and a jump at the start of the bin `first`."""
+        weights, rough = self.counts.sum(axis=0) / len(self.bins), np.isinf(self.smoothness)
+        step = (np.arange(len(weights)) >= first) - weights[first:].sum()
+        step -= self.columns[:, rough] @ ((weights * step) @ self.columns[:, rough])
+        fixed = np.column_stack([self.columns[:, rough], step / np.sqrt(weights @ step**2)])
+        features = self.columns[:, ~rough] * np.sqrt(self.smoothness[~rough])
+        return Basis(self.bins, *_diagonalised(fixed, features, weights, features.shape[1]))
 
     @cached_property
     def _cells(self) -> Ints:
@@ -94,9 +104,16 @@ def _functions(means: Floats, ranks: Floats, counts: Ints) -> tuple[Floats, Floa
     waves = np.arange(1, int(np.clip(np.sqrt(count) / 2.5, 4, 60)) + 1)
     cosines = np.cos(np.pi * np.outer(position, waves)) / waves**2
     features = np.column_stack([scores / 4, position**2, cosines])
-    features -= weights @ features
-    features -= np.outer(line, (weights * line) @ features)
+    return _diagonalised(line[:, None], features - weights @ features, weights, len(waves))
+
+
+def _diagonalised(
+    fixed: Floats, features: Floats, weights: Floats, most: int
+) -> tuple[Floats, Floats]:
+    """The fixed columns, then the principal components of what they leave of the features."""
+    features = features - fixed @ ((fixed.T * weights) @ features)
     variances, vectors = np.linalg.eigh((features.T * weights) @ features)
-    kept = np.flatnonzero(variances > 1e-11)[::-1][: len(waves)]
+    kept = np.flatnonzero(variances > 1e-11)[::-1][:most]
     wiggles = features @ (vectors[:, kept] / np.sqrt(variances[kept]))
-    return np.column_stack([line, wiggles]), np.append(np.inf, variances[kept])
+    smoothness = np.append(np.full(fixed.shape[1], np.inf), variances[kept])
+    return np.column_stack([fixed, wiggles]), smoothness

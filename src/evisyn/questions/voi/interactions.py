@@ -12,7 +12,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.questions.voi.basis import BLOCKS, Basis, basis_of, block_edges
-from evisyn.questions.voi.smoother import Fit, calibration, coefficients, shrinkage
+from evisyn.questions.voi.smoother import Fit, calibration, coefficients, negligible, shrinkage, with_steps
 
 Term: TypeAlias = tuple[tuple[int, int], ...]
 """A product, as (input, function) pairs in order of input. The empty product is the intercept."""
@@ -55,13 +55,13 @@ def fit_group(bases: Sequence[Basis], centred: Floats) -> Fit:
     chance *= BLOCKS / (BLOCKS - 1)
     freedom, spread = len(terms) - 1, float(fitted @ fitted) / count
     noise, explained = chance / freedom, spread - chance
+    doubt = float(np.sqrt(2 * freedom)) * noise
     # Terms that were picked for looking good must earn more than the lines that are always there.
     picked = min(freedom - len(bases), 6)
     if explained < (3.5 * np.sqrt(2 * len(bases)) + _PICKED * np.sqrt(picked)) * noise:
         # What was set aside may have been real, so the flat fit's error must reach it.
-        hidden = (explained / noise) ** 2 / 2 if explained > 0 else 0.0
-        return Fit(np.zeros(count), 0.0, noise, max(freedom, hidden))
-    return Fit(fitted * calibration(explained, spread), explained, noise, freedom)
+        return Fit(np.zeros(count), 0.0, max(doubt, np.sqrt(10) * noise, explained))
+    return Fit(fitted * calibration(explained, spread), explained, doubt)
 
 
 def _products(bases: Sequence[Basis], terms: Sequence[Term], draws: slice) -> Floats:
@@ -87,7 +87,8 @@ def _complexity(term: Term) -> int:
 
 class _Search:
     def __init__(self, bases: Sequence[Basis], centred: Floats, draws: slice) -> None:
-        self.bases, self.draws = list(bases), draws
+        self.bases = [with_steps(basis, basis.totals(centred)) for basis in bases]
+        self.draws = draws
         self.centred, self.output = centred, np.ascontiguousarray(centred[draws])
         self.count = len(self.output)
         self.limit = max(min(_MAX_TERMS, self.count // 12), len(bases) + 1)
@@ -126,8 +127,7 @@ class _Search:
                 break
             self.add(chosen)
             after = self.residuals @ self.residuals
-            # What is left to find is far below the sampling error.
-            if before - after < 0.03 * (total - after) / np.sqrt(len(self.centred)):
+            if negligible(before - after, total - after, len(self.centred)):
                 break
 
     def _add_directions(self) -> None:
@@ -152,7 +152,7 @@ class _Search:
             lines = zip(direction, self.bases[:size], strict=True)
             index = sum((weight * basis.columns[:, 0]).take(basis.bins) for weight, basis in lines)
             if (basis := basis_of(np.asarray(index))).size:
-                self.bases.append(basis)
+                self.bases.append(with_steps(basis, basis.totals(self.centred)))
 
     def _bends(self, whitening: Floats) -> list[Floats]:
         """The direction of greatest curvature (the principal Hessian direction), if clear."""
@@ -167,8 +167,8 @@ class _Search:
         found = []
         for j in inputs:
             basis = self.bases[j].at(self.draws)
-            kept = shrinkage(basis, *coefficients(basis, self.residuals))
-            found += [(-kept[order], j, order) for order in range(1, len(kept))]
+            kept, chance = shrinkage(basis, *coefficients(basis, basis.totals(self.residuals)))
+            found += [(-kept[order], j, order) for order in range(1, len(kept)) if chance]
         terms: list[Term] = [((j, k),) for share, j, k in sorted(found)[:most] if share < -0.4]
         if terms:
             self.add(terms)

@@ -92,11 +92,6 @@ class Loss(ABC):
         return np.asarray(np.hypot(errors, floors))
 
 
-def _chance(fit: Fit) -> float:
-    """The spread of the variance that a fit finds in pure noise, or that a flat fit could hide."""
-    return float(np.sqrt(2 * max(fit.freedom, 1 if fit.explained else 5)) * fit.noise)
-
-
 class Variance(Loss):
     """Squared error in estimating each output, or with `summed`, the total over the outputs."""
 
@@ -117,7 +112,7 @@ class Variance(Loss):
         for output in self.outputs:
             fit = regression.fit(output)
             explained.append(fit.explained)
-            floors.append(_chance(fit))
+            floors.append(fit.doubt)
             terms = output - fit.fitted
             terms += output
             terms *= fit.fitted
@@ -185,7 +180,7 @@ class Determinant(Loss):
         share = min(float(np.exp(self.power * np.log(sizes).sum())), 1.0)
         after = (((vectors / np.sqrt(sizes)).T @ residuals) ** 2).sum(axis=0)
         runs = self._runs(self.power * ((self.white**2).sum(axis=0) - share * after))
-        floor = self.power * share * float(np.linalg.norm([_chance(fit) for fit in fits]))
+        floor = self.power * share * float(np.linalg.norm([fit.doubt for fit in fits]))
         return Values(np.array([self.now * (1 - share)]), self.now * self._errors([runs], floor))
 
 
@@ -222,7 +217,7 @@ class Halvings(Variance):
             terms = (output**2 / variance - np.log(left) - squares / left) / np.log(2)
             halvings.append(max(float(terms.mean()), 0.0))
             runs.append(self._runs(terms))
-            floors.append(_chance(fit) / variance / np.log(2))
+            floors.append(fit.doubt / variance / np.log(2))
         return Values(np.array(halvings), self._errors(runs, floors))
 
 
@@ -263,10 +258,10 @@ class Choice(Loss):
         def expected(outputs: Floats) -> tuple[Floats, Floats]:
             fits = [regression.fit(output) for output in centre(outputs)]
             means = np.array([fit.fitted for fit in fits]) + outputs.mean(axis=1, keepdims=True)
-            return means, np.array([_chance(fit) for fit in fits])
+            return means, np.array([fit.doubt for fit in fits])
 
-        base, base_chance = expected(self.outputs)
-        slope, slope_chance = (0.0, 0.0) if self.effects is None else expected(self.effects)
+        base, base_doubt = expected(self.outputs)
+        slope, slope_doubt = (0.0, 0.0) if self.effects is None else expected(self.effects)
         values, runs, floors = [], [], []
         for shift in self.shifts:
             actual, given = self.net_benefits(shift), base + shift * slope
@@ -276,7 +271,7 @@ class Choice(Loss):
             runs.append(self._runs(chosen - actual[means.argmax()]))
             value = float(choice_value(given))
             values.append(min(value + self._luck(actual, value), float(choice_value(actual))))
-            floors.append(_unseen(means, base_chance + shift**2 * slope_chance))
+            floors.append(_unseen(means, base_doubt + shift**2 * slope_doubt))
         return Values(np.array(values), self._errors(runs, floors))
 
     def _luck(self, actual: Floats, value: float) -> float:
@@ -288,7 +283,8 @@ class Choice(Loss):
             return 0.0
         error = float(self._errors([self._runs(lead)])[0]) + 1e-300
         flattery = error * np.exp(-(min(gap / error, 30) ** 2) / 2) / np.sqrt(2 * np.pi)
-        return float(flattery * value**2 / (value**2 + 9 * error**2))
+        # A value no larger than the error has less to lose. This is the share for a normal signal.
+        return float(flattery * value / (value + error / 4))
 
 
 def _unseen(means: Floats, variances: Floats) -> float:
@@ -296,5 +292,7 @@ def _unseen(means: Floats, variances: Floats) -> float:
     rivals = np.arange(len(means)) != means.argmax()
     spreads = np.sqrt(variances[rivals] + variances[~rivals]) + 1e-300
     gaps = np.minimum(means.max() - means[rivals], 30 * spreads) / spreads
+    # The gap is itself uncertain, by about half the spread.
+    gaps = np.maximum(gaps - 0.5, 0)
     normal_loss = np.exp(-(gaps**2) / 2) / np.sqrt(2 * np.pi) - gaps * ndtr(-gaps)
     return float((spreads * normal_loss).max(initial=0.0))

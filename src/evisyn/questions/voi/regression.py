@@ -22,7 +22,7 @@ class Regression:
     def fit(self, centred: Floats) -> Fit:
         """`centred` is an output less its mean."""
         if not self.bases or not (centred[0] or centred.any()):
-            return Fit(np.zeros(len(centred)), 0.0, 0.0, 0.0)
+            return Fit(np.zeros(len(centred)), 0.0, 0.0)
         if len(self.bases) == 1:
             return smooth(self.bases[0], centred)
         return fit_group(self.bases, centred)

@@ -7,10 +7,13 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.questions.voi.basis import BLOCKS, Basis
 
-# Twice the log likelihood ratio that a line, or a curve beyond it, must earn to be fitted; and
-# that the two together must earn, so that a worthless input is nearly always worth exactly 0.
-_LINE_EVIDENCE, _CURVE_EVIDENCE, _ANY_EVIDENCE = 0.5, 2.0, 4.0
+# Twice the log likelihood ratio that a line, or a curve beyond it, must earn to be fitted; that
+# the two together must earn for any value at all; and at which an effect is as likely as not.
+_LINE_EVIDENCE, _CURVE_EVIDENCE, _ANY_EVIDENCE, _EVEN_EVIDENCE = 0.5, 2.0, 4.0, 6.0
 _LOG_STRENGTHS = np.arange(-2.0, 30.0, 0.5)
+# A squared t statistic that the best of a few hundred places reaches by chance about 1 time in 200.
+_STEP_EVIDENCE = 25.0
+_MOST_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +21,13 @@ class Fit:
     """A centred output's conditional mean at each draw.
 
     `explained` is the variance of `fitted`, which is scaled so that neither fitting noise nor
-    smoothing biases it. `noise` is the variance that chance alone gives one of its `freedom`
-    coefficients, autocorrelation included.
+    smoothing biases it. `doubt` is the error that `explained` has even near 0: what a fit finds
+    in pure noise, or what a cautious one may have set aside.
     """
 
     fitted: Floats
     explained: float
-    noise: float
-    freedom: float
+    doubt: float
 
 
 def calibration(explained: float, spread: float) -> float:
@@ -33,41 +35,79 @@ def calibration(explained: float, spread: float) -> float:
     return float(np.sqrt(explained / spread)) if min(explained, spread) > 0 else 0.0
 
 
-def coefficients(basis: Basis, centred: Floats) -> tuple[Floats, Floats]:
+def negligible(gain: float, explained: float, count: int) -> bool:
+    """Whether this much more explained variance is far below the sampling error."""
+    return bool(gain < 0.03 * explained / np.sqrt(count))
+
+
+def _least_squares(basis: Basis, totals: Floats) -> tuple[Floats, Floats]:
+    """The coefficients, and the residuals' totals in each block and bin."""
+    estimates = totals.sum(axis=0) @ basis.columns / len(basis.bins)
+    return estimates, totals - basis.counts * (basis.columns @ estimates)
+
+
+def coefficients(basis: Basis, totals: Floats) -> tuple[Floats, Floats]:
     """Least-squares coefficients, and their variances from the scatter between blocks."""
-    count, totals = len(centred), basis.totals(centred)
-    estimates = totals.sum(axis=0) @ basis.columns / count
-    scores = (totals - basis.counts * (basis.columns @ estimates)) @ basis.columns
-    variances = (scores**2).sum(axis=0) / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
-    return estimates, variances
+    count, (estimates, residuals) = len(basis.bins), _least_squares(basis, totals)
+    squares = ((residuals @ basis.columns) ** 2).sum(axis=0)
+    return estimates, squares / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
 
 
-def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> Floats:
-    """The share of each coefficient to keep, under the prior that best explains them."""
+def with_steps(basis: Basis, totals: Floats) -> Basis:
+    """Add a step wherever the output jumps, as at a cut-off, since a spline would round it off."""
+    count = len(basis.bins)
+    for _ in range(_MOST_STEPS):
+        estimates, residuals = _least_squares(basis, totals)
+        # Each place's step, less what the present functions can already make of it.
+        weights = basis.counts.sum(axis=0) / count
+        below, overlaps = weights.cumsum(), (basis.columns * weights[:, None]).cumsum(axis=0)
+        sizes = below * (1 - below) - (overlaps**2).sum(axis=1)
+        scores = residuals.cumsum(axis=1) - (residuals @ basis.columns) @ overlaps.T
+        scores -= np.outer(residuals.sum(axis=1), below)
+        squares = scores.sum(axis=0) ** 2
+        clear = (squares > _STEP_EVIDENCE * BLOCKS * scores.var(axis=0, ddof=1)) & (sizes > 1e-9)
+        gains = np.divide(squares / count**2, sizes, out=np.zeros(len(sizes)), where=clear)
+        if not clear.any() or negligible(gains.max(), estimates @ estimates, count):
+            break
+        basis = basis.with_step(int(gains.argmax()) + 1)
+    return basis
+
+
+def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> tuple[Floats, float]:
+    """The share of each coefficient to keep, under the prior that best explains them; and the
+    chance that the input has any effect."""
     noise = (variances + variances[:6].mean()) / 2 + 1e-18 * (estimates @ estimates) + 1e-300
     signal, kept = estimates**2 / noise, np.zeros(basis.size)
-    earned = signal[0] - 1 - np.log(signal[0]) if signal[0] > 1 else 0.0
-    if earned > _LINE_EVIDENCE:
-        kept[0] = 1 - 1 / signal[0]
-    if basis.size > 1:
-        smooth = basis.smoothness[1:] / basis.smoothness[1]
-        # The slower decay suits steps, spikes and unordered categories.
-        shapes = np.array([smooth, np.sqrt(smooth)]) * (noise.mean() / noise[1:])
+    fixed = int(np.isinf(basis.smoothness).sum())
+    strengths = np.maximum(signal[:fixed], 1)
+    evidence = strengths - 1 - np.log(strengths)
+    kept[:fixed] = (1 - 1 / strengths) * (evidence > _LINE_EVIDENCE)
+    earned = float(evidence.sum())
+    if basis.size > fixed:
+        smooth = basis.smoothness[fixed:] / basis.smoothness[fixed]
+        # The slower decay suits kinks, spikes and unordered categories.
+        shapes = np.array([smooth, np.sqrt(smooth)]) * (noise.mean() / noise[fixed:])
         ratios = (np.exp(_LOG_STRENGTHS)[:, None, None] * shapes).reshape(-1, len(smooth))
         shares = ratios / (1 + ratios)
-        evidence = shares @ signal[1:] - np.log1p(ratios).sum(axis=1)
+        evidence = shares @ signal[fixed:] - np.log1p(ratios).sum(axis=1)
         evidence[1::2] -= _CURVE_EVIDENCE
         if evidence.max() > _CURVE_EVIDENCE:
-            kept[1:] = shares[evidence.argmax()]
+            kept[fixed:] = shares[evidence.argmax()]
             earned += evidence.max()
-    return kept if earned > _ANY_EVIDENCE else np.zeros(basis.size)
+    return kept, 1 / (1 + np.exp((_EVEN_EVIDENCE - earned) / 2)) if earned > _ANY_EVIDENCE else 0.0
 
 
 def smooth(basis: Basis, centred: Floats) -> Fit:
-    estimates, variances = coefficients(basis, centred)
-    kept = shrinkage(basis, estimates, variances)
+    totals = basis.totals(centred)
+    basis = with_steps(basis, totals)
+    estimates, variances = coefficients(basis, totals)
+    kept, chance = shrinkage(basis, estimates, variances)
     # Halfway between the variance explained in these draws and that expected in fresh ones.
-    explained = max(float((kept * (2 - kept)) @ estimates**2 - kept @ variances), 0.0)
-    shrunk = kept * estimates
+    found = max(float((kept * (2 - kept)) @ estimates**2 - kept @ variances), 0.0)
+    # Weighing by the chance of an effect keeps a bare pass of the threshold from counting in full.
+    explained, shrunk = chance * found, kept * estimates
     curve = basis.columns @ (shrunk * calibration(explained, float(shrunk @ shrunk)))
-    return Fit(curve.take(basis.bins), explained, float(variances[:6].mean()), float(kept.sum()))
+    noise, aside, freedom = variances[:6].mean(), found - explained, kept.sum()
+    # The variance of a non-central chi-squared, and what was set aside.
+    spread = np.sqrt(noise) * np.sqrt(2 * max(freedom, 1 if explained else 5) * noise + 4 * aside)
+    return Fit(curve.take(basis.bins), explained, float(np.hypot(spread, aside)))
