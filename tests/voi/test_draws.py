@@ -1,5 +1,9 @@
 """Every layout of the same draws gives the same answer."""
 
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +69,11 @@ def test_an_analysis_file_of_draws(tmp_path, tables, expected):
     assert values(result) == expected
     assert_close(result.evsi["value"][0], 100 / np.sqrt(4 * np.pi), result.evsi["se"][0])
     assert len(result.provenance.hashes) == 4
+    write(tmp_path, costs=tables[1], effects=tables[2])
+    (tmp_path / "psa.toml").write_text(
+        'draws = ["one.csv", "costs.csv", "effects.csv"]\n[decision]\nthreshold = 1000'
+    )
+    assert values(evisyn.voi(tmp_path / "psa.toml")) == expected
 
 
 def test_a_workbook(tmp_path, tables, expected):
@@ -74,7 +83,8 @@ def test_a_workbook(tmp_path, tables, expected):
     assert values(evisyn.voi(tmp_path / "psa.xlsx", threshold=1000)) == expected
 
 
-def test_a_long_table(tables, expected):
+@pytest.mark.parametrize("cohort", [None, 1000])
+def test_a_long_table(tables, expected, cohort):
     parameters, costs, effects = tables
     long = pd.concat(
         parameters.assign(
@@ -83,6 +93,9 @@ def test_a_long_table(tables, expected):
         )
         for name in costs
     )
+    if cohort:
+        long[[".cost", ".effect"]] *= cohort
+        long[".n_indiv"] = cohort
     assert values(evisyn.voi(long, threshold=1000)) == expected
     with pytest.raises(InputError, match=r"row 600.*no row for New"):
         evisyn.voi(long[:-1], threshold=1000)
@@ -94,7 +107,7 @@ def test_cmdstan_and_coda(tmp_path, tables, expected):
     wide = parameters.assign(**{"nb.1": benefits["Old"], "nb.2": benefits["New"]})
     for chain in (0, 1):
         rows = wide[chain * 300 : chain * 300 + 300]
-        stan = rows.assign(lp__=-rows["a"], divergent__=0)
+        stan = rows.assign(lp__=-rows["a"], stepsize__=0.9, divergent__=0)
         (tmp_path / f"output_{chain}.csv").write_text(
             "# method = sample\n#   num_warmup = 20\n#   save_warmup = true\n#   thin = 2\n"
             + (stan[:10] + 99).to_csv(index=False)
@@ -110,9 +123,76 @@ def test_cmdstan_and_coda(tmp_path, tables, expected):
     close = pytest.approx(expected.expected, rel=0.01)
     assert values(evisyn.voi(*sorted(tmp_path.glob("output*")), net_benefit="nb")) == close
     assert values(evisyn.voi(index, net_benefit="nb")) == close
+    # JAGS writes these for the monitors of pD and of means.
+    (tmp_path / "CODAindex0.txt").write_text("pD 1 2\n")
+    (tmp_path / "CODAchain0.txt").write_text("1  0.5\n2  0.7\n")
+    (tmp_path / "CODAtable1.txt").write_text("a 0.1\n")
+    assert values(evisyn.voi(index, net_benefit="nb")) == close
+    assert values(evisyn.voi(*sorted(tmp_path.glob("CODA*")), net_benefit="nb")) == close
     (tmp_path / "CODAchain2.txt").write_text("1 0.5\n2 oops\n")
     with pytest.raises(InputError, match=r"CODAchain2\.txt, line 2"):
         evisyn.voi(index, net_benefit="nb")
+
+
+def test_cmdstans_other_methods(tmp_path, tables):
+    def written(name, table, *settings):
+        comments = "".join(f"# {line}\n" for line in ("stan_version_major = 2", *settings))
+        (tmp_path / name).write_text(comments + table.to_csv(index=False))
+        return tmp_path / name
+
+    draws = tables[0].assign(lp__=0.5)
+    unwarmed = written("fixed.csv", draws, "method = sample", "num_warmup = 99", "save_warmup = 1")
+    assert evisyn.voi(unwarmed, targets="a").answers.draws == K
+    mean_first = written("advi.csv", draws, "method = variational")
+    assert evisyn.voi(mean_first, targets="a").answers.draws == K - 1
+    with pytest.raises(InputError, match="optimiser's steps"):
+        evisyn.voi(written("mode.csv", draws, "method = optimize"), targets="a")
+    generated = pd.DataFrame({"y.1": 2 * draws["a"] + draws["b"]})
+    files = [
+        written(f"{method}{start}.csv", table[start : start + K // 2], f"method = {method}")
+        for method, table in (("sample", draws), ("generate_quantities", generated))
+        for start in (0, K // 2)
+    ]
+    best = evisyn.voi(*files, targets="y[1]").evppi.iloc[0]
+    assert best["parameters"] == ["a"]
+    assert_close(best["value"], 4, best["se"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("jags"), reason="needs JAGS")
+def test_coda_as_jags_writes_it(tmp_path):
+    (tmp_path / "m.bug").write_text(
+        "model { x[2] ~ dnorm(0, 1); x[3] ~ dnorm(0, 1); z ~ dnorm(x[3], 1); y <- 2 * x[2] + x[3] }"
+    )
+    (tmp_path / "d.R").write_text("z <- 1\n")
+    monitors = ["x", "y", "deviance", "pD", "y, type(mean)"]
+    script = ["load dic", "model in m.bug", "data in d.R", "compile, nchains(2)", "initialize"]
+    script += [*(f"monitor {what}" for what in monitors), "update 2000", "coda *\n"]
+    (tmp_path / "run.cmd").write_text("\n".join(script))
+    subprocess.run(["jags", "run.cmd"], cwd=tmp_path, check=True, capture_output=True)
+    found = evisyn.voi(tmp_path / "CODAindex.txt", targets="y").evppi
+    assert found["parameters"].tolist() == [["x[2]"], ["x[3]"]]
+    for row, truth in zip(found.itertuples(), (4, 0.5), strict=True):
+        assert_close(row.value, truth, row.se)
+
+
+def test_draws_need_neither_the_compiler_nor_the_sampler():
+    code = (
+        "import sys, evisyn; evisyn.voi({'x': range(99), 'y': range(99)}, targets='y');"
+        "print([m for m in ('lark', 'stanli', 'evisyn.inference.sampler') if m in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_resampled_copies_are_not_new_draws():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((21, 500))[:, rng.integers(500, size=10_000)]
+    result = evisyn.voi({"x": x[1:].T, "y": x[0]}, targets="y")
+    y, copies = np.unique(x[0] - x[0].mean(), return_counts=True)
+    error = np.linalg.norm(copies * (y**2 - x[0].var())) / 10_000
+    assert result.evpi["se"][0] == pytest.approx(error, rel=0.3)
+    # Twenty straight lines through 500 distinct draws would find this much.
+    assert result.evppi["value"].sum() < 20 / 500
 
 
 def test_saved_draws_read_back(tmp_path):

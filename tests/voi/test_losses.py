@@ -63,6 +63,16 @@ def test_awkward_inputs(name):
     assert se < 0.12 * truth
 
 
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_steps_are_not_rounded_off(inputs):
+    """With little noise nearly all the variance is explained; a spline alone loses 2% of it."""
+    x, other, noise = np.random.default_rng(0).random((3, K))
+    mean = 3.0 * (x > 0.7) - 2.0 * (x > 0.2) + x**2
+    value, _ = explained(mean + noise / 100, *[x, other][:inputs])
+    # A step in the middle of one of 256 bins leaves a quarter of its square there.
+    assert mean.var() - (9 + 4) / 4 / 256 < value < 1.001 * mean.var()
+
+
 def test_constants():
     x = np.random.default_rng(0).dirichlet([1, 1, 1], K).T
     assert explained(x[0], np.full(K, 3.0)) == (0, 0)

@@ -1,49 +1,37 @@
-"""`evisyn.voi`: what is worth learning, from a model or from any tool's draws."""
+"""`evisyn.voi`: what is worth learning, from a model, a network or any tool's draws."""
 
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from evisyn.api.common import Names, announced
-from evisyn.api.fit import analysis_of, posterior_of
+from evisyn.api.voi_draws import draws_source, is_table_file, voi_of_draws
 from evisyn.arrays import Ints
 from evisyn.errors import InputError, Place
-from evisyn.examples import locate
-from evisyn.formats.analysis import Analysis
-from evisyn.formats.analysis_file import DrawsFile
-from evisyn.formats.draws import files_of, is_draws_file, read_draws
-from evisyn.formats.draws_table import COSTS, EFFECTS, NET_BENEFITS
 from evisyn.formats.networks import is_network
-from evisyn.formats.text import digest, read_text
-from evisyn.formats.toml_files import parse_toml, problems_in
-from evisyn.formats.voi_questions import Questions, StudyEntry
-from evisyn.inference.posterior import Posterior
+from evisyn.formats.toml_files import problems_in
+from evisyn.formats.voi_questions import ROLES, Asked, Questions, StudyEntry
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.model.graph import Model
 from evisyn.questions.voi.answers import answer
-from evisyn.questions.voi.problem import group_members, increments
-from evisyn.questions.voi.quantities import ModelQuantities, Quantities, TableQuantities
-from evisyn.report.fit import FitResult
+from evisyn.questions.voi.problem import group_members
 from evisyn.report.result import Provenance
-from evisyn.report.voi import VoiResult
+from evisyn.report.voi import VoiResult, stated_options
 from evisyn.report.words import listed
 
+# The compiler, the sampler and the network engine are each imported only when they are used.
 if TYPE_CHECKING:
+    from evisyn.formats.analysis import Analysis
+    from evisyn.inference.posterior import Posterior
     from evisyn.report.network import NetworkVoiResult
 
-# Without named parameters, the most promising are reported, up to these numbers.
-_MOST_OF_MODEL, _MOST_OF_TABLE = 30, 200
 _MOST_AUDIT_TARGETS = 50
-_ROLES = {"net_benefit": NET_BENEFITS, "costs": COSTS, "effects": EFFECTS}
 
 
 class Study(StudyEntry):
@@ -61,37 +49,6 @@ class Study(StudyEntry):
             super().__init__(**keys)
         except ValidationError as error:
             raise InputError(problems_in(error), Place("The study")) from None
-
-
-@dataclass(frozen=True)
-class _Asked:
-    """A call's own choices, by section of the analysis file. They take the place of the file's."""
-
-    main: dict[str, Any] = field(default_factory=dict)
-    decision: dict[str, Any] = field(default_factory=dict)
-    payment: dict[str, Any] = field(default_factory=dict)
-
-    def over(self, file: Questions | None) -> Questions:
-        keys = {name: getattr(file or Questions(), name) for name in Questions.model_fields}
-        decision = keys["decision"].model_dump() if keys["decision"] else {}
-        if self.decision.keys() & _ROLES.keys():
-            stale = ["options", *_ROLES]
-            stale += ["threshold", "thresholds"] * ("net_benefit" in self.decision)
-            decision = {key: value for key, value in decision.items() if key not in stale}
-            keys["targets"] = []
-        elif "targets" in self.main and not self.decision:
-            decision = {}
-        if self.main.keys() & {"targets", "loss"}:
-            keys["weights"] = None
-        if "targets" in self.main:
-            keys["loss"] = "variance"
-        if self.payment:
-            keys["payment"] = self.payment
-        keys |= {**self.main, "decision": {**decision, **self.decision} or None}
-        try:
-            return Questions.model_validate(keys)
-        except ValidationError as error:
-            raise InputError(problems_in(error)) from None
 
 
 def voi(
@@ -162,7 +119,7 @@ def voi(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
     roles = _given(net_benefit=net_benefit, costs=costs, effects=effects)
-    asked = _Asked(
+    asked = Asked(
         _given(targets=targets, parameters=parameters, loss=loss, weights=weights),
         _given(options=options, threshold=threshold, thresholds=thresholds)
         | _given(population=population, horizon=horizon, discount=discount),
@@ -183,21 +140,25 @@ def voi(
     outputs, tables = dict(outputs or {}), {}
     for key, given in roles.items():
         single = given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
-        asked.decision[key] = _ROLES[key]
+        asked.decision[key] = ROLES[key]
         if callable(single) or _is_array(single):
-            outputs[_ROLES[key]] = single
-        elif hasattr(single, "columns") or _is_table_file(single):
-            tables[_ROLES[key]] = single
+            outputs[ROLES[key]] = single
+        elif hasattr(single, "columns") or is_table_file(single):
+            tables[ROLES[key]] = single
         else:
             asked.decision[key] = given
-    source = _draws_source(model, data, sheet)
+    source = draws_source(model, data, sheet)
     if source is None:
         if tables or sheet is not None:
             raise InputError("Tables and sheets go with a table of draws, not with a model.")
-        return announced(_of_model(model, data, dialect, asked, outputs, settings))
-    if draws is not None:
+        result = _of_model(model, data, dialect, asked, outputs, settings)
+    elif draws is not None:
         raise InputError("The number of draws can be set only for a model. These are all used.")
-    return announced(_of_draws(source, tables, asked, outputs, settings))
+    else:
+        result = voi_of_draws(source, tables, asked, outputs, settings)
+    if not result.answers.targets:
+        raise InputError(result.answers.warnings[0])
+    return announced(result)
 
 
 def voi_result(
@@ -207,7 +168,7 @@ def voi_result(
     and no decision, the result's tables are empty."""
     names, file = analysis.model.names(targets), analysis.file
     own = analysis.model.all_nodes(file.targets).tolist() if file else []
-    questions = _Asked().over(file)
+    questions = Asked().over(file)
     notes = []
     if not (file and own == targets.tolist() and file.loss != "variance"):
         if len(names) > _MOST_AUDIT_TARGETS:
@@ -235,53 +196,18 @@ def _is_array(given: Any) -> bool:
     return np.asarray(given).dtype.kind in "biuf"
 
 
-def _is_table_file(given: Any) -> bool:
-    named = isinstance(given, str) and is_draws_file(Path(given))
-    return named or isinstance(given, os.PathLike)
-
-
-@dataclass(frozen=True)
-class _Source:
-    parts: Sequence[Any]
-    sheet: str | None
-    file: DrawsFile | None = None
-    path: Path | None = None
-
-
-def _draws_source(model: Any, data: Sequence[Any], sheet: str | None) -> _Source | None:
-    """None for a model."""
-    if isinstance(model, Model | Analysis | FitResult):
-        return None
-    if not isinstance(model, str | os.PathLike):
-        return _Source([model, *data], sheet)
-    if isinstance(model, str) and any(sign in model for sign in ("\n", "{", "<-", " ~ ")):
-        return None
-    path = locate(model if isinstance(model, str) else Path(model))
-    if path.suffix.lower() != ".toml":
-        return _Source([path, *data], sheet) if is_draws_file(path) else None
-    text = read_text(path)
-    try:
-        keys = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return None
-    if "draws" not in keys or "model" in keys:
-        return None
-    file = parse_toml(text, DrawsFile, str(path))
-    parts = [*(path.parent / name for name in file.draws), *data]
-    return _Source(parts, sheet or file.sheet, file, path)
-
-
 def _of_model(
     model: Any,
     data: Sequence[Any],
     dialect: str | None,
-    asked: _Asked,
+    asked: Asked,
     outputs: Mapping[str, Any],
     settings: Settings,
 ) -> VoiResult:
+    from evisyn.api.fit import analysis_of, posterior_of
+
     analysis = analysis_of(model, data, dialect)
-    questions = asked.over(analysis.file)
-    _require_question(questions)
+    questions = asked.required(analysis.file)
     # A misspelt name should not have to wait for the sampler.
     decision = questions.decision
     names = [*questions.targets, *(m for item in questions.parameters for m in group_members(item))]
@@ -289,7 +215,7 @@ def _of_model(
         names += group_members(text)
     analysis.model.all_nodes(name for name in names if name.partition("[")[0] not in outputs)
     posterior = posterior_of(model, analysis, settings)
-    return _answered(_from_posterior(analysis, posterior, questions, outputs, settings))
+    return _from_posterior(analysis, posterior, questions, outputs, settings)
 
 
 def _from_posterior(
@@ -299,84 +225,16 @@ def _from_posterior(
     outputs: Mapping[str, Any],
     settings: Settings,
 ) -> VoiResult:
+    from evisyn.questions.voi.model_quantities import ModelQuantities
+
     quantities = ModelQuantities(posterior)
     quantities.compute(outputs)
-    answers = answer(questions, quantities, settings, _MOST_OF_MODEL)
+    answers = answer(questions, quantities, settings)
     diagnostics = posterior.diagnostics
     return VoiResult(
         title=analysis.title,
-        provenance=Provenance(analysis.hashes, _options(questions, quantities, settings)),
+        provenance=Provenance(analysis.hashes, stated_options(questions, answers, settings.seed)),
         warnings=[*diagnostics.problems, *answers.warnings, *analysis.model.notes],
         reliable=diagnostics.reliable,
         answers=answers,
     )
-
-
-def _of_draws(
-    source: _Source,
-    tables: Mapping[str, Any],
-    asked: _Asked,
-    outputs: Mapping[str, Any],
-    settings: Settings,
-) -> VoiResult:
-    file, tables = source.file, dict(tables)
-    decision = dict(asked.decision)
-    if file and file.decision and source.path and not decision.keys() & _ROLES.keys():
-        changes = {}
-        for key, role in _ROLES.items():
-            names = getattr(file.decision, key)
-            if len(names) == 1 and _is_table_file(names[0]):
-                tables[role], changes[key] = source.path.parent / names[0], [role]
-        file = file.model_copy(update={"decision": file.decision.model_copy(update=changes)})
-    parts = [part for part in source.parts if not any(_same(part, t) for t in tables.values())]
-    table = read_draws(parts, sheet=source.sheet, roles=tables)
-    stated = decision.keys() & _ROLES.keys() or (file and (file.decision or file.targets))
-    if COSTS in table.roles and not stated and (decision or "targets" not in asked.main):
-        decision |= {"costs": COSTS, "effects": EFFECTS}
-    questions = replace(asked, decision=decision).over(file)
-    _require_question(questions)
-    quantities = TableQuantities(table)
-    quantities.compute(outputs)
-    quantities.shuffle_if_sorted(
-        settings.rng("row order"), increments(questions.decision, quantities)
-    )
-    answers = answer(questions, quantities, settings, _MOST_OF_TABLE)
-    paths = [*filter(None, [source.path]), *files_of(parts), *files_of(list(tables.values()))]
-    title = (file and file.title) or listed([path.name for path in paths], 3) or "Draws"
-    result = VoiResult(
-        title=title,
-        provenance=Provenance(digest(*paths), _options(questions, quantities, settings)),
-        warnings=[*table.problems, *answers.warnings],
-        reliable=not table.problems and not answers.unmixed,
-        answers=answers,
-    )
-    return _answered(result)
-
-
-def _same(part: Any, table: Any) -> bool:
-    paths = isinstance(part, str | os.PathLike) and isinstance(table, str | os.PathLike)
-    return Path(part).resolve() == Path(table).resolve() if paths else part is table
-
-
-def _require_question(questions: Questions) -> None:
-    if not questions.targets and questions.decision is None:
-        raise InputError(
-            "Say what the information is for: a quantity to estimate (--target), or a choice "
-            "among options (--net-benefit, or --costs and --effects)."
-        )
-
-
-def _answered(result: VoiResult) -> VoiResult:
-    if not result.answers.targets:
-        raise InputError(result.answers.warnings[0])
-    return result
-
-
-def _options(questions: Questions, quantities: Quantities, settings: Settings) -> dict[str, object]:
-    options: dict[str, object] = {"Seed": settings.seed, "Draws": quantities.count}
-    if questions.targets:
-        options |= {"Targets": listed(questions.targets, 30), "Loss": questions.loss}
-    parts = (questions.decision, questions.payment)
-    stated = {k: v for p in parts if p for k, v in p.model_dump(exclude_defaults=True).items()}
-    stated |= _given(weights=questions.weights)
-    return options | {key.replace("_", " ").capitalize(): value for key, value in stated.items()}

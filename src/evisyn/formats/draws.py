@@ -17,17 +17,11 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats import draws_samplers as samplers
-from evisyn.formats.draws_table import (
-    COSTS,
-    EFFECTS,
-    Column,
-    DrawsTable,
-    from_arrays,
-    same_count,
-)
+from evisyn.formats.draws_table import Column, DrawsTable, from_arrays, same_count
 from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, read_table
 from evisyn.formats.text import read_text
 from evisyn.formats.user_table import name_key
+from evisyn.formats.voi_questions import COSTS, EFFECTS
 
 _COUNTERS = {"chain", "iteration", "iter", "draw", "index", "sim", "simulation", "run", "sample"}
 # A small table is held as text, so its numbers are worth keeping once read.
@@ -43,11 +37,20 @@ def is_draws_file(path: Path) -> bool:
     return suffix in (*TABLE_SUFFIXES, ".xls", ".nc", ".ind", ".out")
 
 
+def holds_draws(given: object) -> bool:
+    """Whether an object is a table, some arrays or a DataTree, and so not a model."""
+    tabular = isinstance(given, Mapping | DrawsTable | np.ndarray) or hasattr(given, "columns")
+    return tabular or _is_datatree(given)
+
+
+def _is_datatree(given: object) -> bool:
+    return hasattr(given, "data_vars") or type(given).__name__ == "InferenceData"
+
+
 def files_of(sources: Sequence[Any]) -> list[Path]:
     """The files that `read_draws` reads, a CODA index's chains included."""
     paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
-    alone = len(sources) == len(paths) == 1 and samplers.is_coda_index(paths[0])
-    return [*paths, *samplers.coda_chains(paths[0])] if alone else paths
+    return (len(paths) == len(sources) and samplers.coda_files(paths)) or paths
 
 
 def read_draws(
@@ -57,12 +60,10 @@ def read_draws(
 
     `roles` gives whole tables that hold COSTS, EFFECTS or NET_BENEFITS, a column for each option.
     """
-    paths = files_of(sources)
-    index = next((path for path in paths if samplers.is_coda_index(path)), None)
+    coda = samplers.coda_files(files_of(sources))
     given = {role: _options(role, table) for role, table in (roles or {}).items()}
-    if index is not None:
-        parts = [samplers.read_coda(index, [path for path in paths if path != index])]
-        return _joined([*parts, *given.values()])
+    if coda:
+        return _joined([samplers.read_coda(*coda), *given.values()])
     named = [part for source in sources for part in _read(source, sheet)]
     found = {role: [n for n, _ in named if _has_role(n, role)] for role in _ROLE_WORDS}
     if not given and all(len(n) == 1 for n in found.values()) and found[COSTS] != found[EFFECTS]:
@@ -70,11 +71,15 @@ def read_draws(
         if all(isinstance(tables[name], UserTable) for [name] in found.values()):
             given = {role: _options(role, tables[name]) for role, [name] in found.items()}
             named = [(name, part) for name, part in named if [name] not in found.values()]
-    plain = [part for _, part in named if isinstance(part, UserTable)]
-    if len(plain) == len(named) > 1 and _are_chains(plain):
-        return _joined([_stacked([_from_table(table) for table in plain]), *given.values()])
-    parts = [_from_table(part) if isinstance(part, UserTable) else part for _, part in named]
-    return _joined([*parts, *given.values()])
+    # A sampler's files with the same columns are its chains. Other tables lie side by side.
+    alike: dict[object, list[DrawsTable]] = {}
+    for number, (_, part) in enumerate(named):
+        if isinstance(part, UserTable):
+            key = tuple(part.columns) if _is_chain(part) else number
+            alike.setdefault(key, []).append(_from_table(part))
+        else:
+            alike[number] = [part]
+    return _joined([*map(_stacked, alike.values()), *given.values()])
 
 
 def _has_role(name: str, role: str) -> bool:
@@ -88,7 +93,7 @@ def _read(source: Any, sheet: str | None) -> list[tuple[str, UserTable | DrawsTa
     """What a source holds, each part with the name that may tell its role."""
     if isinstance(source, DrawsTable):
         return [("", source)]
-    if hasattr(source, "data_vars") or type(source).__name__ == "InferenceData":
+    if _is_datatree(source):
         return [("", samplers.from_datatree(source, "the draws"))]
     if isinstance(source, Mapping):
         return [("", from_arrays(source, "the draws"))]
@@ -172,10 +177,12 @@ def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
     return None
 
 
-def _are_chains(tables: Sequence[UserTable]) -> bool:
-    first = tables[0]
-    marked = "lp__" in first.columns or first.find(".chain") is not None
-    return marked and all(table.columns == first.columns for table in tables)
+def _is_stan(table: UserTable) -> bool:
+    return "lp__" in table.columns or "stan_version_major" in samplers.cmdstan_settings(table.file)
+
+
+def _is_chain(table: UserTable) -> bool:
+    return table.find(".chain") is not None or _is_stan(table)
 
 
 def _from_table(table: UserTable) -> DrawsTable:
@@ -185,10 +192,9 @@ def _from_table(table: UserTable) -> DrawsTable:
         raise InputError("these draws are weighted. Resample them first.", Place(table.file))
     rows, chains = np.arange(len(table)), 1
     names = {name: name for name in table.columns}
-    if "lp__" in table.columns:
+    if _is_stan(table):
         names = {samplers.cmdstan_name(name): name for name in table.columns}
-        if Path(table.file).is_file():
-            rows = rows[samplers.cmdstan_warmup(Path(table.file)) :]
+        rows = rows[samplers.cmdstan_first_draw(table.file, table.columns) :]
     if (chain := table.find(".chain")) is not None:
         labels = _labels(table, chain)[rows]
         rows, lengths = rows[np.argsort(labels, kind="stable")], np.bincount(labels)
@@ -219,7 +225,7 @@ def _labels(table: UserTable, column: str) -> Ints:
 
 
 def _from_long_table(table: UserTable) -> DrawsTable:
-    """heemod's layout: a row for each draw and strategy."""
+    """heemod's layout: a row for each draw and strategy, with the totals of a cohort."""
     index, strategy, cost, effect = map(
         table.require, (".index", ".strategy_names", ".cost", ".effect")
     )
@@ -232,11 +238,19 @@ def _from_long_table(table: UserTable) -> DrawsTable:
     for option, draw in np.argwhere(rows < 0)[:1]:
         row = int(rows[:, draw].max())
         raise table.error(row, index, f"this draw has no row for {names[option]}.")
+    cohort = table.find(".n_indiv")
+    people = table.numbers(cohort) if cohort else np.ones(len(table))
+    for row in np.flatnonzero(people <= 0)[:1].tolist():
+        raise table.error(row, str(cohort), "the size of the cohort must be above 0.")
+
+    def per_person(column: str, rows: Ints) -> Floats:
+        return np.asarray(_numbers(table, column, rows) / people[rows])
+
     columns: dict[str, Column] = {}
     roles: dict[str, list[str]] = {COSTS: [], EFFECTS: []}
     incidental: list[str] = []
     for column in table.columns:
-        if column in (index, strategy) or _kind(table, column) == "label":
+        if column in (index, strategy, cohort) or _kind(table, column) == "label":
             continue
         role = {cost: COSTS, effect: EFFECTS}.get(column)
         values = table.numbers(column, allow_missing=True)[rows]
@@ -245,7 +259,8 @@ def _from_long_table(table: UserTable) -> DrawsTable:
             continue
         stem = role or (f"{column}_total" if column in roles else column)
         for name, own in zip(names, rows, strict=True):
-            columns[f"{stem}[{name}]"] = partial(_numbers, table, column, own)
+            read = per_person if role else partial(_numbers, table)
+            columns[f"{stem}[{name}]"] = partial(read, column, own)
             (roles[role] if role else incidental).append(f"{stem}[{name}]")
     return DrawsTable(table.file, columns, rows.shape[1], 1, frozenset(incidental), roles)
 
@@ -254,6 +269,8 @@ def _stacked(parts: Sequence[DrawsTable]) -> DrawsTable:
     def column(name: str) -> Floats:
         return np.concatenate([part.columns[name]() for part in parts])
 
+    if len(parts) == 1:
+        return parts[0]
     even = len({(part.count, part.chains) for part in parts}) == 1
     return replace(
         parts[0],

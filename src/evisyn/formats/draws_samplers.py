@@ -18,10 +18,12 @@ from evisyn.formats.draws_table import Column, DrawsTable, array_columns, checke
 from evisyn.formats.text import read_text
 
 _INDEX_LINE = re.compile(r"\s*([A-Za-z.][\w.]*(?:\[[^\]]*\])?)\s+(\d+)\s+(\d+)\s*")
+# JAGS also writes monitors that pool the chains, as chain 0, and monitors of means, as tables.
+_NOT_DRAWS = re.compile(r".*(index0|chain0|table\d+)\.txt")
 _GROUPS = ("posterior", "posterior_predictive", "predictions")
 
 
-def is_coda_index(path: Path) -> bool:
+def _is_coda_index(path: Path) -> bool:
     if path.suffix.lower() not in (".txt", ".ind") or not path.is_file():
         return False
     if path.stat().st_size > 20_000_000:
@@ -30,7 +32,30 @@ def is_coda_index(path: Path) -> bool:
     return all(_INDEX_LINE.fullmatch(line) for line in lines)
 
 
-def read_coda(index: Path, chains: Sequence[Path]) -> DrawsTable:
+def coda_files(paths: Sequence[Path]) -> list[Path]:
+    """The index among these files and then its chains, or nothing if there is no index.
+
+    An index alone stands for the chains that JAGS or BUGS writes beside it.
+    """
+    kept = [path for path in paths if not _NOT_DRAWS.fullmatch(path.name)]
+    indexes = [path for path in kept if _is_coda_index(path)]
+    if not indexes:
+        return []
+    index = indexes[0]
+    if len(indexes) > 1:
+        raise InputError(f"{indexes[1]} is a CODA index too. Give only one.", Place(str(index)))
+    stem = re.escape(re.sub(r"(?i)index$", "", index.stem))
+    pattern = re.compile(rf"{stem}(chain)?_?[1-9]\d*\.(txt|out)|{stem}\.out", re.IGNORECASE)
+    chains = [path for path in kept if path != index] or sorted(
+        path for path in index.parent.iterdir() if pattern.fullmatch(path.name)
+    )
+    if not chains:
+        message = "this is a CODA index. Name its chain files after it."
+        raise InputError(message, Place(str(index)))
+    return [index, *chains]
+
+
+def read_coda(index: Path, *chains: Path) -> DrawsTable:
     spans: dict[str, slice] = {}
     for number, line in enumerate(read_text(index).split("\n"), 1):
         if line.strip():
@@ -55,17 +80,6 @@ def read_coda(index: Path, chains: Sequence[Path]) -> DrawsTable:
     return DrawsTable(str(index), columns, count, len(read), frozenset({"deviance"}))
 
 
-def coda_chains(index: Path) -> list[Path]:
-    """The chain files that JAGS or BUGS writes beside an index."""
-    stem = re.escape(re.sub(r"(?i)index$", "", index.stem))
-    pattern = re.compile(rf"{stem}(chain)?_?\d+\.(txt|out)|{stem}\.out", re.IGNORECASE)
-    found = sorted(path for path in index.parent.iterdir() if pattern.fullmatch(path.name))
-    if not found:
-        message = "this is a CODA index. Name its chain files after it."
-        raise InputError(message, Place(str(index)))
-    return found
-
-
 def _coda_chain(path: Path, length: int) -> Floats:
     text = read_text(path, limit=10**9)
     try:
@@ -83,20 +97,33 @@ def _coda_chain(path: Path, length: int) -> Floats:
     return chain
 
 
-def cmdstan_warmup(path: Path) -> int:
-    """How many of the first rows are warm-up, according to the comments above them."""
-    with path.open("rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        lines: Iterable[bytes] = stream
+def cmdstan_settings(file: str) -> dict[str, str]:
+    """What the comments at the top of a file say, if it is one."""
+    if not Path(file).is_file():
+        return {}
+    with Path(file).open("rb") as raw:
+        lines: Iterable[bytes] = (
+            gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        )
         head = list(takewhile(lambda line: line.startswith(b"#"), lines))
-    comments = b"".join(head)
-    settings = dict(re.findall(r"(\w+) *= *(\w+)", comments.decode(errors="replace")))
-    if settings.get("save_warmup", "0").lower() not in ("1", "true"):
+    return dict(re.findall(r"(\w+) *= *(\w+)", b"".join(head).decode(errors="replace")))
+
+
+def cmdstan_first_draw(file: str, columns: Sequence[str]) -> int:
+    """How many of the first rows are not draws."""
+    settings = cmdstan_settings(file)
+    if settings.get("method") == "optimize":
+        raise InputError("these are an optimiser's steps, not draws. Sample instead.", Place(file))
+    if settings.get("method") == "variational":
+        return 1  # The approximation's mean.
+    # A model without parameters has no warm-up, whatever was asked for.
+    fixed = settings.get("algorithm", "").lower() == "fixed_param" or "stepsize__" not in columns
+    if fixed or settings.get("save_warmup", "0").lower() not in ("1", "true"):
         return 0
     warmup = settings.get("num_warmup", settings.get("warmup", ""))
     if not warmup.isdecimal() or not settings.get("thin", "1").isdecimal():
         message = "the warm-up was saved, but its length is not stated."
-        raise InputError(message, Place(str(path)))
+        raise InputError(message, Place(file))
     return -(-int(warmup) // max(int(settings.get("thin", "1")), 1))
 
 

@@ -17,8 +17,6 @@ from evisyn.formats.user_table import name_key
 Column: TypeAlias = Callable[[], Floats]
 """Reads a column when it is needed, so that a fault in an unused one stops nothing."""
 
-COSTS, EFFECTS, NET_BENEFITS = "cost", "effect", "net_benefit"
-
 
 @dataclass(frozen=True, eq=False)
 class DrawsTable:

@@ -1,11 +1,24 @@
 """What to ask about the value of information: the keys that files and Python calls share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    model_validator,
+)
 
-from evisyn.formats.toml_files import Schema
+from evisyn.errors import InputError
+from evisyn.formats.toml_files import Schema, problems_in
+
+# The keys of a decision, and what the columns of a whole table in that role are called.
+COSTS, EFFECTS, NET_BENEFITS = "cost", "effect", "net_benefit"
+ROLES = {"net_benefit": NET_BENEFITS, "costs": COSTS, "effects": EFFECTS}
 
 
 def _several(value: Any) -> Any:
@@ -132,6 +145,15 @@ class Questions(Schema):
     payment: Payment | None = None
     study: list[StudyEntry] = Field(default_factory=list)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tables_by_default(cls, keys: Any) -> Any:
+        """Files of draws can say by their layout which columns are the costs and effects."""
+        decision = keys.get("decision") if isinstance(keys, dict) and "draws" in keys else None
+        if isinstance(decision, dict) and not decision.keys() & ROLES.keys():
+            return {**keys, "decision": {"costs": COSTS, "effects": EFFECTS, **decision}}
+        return keys
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         names = [study.name for study in self.study]
@@ -142,3 +164,44 @@ class Questions(Schema):
         if self.loss == "quadratic" and self.weights is None:
             raise ValueError("The quadratic loss needs weights: its matrix, row by row.")
         return self
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A call's own choices, by section of the analysis file. They take the place of the file's."""
+
+    main: dict[str, Any] = field(default_factory=dict)
+    decision: dict[str, Any] = field(default_factory=dict)
+    payment: dict[str, Any] = field(default_factory=dict)
+
+    def over(self, file: Questions | None) -> Questions:
+        keys = {name: getattr(file or Questions(), name) for name in Questions.model_fields}
+        decision = keys["decision"].model_dump() if keys["decision"] else {}
+        if self.decision.keys() & ROLES.keys():
+            stale = ["options", *ROLES]
+            stale += ["threshold", "thresholds"] * ("net_benefit" in self.decision)
+            decision = {key: value for key, value in decision.items() if key not in stale}
+            keys["targets"] = []
+        elif "targets" in self.main and not self.decision:
+            decision = {}
+        if self.main.keys() & {"targets", "loss"}:
+            keys["weights"] = None
+        if "targets" in self.main:
+            keys["loss"] = "variance"
+        if self.payment:
+            keys["payment"] = self.payment
+        keys |= {**self.main, "decision": {**decision, **self.decision} or None}
+        try:
+            return Questions.model_validate(keys)
+        except ValidationError as error:
+            raise InputError(problems_in(error)) from None
+
+    def required(self, file: Questions | None) -> Questions:
+        """As `over`, but there must be something for the information to be about."""
+        questions = self.over(file)
+        if not questions.targets and questions.decision is None:
+            raise InputError(
+                "Say what the information is for: a quantity to estimate (--target), or a choice "
+                "among options (--net-benefit, or --costs and --effects)."
+            )
+        return questions

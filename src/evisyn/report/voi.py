@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from importlib import import_module
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from evisyn.questions.voi.answers import HEADLINES, Answers, Decided, Priced, StudyValue
+from evisyn.formats.voi_questions import Questions
+from evisyn.questions.voi.answers import HEADLINES, Answers
+from evisyn.questions.voi.decision import Decided
 from evisyn.questions.voi.evppi import Group
 from evisyn.questions.voi.net_benefit import NEARLY
 from evisyn.questions.voi.problem import NET_BENEFIT
+from evisyn.questions.voi.study_value import Priced, StudyValue
+from evisyn.report import figures
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number, percent
@@ -27,8 +30,16 @@ _SAMPLING = (
 _TERMINAL_ROWS = 20
 
 
-def _figure(name: str, *arguments: Any) -> Any:
-    return lambda: getattr(import_module("evisyn.report.figures.voi"), name)(*arguments)
+def stated_options(questions: Questions, answers: Answers, seed: int) -> dict[str, object]:
+    """The choices that affect the numbers, for the report's record."""
+    options: dict[str, object] = {"Seed": seed, "Draws": answers.draws}
+    if questions.targets:
+        options |= {"Targets": listed(questions.targets, 30), "Loss": questions.loss}
+    if questions.weights:
+        options["Weights"] = questions.weights
+    parts = (questions.decision, questions.payment)
+    stated = {k: v for p in parts if p for k, v in p.model_dump(exclude_defaults=True).items()}
+    return options | {key.replace("_", " ").capitalize(): value for key, value in stated.items()}
 
 
 def amount(value: float) -> str:
@@ -211,7 +222,7 @@ class VoiResult(Result):
                 "Regression check. Points are means of the draws in bins, with two standard "
                 "errors, and the line is the regression, which should pass through them."
             )
-            parts.append(Chart("regression", caption, _figure("checks", answers.checks)))
+            parts.append(Chart("regression", caption, lambda: figures.voi.checks(answers.checks)))
         sections = [Section("What is worth learning?", parts)]
         if answers.decided:
             sections.append(self._decision_section(answers.decided))
@@ -228,14 +239,12 @@ class VoiResult(Result):
         if not live or not answers.partial:
             return []
         caption = f"The value of learning each parameter, for {live[0]}, with 95% intervals."
-        ranking = _figure(
-            "ranking", self._ranked(live[0]), self._perfect[live[0]], self._units(live[0])
-        )
-        charts = [Chart("ranking", caption, ranking)]
+        ranked, perfect, units = self._ranked(live[0]), self._perfect[live[0]], self._units(live[0])
+        charts = [Chart("ranking", caption, lambda: figures.voi.ranking(ranked, perfect, units))]
         if len(live) > 1:
             rows = [row for row in self.tables["evppi"].rows if row["share"] is not None]
             caption = "The share of each target's EVPI (%) that learning a parameter would gain."
-            heat_map = Chart("heat_map", caption, _figure("heat_map", rows))
+            heat_map = Chart("heat_map", caption, lambda: figures.voi.heat_map(rows))
             charts.insert(len(charts) if answers.decided else 0, heat_map)
         return charts
 
@@ -246,7 +255,7 @@ class VoiResult(Result):
                 "Left: the value of information at each threshold. Right: each option's chance of "
                 "being best; dots mark the one with the greatest expected net benefit."
             )
-            parts.append(Chart("thresholds", caption, _figure("thresholds", decided)))
+            parts.append(Chart("thresholds", caption, lambda: figures.voi.thresholds(decided)))
         return Section("The decision", parts)
 
     def _study_section(self) -> Section:
@@ -256,14 +265,14 @@ class VoiResult(Result):
             "bands are 95% intervals, and dashed lines are the EVPPI of what each study informs."
         )
         parts: list[Table | Chart] = [
-            Chart("evsi", caption, _figure("evsi", studies, target, self._units(target)))
+            Chart("evsi", caption, lambda: figures.voi.evsi(studies, target, self._units(target)))
         ]
         if priced := [study for study in studies if study.priced]:
             caption = (
                 "Expected cost, benefit and net benefit of sampling. Dots mark the best size, and "
                 "thick lines the sizes that are nearly as good."
             )
-            parts += [Chart("sampling", caption, _figure("sampling", priced))]
+            parts += [Chart("sampling", caption, lambda: figures.voi.sampling(priced))]
             parts += [self.tables["sampling"]]
         return Section("Which study, and how large?", [*parts, self.tables["evsi"]])
 

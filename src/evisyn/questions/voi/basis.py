@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from evisyn.arrays import Floats, Ints
 
 # Runs of consecutive draws, long enough to be nearly independent even when the draws are not.
 BLOCKS = 32
 _BINS = 256
+_IN_CACHE = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +36,22 @@ class Basis:
         bins = self.bins[draws]
         return self if len(bins) == len(self.bins) else Basis(bins, self.columns, self.smoothness)
 
+    @cached_property
+    def weights(self) -> Floats:
+        """Each bin's share of the draws."""
+        return np.asarray(self.counts.sum(axis=0) / len(self.bins))
+
+    @cached_property
+    def steps(self) -> tuple[Floats, Floats]:
+        """Of being in a bin or below it: its covariance with each function, and the variance
+        that they leave."""
+        below = self.weights.cumsum()
+        overlaps = (self.columns * self.weights[:, None]).cumsum(axis=0)
+        return overlaps, below * (1 - below) - (overlaps**2).sum(axis=1)
+
     def with_step(self, first: int) -> "Basis":
         """The same functions and a jump at the start of the bin `first`."""
-        weights, rough = self.counts.sum(axis=0) / len(self.bins), np.isinf(self.smoothness)
+        weights, rough = self.weights, np.isinf(self.smoothness)
         step = (np.arange(len(weights)) >= first) - weights[first:].sum()
         step -= self.columns[:, rough] @ ((weights * step) @ self.columns[:, rough])
         fixed = np.column_stack([self.columns[:, rough], step / np.sqrt(weights @ step**2)])
@@ -70,18 +84,28 @@ def is_constant(lowest: float, highest: float) -> bool:
 
 def basis_of(values: Floats) -> Basis:
     count = len(values)
-    order = np.argsort(values)
-    ordered = values[order]
+    ordered = np.sort(values)
     if is_constant(ordered[0], ordered[-1]):
         return Basis(np.zeros(count, dtype=np.intp), np.empty((1, 0)), np.empty(0))
     cuts = ordered[_cut_ranks(count)]
     first, after = ordered.searchsorted(cuts, "left"), ordered.searchsorted(cuts, "right")
     starts = np.unique(np.concatenate([first, after[(after - first > 1) & (after < count)]]))
     counts = np.diff(starts, append=count)
-    bins = np.empty(count, dtype=np.intp)
-    bins[order] = np.repeat(np.arange(len(starts)), counts)
     means = np.add.reduceat(ordered / max(-ordered[0], ordered[-1]), starts) / counts
-    return Basis(bins, *_functions(means, (starts + counts / 2) / count, counts))
+    functions = _functions(means, (starts + counts / 2) / count, counts)
+    return Basis(_bins(values, ordered[starts]), *functions)
+
+
+def _bins(values: Floats, lowest: Floats) -> Ints:
+    """Bisection of many values in step, which is three times as fast as `searchsorted`."""
+    levels = len(lowest).bit_length()
+    edges = np.append(lowest, np.full(2**levels - len(lowest), np.inf))
+    bins = np.zeros(len(values), dtype=np.intp)
+    for start in range(0, len(values), _IN_CACHE):
+        some, found = values[start : start + _IN_CACHE], bins[start : start + _IN_CACHE]
+        for level in reversed(range(levels)):
+            found += 2**level * (edges[2**level :].take(found) <= some)
+    return bins
 
 
 @lru_cache(maxsize=8)
@@ -97,7 +121,7 @@ def _functions(means: Floats, ranks: Floats, counts: Ints) -> tuple[Floats, Floa
     weights = counts / count
     line = means - weights @ means
     line /= np.sqrt(weights @ line**2)
-    scores = ndtri(ranks)
+    scores = np.array(list(map(NormalDist().inv_cdf, ranks.tolist())))
     # Ranks alone would squeeze the tails into nothing.
     position = ranks + 0.1 * scores
     position = (position - position[0]) / (position[-1] - position[0])

@@ -71,17 +71,3 @@ def check(group: Group, inputs: Floats, name: str, output: Floats) -> Check:
 
     errors = np.sqrt(means((output - fitted) ** 2) / counts[filled])
     return Check(group, name, means(along), means(output), errors, means(fitted))
-
-
-def promise(inputs: Floats, outputs: Floats) -> Floats:
-    """A rough, quick score of each input: the most variance that a parabola explains."""
-
-    def unit(rows: Floats) -> Floats:
-        rows = centre(rows)
-        rows /= np.abs(rows).max(axis=1, keepdims=True) + 1e-300
-        return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300))
-
-    lines, targets = unit(inputs), unit(outputs).T
-    arches = centre(lines**2)
-    arches = unit(arches - lines * (arches * lines).sum(axis=1, keepdims=True))
-    return np.asarray(((lines @ targets) ** 2 + (arches @ targets) ** 2).max(axis=1))

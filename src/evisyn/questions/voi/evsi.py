@@ -6,18 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.formats.voi_questions import StudyEntry
 from evisyn.questions.voi.evppi import partial_values
-from evisyn.questions.voi.fragments import Fragment
 from evisyn.questions.voi.losses import Halvings, Loss, Values
-from evisyn.questions.voi.more_data import MoreData
 from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.regression import Regression
-from evisyn.questions.voi.studies import FEWEST_SETS, MAX_NUMBERS, BuiltIn, Design, Function
+from evisyn.questions.voi.studies import FEWEST_SETS, MAX_NUMBERS, Design
 
 # With few draws, each is given several data sets, up to about this many in all.
 _SETS, _MOST_REPEATS = 24_000, 6
@@ -49,7 +46,7 @@ class Curve:
 
 def _steps(n: Floats | Ints, steps: Floats) -> Floats:
     middles, slopes = steps.T
-    return np.asarray(expit(slopes * (np.log(n)[:, None] - middles)))
+    return np.asarray(1 / (1 + np.exp(slopes * (middles - np.log(n)[:, None]))))
 
 
 def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float, limit_se: float) -> Curve:
@@ -84,14 +81,6 @@ def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float, limit_s
         heights *= limit / heights.sum()
     used = heights > 0
     return Curve(sizes, values, errors, limit, limit_se, steps[used], heights[used])
-
-
-def design_of(entry: StudyEntry, quantities: Quantities) -> Design:
-    if entry.model is not None:
-        return Fragment(entry, quantities)
-    if entry.source is not None:
-        return MoreData(entry, quantities)
-    return (Function if entry.design is None else BuiltIn)(entry, quantities)
 
 
 def _grid(entry: StudyEntry) -> list[int]:

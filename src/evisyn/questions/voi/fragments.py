@@ -19,7 +19,8 @@ from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_den
 from evisyn.model.expressions import refs
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic, by_row
-from evisyn.questions.voi.quantities import ModelQuantities, Quantities
+from evisyn.questions.voi.model_quantities import ModelQuantities
+from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.statistics import MOST, Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined
 

@@ -12,7 +12,14 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.questions.voi.basis import BLOCKS, Basis, basis_of, block_edges
-from evisyn.questions.voi.smoother import Fit, calibration, coefficients, negligible, shrinkage, with_steps
+from evisyn.questions.voi.smoother import (
+    Fit,
+    calibration,
+    negligible,
+    projection,
+    shrinkage,
+    with_steps,
+)
 
 Term: TypeAlias = tuple[tuple[int, int], ...]
 """A product, as (input, function) pairs in order of input. The empty product is the intercept."""
@@ -87,7 +94,7 @@ def _complexity(term: Term) -> int:
 
 class _Search:
     def __init__(self, bases: Sequence[Basis], centred: Floats, draws: slice) -> None:
-        self.bases = [with_steps(basis, basis.totals(centred)) for basis in bases]
+        self.bases = [with_steps(basis, centred).basis for basis in bases]
         self.draws = draws
         self.centred, self.output = centred, np.ascontiguousarray(centred[draws])
         self.count = len(self.output)
@@ -127,7 +134,7 @@ class _Search:
                 break
             self.add(chosen)
             after = self.residuals @ self.residuals
-            if negligible(before - after, total - after, len(self.centred)):
+            if negligible(float(before - after), float(total - after), len(self.centred)):
                 break
 
     def _add_directions(self) -> None:
@@ -152,7 +159,7 @@ class _Search:
             lines = zip(direction, self.bases[:size], strict=True)
             index = sum((weight * basis.columns[:, 0]).take(basis.bins) for weight, basis in lines)
             if (basis := basis_of(np.asarray(index))).size:
-                self.bases.append(with_steps(basis, basis.totals(self.centred)))
+                self.bases.append(with_steps(basis, self.centred).basis)
 
     def _bends(self, whitening: Floats) -> list[Floats]:
         """The direction of greatest curvature (the principal Hessian direction), if clear."""
@@ -167,7 +174,7 @@ class _Search:
         found = []
         for j in inputs:
             basis = self.bases[j].at(self.draws)
-            kept, chance = shrinkage(basis, *coefficients(basis, basis.totals(self.residuals)))
+            kept, chance = shrinkage(projection(basis, basis.totals(self.residuals)))
             found += [(-kept[order], j, order) for order in range(1, len(kept)) if chance]
         terms: list[Term] = [((j, k),) for share, j, k in sorted(found)[:most] if share < -0.4]
         if terms:

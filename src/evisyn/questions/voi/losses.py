@@ -8,19 +8,19 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
-from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.diagnostics import by_chain, mcse_of_mean
 from evisyn.questions.voi.basis import is_constant
 from evisyn.questions.voi.regression import Regression
-from evisyn.questions.voi.smoother import Fit
 
-# Influence terms are averaged in this many runs, which keeps their mean's error and is cheaper.
+# Influence terms are averaged in about this many runs, which keeps their mean's error cheaply.
 _RUNS = 1024
+_NORMAL = NormalDist()
 
 
 def choice_value(net_benefits: Floats, probabilities: Floats | None = None) -> Floats:
@@ -80,10 +80,15 @@ class Loss(ABC):
     def at(self, draws: np.ndarray) -> Loss:
         """The same loss on some of the draws, which may be repeated."""
 
-    def _runs(self, terms: Floats) -> Floats:
-        runs = min(_RUNS, len(terms)) // self.chains * self.chains
-        edges = np.arange(runs + 1) * len(terms) // runs
-        return np.asarray(np.add.reduceat(terms, edges[:-1]) / np.diff(edges))
+    def _runs(self, *factors: Floats) -> Floats:
+        """The mean of the factors' product in each run. A chain's last few draws may be in none."""
+        length = max(len(factors[0]) // _RUNS, 1)
+        runs = len(factors[0]) // self.chains // length
+        chained = (by_chain(factor, self.chains)[0, :, : runs * length] for factor in factors)
+        shaped = [factor.reshape(self.chains, runs, length) for factor in chained]
+        return np.asarray(
+            np.einsum(",".join(["crd"] * len(shaped)) + "->cr", *shaped).ravel() / length
+        )
 
     def _errors(self, runs: Sequence[Floats], floors: Sequence[float] | float = 0.0) -> Floats:
         """`floors` are the errors that remain where a value's first-order error vanishes."""
@@ -104,7 +109,7 @@ class Variance(Loss):
         return Variance(self.outputs[:, draws], self.chains, summed=self.summed)
 
     def perfect(self) -> Values:
-        runs = [self._runs(output**2) for output in self.outputs]
+        runs = [self._runs(output, output) for output in self.outputs]
         return self._values(self.variances, runs, [0.0] * len(runs))
 
     def learning(self, regression: Regression) -> Values:
@@ -113,13 +118,10 @@ class Variance(Loss):
             fit = regression.fit(output)
             explained.append(fit.explained)
             floors.append(fit.doubt)
-            terms = output - fit.fitted
-            terms += output
-            terms *= fit.fitted
-            runs.append(self._runs(terms))
+            runs.append(2 * self._runs(fit.fitted, output) - self._runs(fit.fitted, fit.fitted))
         return self._values(np.minimum(explained, self.variances), runs, floors)
 
-    def _values(self, values: Floats, runs: list[Floats], floors: list[float]) -> Values:
+    def _values(self, values: Floats, runs: Sequence[Floats], floors: list[float]) -> Values:
         if self.summed:
             return Values(
                 values.sum(keepdims=True), self._errors([np.sum(runs, axis=0)], sum(floors))
@@ -282,7 +284,7 @@ class Choice(Loss):
         if value == 0 or gap > lead.std() * min(30 / np.sqrt(len(lead)), 1):
             return 0.0
         error = float(self._errors([self._runs(lead)])[0]) + 1e-300
-        flattery = error * np.exp(-(min(gap / error, 30) ** 2) / 2) / np.sqrt(2 * np.pi)
+        flattery = error * _NORMAL.pdf(min(gap / error, 30))
         # A value no larger than the error has less to lose. This is the share for a normal signal.
         return float(flattery * value / (value + error / 4))
 
@@ -294,5 +296,5 @@ def _unseen(means: Floats, variances: Floats) -> float:
     gaps = np.minimum(means.max() - means[rivals], 30 * spreads) / spreads
     # The gap is itself uncertain, by about half the spread.
     gaps = np.maximum(gaps - 0.5, 0)
-    normal_loss = np.exp(-(gaps**2) / 2) / np.sqrt(2 * np.pi) - gaps * ndtr(-gaps)
+    normal_loss = [_NORMAL.pdf(gap) - gap * _NORMAL.cdf(-gap) for gap in gaps.tolist()]
     return float((spreads * normal_loss).max(initial=0.0))

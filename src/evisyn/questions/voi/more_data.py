@@ -10,7 +10,8 @@ from evisyn.formats.voi_questions import StudyEntry
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import refs
 from evisyn.model.relations import Stochastic
-from evisyn.questions.voi.quantities import ModelQuantities, Quantities
+from evisyn.questions.voi.model_quantities import ModelQuantities
+from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.statistics import Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined, poisson
 

@@ -1,4 +1,4 @@
-"""From names in a user's questions to losses on draws, and to the parameters to consider."""
+"""From names in a user's questions to losses on draws."""
 
 from __future__ import annotations
 
@@ -14,25 +14,27 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.formats.draws_table import Column
 from evisyn.formats.voi_questions import Decision, Questions
-from evisyn.questions.voi.evppi import Group, promise
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
 from evisyn.questions.voi.quantities import Quantities, usable
 
 NET_BENEFIT = "net benefit"
-_SCREENING_NUMBERS = 4_000_000
 _MOST_COMPARED = 12
-_COMMA = re.compile(r",(?![^\[]*\])")
+COMMA = re.compile(r",(?![^\[]*\])")
 
 
 @dataclass(frozen=True, eq=False)
 class Estimation:
-    """`targets` label the loss's values: the outputs, or one label for a joint loss."""
+    """`targets` label the loss's values: the outputs, or one label for a joint loss.
+
+    `is_variance` says that each is one quantity's variance, so that its root is an SD.
+    """
 
     loss: Loss
     targets: list[str]
     names: list[str]
     outputs: Floats
+    is_variance: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,49 @@ class Choosing:
     people: float | None
 
 
-def estimation(
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What the information is for: a decision, some estimates, or both, in that order."""
+
+    choosing: Choosing | None
+    estimating: Estimation | None
+
+    @property
+    def parts(self) -> list[Choosing | Estimation]:
+        return [part for part in (self.choosing, self.estimating) if part]
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [part.loss for part in self.parts]
+
+    @property
+    def targets(self) -> list[str]:
+        estimated = self.estimating.targets if self.estimating else []
+        return [NET_BENEFIT, *estimated] if self.choosing else estimated
+
+    @property
+    def outputs(self) -> dict[str, Floats]:
+        """What is regressed, by name: each option against the best, closest first; then the
+        targets."""
+        outputs = {}
+        if self.choosing:
+            gains, options = self.choosing.loss.outputs, self.choosing.options
+            best = int(self.choosing.net_benefits.mean(axis=1).argmax())
+            for option in np.argsort(-np.maximum(gains, 0).mean(axis=1), kind="stable"):
+                if option != best:
+                    outputs[f"{options[option]} minus {options[best]}"] = gains[option]
+        if self.estimating:
+            outputs |= dict(zip(self.estimating.names, self.estimating.outputs, strict=True))
+        return outputs
+
+
+def problem_of(questions: Questions, quantities: Quantities, warnings: list[str]) -> Problem:
+    estimating = _estimation(questions, quantities, warnings)
+    choosing = _choosing(questions.decision, quantities) if questions.decision else None
+    return Problem(choosing, estimating)
+
+
+def _estimation(
     questions: Questions, quantities: Quantities, warnings: list[str]
 ) -> Estimation | None:
     names = quantities.names(questions.targets)
@@ -66,14 +110,15 @@ def estimation(
                 f"{' and others' * (len(lost) > 5)}: some draws are undefined, infinite or vast."
             )
             names, outputs = [name for name in names if name not in lost], outputs[fine]
-        return Estimation(Variance(outputs, chains), names, names, outputs) if names else None
+        return Estimation(Variance(outputs, chains), names, names, outputs, True) if names else None
     outputs = quantities.finite(names)
     loss: Loss
     if kind.startswith("determinant"):
         loss = Determinant(outputs, chains, power=1 if kind == "determinant" else 1 / len(names))
     else:
         loss = quadratic(outputs, _matrix(questions, len(names)), chains)
-    return Estimation(loss, [f"{kind}({', '.join(questions.targets)})"], names, outputs)
+    label = f"{kind}({', '.join(questions.targets)})"
+    return Estimation(loss, [label], names, outputs, is_variance=kind == "sum")
 
 
 def _matrix(questions: Questions, size: int) -> Floats:
@@ -91,7 +136,7 @@ def _matrix(questions: Questions, size: int) -> Floats:
     return np.diag(weights) if questions.loss == "trace" else weights
 
 
-def choosing(decision: Decision, quantities: Quantities) -> Choosing:
+def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
     def elements(given: list[str]) -> list[str]:
         """Options may share a column, as when two have the same effect."""
         names = (n for text in given for n in ([text] if quantities.has(text) else _listed(text)))
@@ -128,7 +173,7 @@ def choosing(decision: Decision, quantities: Quantities) -> Choosing:
 def increments(decision: Decision | None, quantities: Quantities) -> Iterator[Column]:
     """Each option's net benefit, and its lead over each of the first few others."""
     if decision is not None:
-        benefits = choosing(decision, quantities).net_benefits
+        benefits = _choosing(decision, quantities).net_benefits
         yield from (row.view for row in benefits)
         for first, second in combinations(benefits[:_MOST_COMPARED], 2):
             yield partial(np.subtract, first, second)
@@ -167,47 +212,5 @@ def _listed(text: str) -> list[str]:
 
 
 def group_members(item: str | Sequence[str]) -> list[str]:
-    parts = _COMMA.split(item) if isinstance(item, str) else item
+    parts = COMMA.split(item) if isinstance(item, str) else item
     return [part.strip() for part in parts if part.strip()]
-
-
-def named_groups(given: Sequence[str | Sequence[str]], quantities: Quantities) -> list[Group]:
-    """A name gives each of its elements alone. A list, or "a,b", is learned together."""
-    groups: list[Group] = []
-    for item in given:
-        if isinstance(item, str):
-            if not _COMMA.search(item) or quantities.has(item):
-                groups += ((name,) for name in quantities.names([item.strip()]))
-                continue
-            item = group_members(item)
-        group = tuple(quantities.names(item))
-        if not group:
-            raise InputError("A group of parameters is empty.")
-        if len(group) > quantities.count / 10:
-            raise InputError(
-                f"A group of {len(group):,} parameters needs at least {10 * len(group):,} draws, "
-                f"but there are {quantities.count:,}."
-            )
-        groups.append(group)
-    return list(dict.fromkeys(groups))
-
-
-def default_groups(
-    quantities: Quantities, names: Sequence[str], outputs: Floats, most: int
-) -> tuple[list[Group], int]:
-    """The most promising parameters, each alone, and how many there were to choose from."""
-    candidates = quantities.candidates(names)
-    scores = np.full(len(candidates), -1.0)
-    thinned = slice(None, None, max(quantities.count // 10_000, 1))
-    step = max(_SCREENING_NUMBERS // quantities.count, 1)
-    for start in range(0, len(candidates), step):
-        values = quantities.values(candidates[start : start + step])
-        fine = np.flatnonzero(usable(values))
-        fine = fine[values.max(axis=1)[fine] > values.min(axis=1)[fine]]
-        scores[start + fine] = (
-            promise(values[fine, thinned], outputs[:, thinned])
-            if len(candidates) > most and len(fine)
-            else 0
-        )
-    kept = np.sort(np.argsort(-scores, kind="stable")[:most])
-    return [(candidates[i],) for i in kept if scores[i] >= 0], int((scores >= 0).sum())

@@ -10,16 +10,19 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.draws_table import Column, DrawsTable, from_arrays
-from evisyn.inference.posterior import Posterior
+from evisyn.formats.draws_table import DrawsTable, from_arrays
 
 MIN_DRAWS = 50
 # Fourth powers of anything larger would overflow.
 LARGEST = 1e70
+NUMBERS_AT_ONCE = 4_000_000
 
 
 class Quantities(ABC):
     """Arrays that the user computed from the draws come before the source's own."""
+
+    most_reported: int
+    """How many of the most promising parameters to report when the user names none."""
 
     def __init__(self, count: int, chains: int) -> None:
         if count < MIN_DRAWS:
@@ -47,6 +50,13 @@ class Quantities(ABC):
     def restated(self, name: str) -> list[str]:
         """The quantity and, if it is a function of one parameter alone, that parameter."""
         return [name]
+
+    def check_learnable(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Refuse quantities whose value of information these draws cannot give."""
+
+    def unmixed(self, outputs: Mapping[str, Floats]) -> list[str]:
+        """Warnings of chains that disagree. Our own fits have been diagnosed already."""
+        return []
 
     def _computed(self, name: str) -> list[str]:
         return [c for c in self.computed.columns if name in (c, c.partition("[")[0])]
@@ -88,6 +98,21 @@ class Quantities(ABC):
             self.computed = DrawsTable("outputs", columns, self.count)
 
 
+class Columns:
+    """The draws of these names, fetched in batches, since a model evaluates many as fast as one."""
+
+    def __init__(self, quantities: Quantities, names: Iterable[str]) -> None:
+        self.quantities, self.names = quantities, list(dict.fromkeys(names))
+        self.held: dict[str, Floats] = {}
+
+    def __call__(self, name: str) -> Floats:
+        if name not in self.held:
+            start = self.names.index(name)
+            batch = self.names[start : start + max(NUMBERS_AT_ONCE // self.quantities.count, 1)]
+            self.held = dict(zip(batch, self.quantities.finite(batch), strict=True))
+        return self.held[name]
+
+
 def usable(values: Floats) -> np.ndarray:
     return np.asarray((values.max(axis=1) < LARGEST) & (values.min(axis=1) > -LARGEST))
 
@@ -108,86 +133,3 @@ class DrawsView:
 
     def __len__(self) -> int:
         return len(np.arange(self._quantities.count)[self._rows])
-
-
-class ModelQuantities(Quantities):
-    def __init__(self, posterior: Posterior) -> None:
-        super().__init__(posterior.draws.count, posterior.chains)
-        self.posterior, self.model = posterior.completed(), posterior.model
-        self.node_of: dict[str, int] = {}
-
-    def restated(self, name: str) -> list[str]:
-        if name not in self.node_of or name in self.computed.columns:
-            return [name]
-        model = self.model
-        above = model.ancestors(model.mask(np.array([self.node_of[name]])), stop=model.stochastic)
-        roots = np.flatnonzero(above & model.stochastic)
-        return [name, *model.names(roots)] if len(roots) == 1 else [name]
-
-    def _named(self, nodes: Ints) -> list[str]:
-        names = self.model.names(nodes)
-        self.node_of.update(zip(names, nodes.tolist(), strict=True))
-        return names
-
-    def _has(self, name: str) -> bool:
-        return name in self.model.variables
-
-    def _names(self, name: str) -> list[str]:
-        return self._named(self.model.nodes(name))
-
-    def _values(self, names: Sequence[str]) -> Floats:
-        known = self.node_of
-        nodes = [known[name] if name in known else self.model.nodes(name)[0] for name in names]
-        return self.posterior.values(np.array(nodes))
-
-    def candidates(self, outputs: Sequence[str]) -> list[str]:
-        model = self.model
-        own = [name for name in outputs if name not in self.computed.columns]
-        wanted = model.mask(model.all_nodes(own))
-        random = model.stochastic & model.unknown
-        if len(own) == len(outputs):
-            random &= model.parameters | model.ancestors(wanted)
-        # Learning a target itself is the EVPI, but it may say much about the other targets.
-        others = random & ~wanted
-        return self._named(np.flatnonzero(others if len(own) == 1 else random))
-
-
-def _is_sorted(column: Column) -> bool:
-    try:
-        values = column()
-    except InputError:
-        return False
-    steps = np.diff(values[:: max(len(values) // 1000, 1)])
-    # A few steps in one direction could be a chain that is stuck, which must not be hidden.
-    return bool(np.count_nonzero(steps) >= 20 and (steps.min() >= 0 or steps.max() <= 0))
-
-
-class TableQuantities(Quantities):
-    def __init__(self, table: DrawsTable) -> None:
-        super().__init__(table.count, table.chains)
-        self.table = table
-
-    def shuffle_if_sorted(self, rng: np.random.Generator, derived: Iterable[Column] = ()) -> None:
-        """Rows that were sorted by a column, or by something `derived` from the columns, would
-        pass for a chain that never mixes."""
-        table, computed = self.table, self.computed
-        if table.chains > 1:
-            return
-        own = (read for name, read in table.columns.items() if name not in table.incidental)
-        if any(map(_is_sorted, [*own, *computed.columns.values(), *derived])):
-            order = rng.permutation(self.count)
-            self.table, self.computed = table.reordered(order), computed.reordered(order)
-
-    def _has(self, name: str) -> bool:
-        return bool(self.table.find(name))
-
-    def _names(self, name: str) -> list[str]:
-        return self.table.names(name)
-
-    def _values(self, names: Sequence[str]) -> Floats:
-        return np.array([self.table.columns[name]() for name in names])
-
-    def candidates(self, outputs: Sequence[str]) -> list[str]:
-        roles = (name for names in self.table.roles.values() for name in names)
-        left_out = {*outputs, *self.table.incidental, *roles}
-        return [name for name in self.table.columns if name not in left_out]

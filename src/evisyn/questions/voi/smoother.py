@@ -40,42 +40,58 @@ def negligible(gain: float, explained: float, count: int) -> bool:
     return bool(gain < 0.03 * explained / np.sqrt(count))
 
 
-def _least_squares(basis: Basis, totals: Floats) -> tuple[Floats, Floats]:
-    """The coefficients, and the residuals' totals in each block and bin."""
-    estimates = totals.sum(axis=0) @ basis.columns / len(basis.bins)
-    return estimates, totals - basis.counts * (basis.columns @ estimates)
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Least-squares coefficients, and their variances from the scatter between blocks.
+
+    `residuals` are totals in each block and bin.
+    """
+
+    basis: Basis
+    estimates: Floats
+    variances: Floats
+    residuals: Floats
 
 
-def coefficients(basis: Basis, totals: Floats) -> tuple[Floats, Floats]:
-    """Least-squares coefficients, and their variances from the scatter between blocks."""
-    count, (estimates, residuals) = len(basis.bins), _least_squares(basis, totals)
-    squares = ((residuals @ basis.columns) ** 2).sum(axis=0)
-    return estimates, squares / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
-
-
-def with_steps(basis: Basis, totals: Floats) -> Basis:
-    """Add a step wherever the output jumps, as at a cut-off, since a spline would round it off."""
+def projection(basis: Basis, totals: Floats) -> Projection:
     count = len(basis.bins)
+    estimates = totals.sum(axis=0) @ basis.columns / count
+    residuals = totals - basis.counts * (basis.columns @ estimates)
+    squares = ((residuals @ basis.columns) ** 2).sum(axis=0)
+    variances = squares / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
+    return Projection(basis, estimates, variances, residuals)
+
+
+def with_steps(basis: Basis, centred: Floats) -> Projection:
+    """Add a step wherever the output jumps, as at a cut-off, since a spline would round it off."""
+    totals = basis.totals(centred)
+    found = projection(basis, totals)
     for _ in range(_MOST_STEPS):
-        estimates, residuals = _least_squares(basis, totals)
-        # Each place's step, less what the present functions can already make of it.
-        weights = basis.counts.sum(axis=0) / count
-        below, overlaps = weights.cumsum(), (basis.columns * weights[:, None]).cumsum(axis=0)
-        sizes = below * (1 - below) - (overlaps**2).sum(axis=1)
-        scores = residuals.cumsum(axis=1) - (residuals @ basis.columns) @ overlaps.T
-        scores -= np.outer(residuals.sum(axis=1), below)
-        squares = scores.sum(axis=0) ** 2
-        clear = (squares > _STEP_EVIDENCE * BLOCKS * scores.var(axis=0, ddof=1)) & (sizes > 1e-9)
-        gains = np.divide(squares / count**2, sizes, out=np.zeros(len(sizes)), where=clear)
-        if not clear.any() or negligible(gains.max(), estimates @ estimates, count):
+        if (first := _clearest_step(found)) is None:
             break
-        basis = basis.with_step(int(gains.argmax()) + 1)
-    return basis
+        found = projection(found.basis.with_step(first), totals)
+    return found
 
 
-def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> tuple[Floats, float]:
+def _clearest_step(found: Projection) -> int | None:
+    """The first bin after the jump that explains most, of those that the blocks agree on."""
+    basis, residuals, count = found.basis, found.residuals, len(found.basis.bins)
+    overlaps, sizes = basis.steps
+    squares = residuals.sum(axis=0).cumsum() ** 2
+    gains = np.divide(squares / count**2, sizes, out=np.zeros(len(sizes)), where=sizes > 1e-9)
+    gains[gains < _STEP_EVIDENCE / 2 * found.variances[:6].mean()] = 0
+    if not gains.any() or negligible(gains.max(), (found.estimates**2).sum(), count):
+        return None
+    scores = residuals.cumsum(axis=1) - (residuals @ basis.columns) @ overlaps.T
+    scores -= np.outer(residuals.sum(axis=1), basis.weights.cumsum())
+    gains[squares <= _STEP_EVIDENCE * BLOCKS * scores.var(axis=0, ddof=1)] = 0
+    return int(gains.argmax()) + 1 if gains.any() else None
+
+
+def shrinkage(found: Projection) -> tuple[Floats, float]:
     """The share of each coefficient to keep, under the prior that best explains them; and the
     chance that the input has any effect."""
+    basis, estimates, variances = found.basis, found.estimates, found.variances
     noise = (variances + variances[:6].mean()) / 2 + 1e-18 * (estimates @ estimates) + 1e-300
     signal, kept = estimates**2 / noise, np.zeros(basis.size)
     fixed = int(np.isinf(basis.smoothness).sum())
@@ -98,10 +114,9 @@ def shrinkage(basis: Basis, estimates: Floats, variances: Floats) -> tuple[Float
 
 
 def smooth(basis: Basis, centred: Floats) -> Fit:
-    totals = basis.totals(centred)
-    basis = with_steps(basis, totals)
-    estimates, variances = coefficients(basis, totals)
-    kept, chance = shrinkage(basis, estimates, variances)
+    raw = with_steps(basis, centred)
+    basis, estimates, variances = raw.basis, raw.estimates, raw.variances
+    kept, chance = shrinkage(raw)
     # Halfway between the variance explained in these draws and that expected in fresh ones.
     found = max(float((kept * (2 - kept)) @ estimates**2 - kept @ variances), 0.0)
     # Weighing by the chance of an effect keeps a bare pass of the threshold from counting in full.

@@ -10,9 +10,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from evisyn.questions.voi.answers import Decided, StudyValue
+from evisyn.questions.voi.decision import Decided
 from evisyn.questions.voi.evppi import Check
 from evisyn.questions.voi.problem import NET_BENEFIT
+from evisyn.questions.voi.study_value import StudyValue
 from evisyn.report.figures.style import BLUE, GREY, INK, PALETTE, RED, new_figure, short
 from evisyn.report.parts import Row
 from evisyn.report.words import number

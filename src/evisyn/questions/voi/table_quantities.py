@@ -1,0 +1,99 @@
+"""The draws in a table from another tool, by name."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.errors import InputError
+from evisyn.formats.draws_table import Column, DrawsTable
+from evisyn.inference.diagnostics import by_chain, convergence
+from evisyn.questions.voi.quantities import MIN_DRAWS, Quantities
+
+
+class TableQuantities(Quantities):
+    most_reported = 200
+
+    def __init__(self, table: DrawsTable) -> None:
+        super().__init__(table.count, table.chains)
+        self.table = table
+
+    def order_rows(self, rng: np.random.Generator, derived: Iterable[Column]) -> None:
+        """Errors are measured from runs of rows, so rows that are alike by design must lie
+        together, and no others. The rows may have been sorted by something `derived`."""
+        if self.table.chains > 1:
+            return
+        if any(
+            map(_is_sorted, _readable([*self._own(), *self.computed.columns.values(), *derived]))
+        ):
+            self._reorder(rng.permutation(self.count))
+        if (order := _copies_together(self._own(), rng)) is not None:
+            self._reorder(order)
+
+    def _own(self) -> list[Column]:
+        return [c for name, c in self.table.columns.items() if name not in self.table.incidental]
+
+    def _reorder(self, rows: Ints) -> None:
+        self.table, self.computed = self.table.reordered(rows), self.computed.reordered(rows)
+
+    def unmixed(self, outputs: Mapping[str, Floats]) -> list[str]:
+        if self.chains == 1:
+            return []
+        thin = max(self.count // 20_000, 1)
+        chained = [by_chain(values, self.chains)[0, :, ::thin] for values in outputs.values()]
+        rhat = np.nan_to_num(convergence(np.array(chained))[1])
+        if rhat.max() < 1.1:
+            return []
+        name = list(outputs)[rhat.argmax()]
+        return [
+            f"The chains disagree about {name} (R-hat {rhat.max():.2f}), so they have not mixed."
+        ]
+
+    def _has(self, name: str) -> bool:
+        return bool(self.table.find(name))
+
+    def _names(self, name: str) -> list[str]:
+        return self.table.names(name)
+
+    def _values(self, names: Sequence[str]) -> Floats:
+        return np.array([self.table.columns[name]() for name in names])
+
+    def candidates(self, outputs: Sequence[str]) -> list[str]:
+        roles = (name for names in self.table.roles.values() for name in names)
+        left_out = {*outputs, *self.table.incidental, *roles}
+        return [name for name in self.table.columns if name not in left_out]
+
+
+def _readable(columns: Iterable[Column]) -> Iterator[Floats]:
+    for column in columns:
+        with suppress(InputError):
+            yield column()
+
+
+def _is_sorted(values: Floats) -> bool:
+    """Sorted rows would pass for a chain that never mixes."""
+    steps = np.diff(values[:: max(len(values) // 1000, 1)])
+    # A few steps in one direction could be a chain that is stuck, which must not be hidden.
+    return bool(np.count_nonzero(steps) >= 20 and (steps.min() >= 0 or steps.max() <= 0))
+
+
+def _copies_together(columns: Sequence[Column], rng: np.random.Generator) -> Ints | None:
+    """An order for draws that were resampled, whose scattered copies would pass for new draws."""
+    rows: Ints = np.zeros(1, dtype=int)
+    distinct = []
+    for values in _readable(columns):
+        levels = np.unique(values)
+        # A sampler that stays put repeats its draws too, but side by side.
+        if len(levels) > 0.95 * (1 + np.count_nonzero(np.diff(values))) > MIN_DRAWS:
+            return None
+        if len(levels) > 1:
+            distinct.append(len(levels))
+            rows = np.unique(rows * len(levels) + levels.searchsorted(values), return_inverse=True)[
+                1
+            ]
+    count = int(rows.max()) + 1
+    # Discrete draws coincide by chance, but then most columns have far fewer values than rows.
+    if count < MIN_DRAWS or np.median(distinct) < 0.5 * count or count > 0.95 * len(rows):
+        return None
+    return np.argsort(rng.permutation(count)[rows], kind="stable")
