@@ -11,8 +11,8 @@ from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import evaluate
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.partition import data_below
-from evisyn.questions.conflict.pool import Sides
 from evisyn.questions.conflict.randomised import half_cauchy, order_bound, sequential_draws
+from evisyn.questions.conflict.sides import Sides
 
 GROUPS, N, BETWEEN, WITHIN = 5, 10, 5, 2
 VARIANCE = GROUPS / (GROUPS - 1) * (BETWEEN + WITHIN / N)

@@ -8,6 +8,8 @@ from scipy import stats
 import evisyn
 from evisyn.model.evaluator import Draws, log_densities
 from evisyn.model.split import split
+from evisyn.questions.conflict.checks import METHODS
+from evisyn.questions.conflict.pool import Pool
 
 LOOP = """model {
   for (k in 1:2) { d[k] ~ dnorm(0, 1.0E-6) }
@@ -181,10 +183,33 @@ def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
 def test_a_score_check_without_power_gives_no_p():
     """The exact p is 0.0027, but the collapsed weights would give about 0.2."""
     text = "model { a ~ dnorm(0, 1); b ~ dnorm(0, 0.01); y ~ dnorm(a + b, 100) }"
-    result = evisyn.conflict(text, {"y": 30.15}, nodes="a", method=["split", "score"], draws=2000)
+    result = evisyn.conflict(text, {"y": 30.15}, nodes="a", method=METHODS[1:], draws=2000)
     rows = result.conflicts.set_index("method")
-    assert rows["verdict"].to_dict() == {"split": "conflict", "score": "not checkable"}
-    assert "split it instead" in rows["note"]["score"]
+    assert rows["verdict"]["split"] == "conflict"
+    for method in ("score", "score-randomised"):
+        assert rows["verdict"][method] == "not checkable"
+        assert "split it instead" in rows["note"][method]
+
+
+@pytest.mark.parametrize(
+    ("relation", "law"),
+    [
+        ("dnorm(m, 1 / m)", lambda y, m: stats.norm.logpdf(y, m, np.sqrt(m))),
+        ("dpois(m)", stats.poisson.logpmf),
+        ("dbin(m / 100, 40)", lambda y, m: stats.binom.logpmf(y, 40, m / 100)),
+        ("dnegbin(1 / (1 + m), m)", lambda y, m: stats.nbinom.logpmf(y, m, 1 / (1 + m))),
+        ("dnegbin(1.0E12 / (1.0E12 + m), 1.0E12)", stats.poisson.logpmf),
+        ("dt(m, 1, 3)", lambda y, m: stats.t.logpdf(y, 3, m)),
+    ],
+)
+def test_a_pool_weighs_its_draws_by_the_likelihood(relation, law):
+    text = f"model {{ m ~ dunif(0, 100); for (i in 1:2) {{ y[i] ~ {relation} }} }}"
+    model, m = evisyn.load(text, {"y": [3, 4]}).model, np.array([0.5, 2, 7, 30])
+    data = np.array([[0.0, 3, 25, 3], [1, 3, 31, 3]])
+    found = Pool(model, model.nodes("y"), Draws(model.nodes("m"), m[None])).log_likelihoods(data)
+    expected = law(data[..., None], m).sum(axis=0)
+    # A size of 1e12 leaves its probability only four digits.
+    np.testing.assert_allclose(found - found[:, :1], expected - expected[:, :1], atol=0.01)
 
 
 def test_a_split_with_every_source_on_one_side_says_how_to_divide_them():

@@ -134,6 +134,17 @@ def test_nor_is_the_corner_of_a_flat_simplex():
     assert not result.flagged and not result.suspected
 
 
+def test_nor_is_a_corner_that_a_second_flat_prior_makes_less_likely_still():
+    """A rate of 0.99 suits both sources exactly, so neither may be called a conflict."""
+    text = """model {
+      share[1:4] ~ ddirch(a[]); rate ~ dunif(0, 1)
+      y[1:4] ~ dmulti(share[], 8000); x ~ dpois(1000 * share[1] / (1 - rate))
+    }"""
+    data = {"y": [50, 150, 50, 7750], "x": 600, "a": [1, 1, 1, 1]}
+    result = evisyn.conflict(text, data, method=["source", "split"])
+    assert not result.flagged and not result.flagged_nodes and not result.suspected
+
+
 def test_a_conflict_in_a_difference_shows_though_neither_number_is_informed():
     text = """model {
       for (j in 1:2) { m[j] ~ dunif(0, 10); y[j] ~ dnorm(m[j], 25) }

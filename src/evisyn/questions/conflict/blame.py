@@ -10,10 +10,12 @@ from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
 from evisyn.questions.conflict import vague
+from evisyn.questions.conflict.partition import evenly_weighted
 
 _MAX_NUMBERS = 8_000_000
 _EXPLAINED_SHARE = 1 / 3
 _ADDED_SURPRISE = 10
+_MAX_STRAIN, _STRAIN_DRAWS = 1.0, 2000
 
 
 def only_flat_priors_surprised(
@@ -46,10 +48,28 @@ def _rows(model: Model, chosen: Bools) -> list[Ints]:
     return [row for relation in model.stochastic_rows(chosen) for row in by_row(relation.target)]
 
 
-def within_reach(predicted: Floats, found: Floats) -> bool:
-    """Whether each value lies among its draws. If not, no value of a prior explains it."""
-    inside = (np.nanmin(predicted, axis=1) <= found) & (found <= np.nanmax(predicted, axis=1))
-    return bool(inside.all())
+def within_reach(draws: Floats, found: Floats, margin: float = 0) -> bool:
+    """Whether each value lies within its row of draws, less the share `margin` at either end."""
+    lower, upper = np.nanquantile(draws, (margin, 1 - margin), axis=1)
+    return bool(((lower <= found) & (found <= upper)).all())
+
+
+def unstrained(rest: Posterior, fitted: Posterior) -> bool:
+    """Whether the `rest` and the priors are fitted about as well once the other data are added.
+
+    If those data are fitted well too, then they surprised only because the values that suit all
+    the evidence make up a small part of some flat prior, perhaps too small to have any draws.
+    """
+    nodes = np.flatnonzero(rest.model.observed | fitted.model.parameters)
+
+    def mean_log_densities(posterior: Posterior) -> Floats:
+        draws = evenly_weighted(posterior, posterior.model.parameters, _STRAIN_DRAWS)
+        fill = simulating(np.random.default_rng(posterior.seed))
+        with np.errstate(all="ignore"):
+            return np.asarray(log_densities(posterior.model, draws, nodes, fill).mean(axis=1))
+
+    lost = mean_log_densities(rest) - mean_log_densities(fitted)
+    return bool(np.maximum(lost, 0).sum() < _MAX_STRAIN)
 
 
 def flat_priors_behind(

@@ -12,9 +12,10 @@ from evisyn.model.distributions.base import COUNT
 from evisyn.model.evaluator import readers
 from evisyn.model.relations import Stochastic, first_nodes
 from evisyn.questions.conflict.checks import NotCheckableError
-from evisyn.questions.conflict.source import refuse_likelihood_tricks
+from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws
+from evisyn.questions.conflict.partition import refuse_likelihood_tricks
 
-_BATCHES = 20
+_BLOCKS = 20
 
 
 def _centred_on(y: Floats, _: Floats, *others: Floats) -> Sequence[Floats]:
@@ -89,14 +90,11 @@ class Deviance:
 
 
 def deviance(posterior: Posterior) -> Deviance:
-    """Errors come from batches of consecutive draws."""
     model, count = posterior.model, posterior.draws.count
     share = np.full(count, 1 / count) if posterior.weights is None else posterior.weights
-    batch = np.arange(count) * _BATCHES // count
-    # Column 0 averages all the draws, and each further column leaves out one batch.
-    averages = share[:, None] * (batch[:, None] != np.arange(-1, _BATCHES))
+    averages = share[:, None] * kept_draws(count, _BLOCKS).T
     averages /= averages.sum(axis=0)
-    residual, mean, leverage = np.zeros((3, model.size, _BATCHES + 1))
+    residual, mean, leverage = np.zeros((3, model.size, _BLOCKS + 1))
     points, signs = np.zeros((2, model.size))
     for relation in model.stochastic_rows(model.observed):
         rows = first_nodes(relation)
@@ -113,7 +111,7 @@ def deviance(posterior: Posterior) -> Deviance:
     def estimate(terms: Floats) -> tuple[float, float]:
         total = terms.sum(axis=0)
         with np.errstate(all="ignore"):
-            return float(total[0]), float(total[1:].std() * np.sqrt(_BATCHES - 1))
+            return float(total[0]), float(jackknife_error(total))
 
     sources = [
         SourceDeviance(

@@ -1,5 +1,6 @@
 """Dividing the evidence about a node into the direct part and the rest."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,9 @@ from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 from evisyn.questions.conflict.checks import NotCheckableError
-from evisyn.questions.conflict.source import refuse_likelihood_tricks
 from evisyn.questions.conflict.vague import above, founders
+
+_TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,23 @@ class Partition:
 
 def _sources_with(model: Model, chosen: Bools) -> tuple[str, ...]:
     return tuple(name for name, source in model.sources.items() if chosen[source.nodes].any())
+
+
+def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
+    """The zeros and ones tricks write a likelihood term as data that nobody observed."""
+    chosen = model.mask(nodes)
+    for record in model.censoring:
+        chosen[record.observations] = False
+    for relation in model.stochastic_rows(chosen):
+        variable = model.variable_of(relation.target.flat[0])
+        dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
+        values = model.data[variable.nodes]
+        telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
+        if telling and dummy is not None and (values[~np.isnan(values)] == dummy).all():
+            raise NotCheckableError(
+                f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
+                "it is not data that can be predicted."
+            )
 
 
 def data_below(model: Model, name: str, nodes: Ints) -> Partition:

@@ -11,16 +11,18 @@ from evisyn.inference.tasks import Settings
 from evisyn.model import values
 from evisyn.model.evaluator import Draws, evaluate
 from evisyn.model.graph import Model
-from evisyn.questions.conflict.checks import RandomisedCheck
+from evisyn.questions.conflict.checks import LEVEL, NotCheckableError, RandomisedCheck
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
+from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.partition import Partition
-from evisyn.questions.conflict.pool import Pool, Sides, relative, whole_reader
+from evisyn.questions.conflict.pool import Pool, costly_numbers, relative, whole_reader
+from evisyn.questions.conflict.sides import NO_POWER, Sides
 from evisyn.questions.conflict.tails import upper_tail
 
 _PARENTS, _CANDIDATES, _MAX_DATA_SETS, _MAX_COSTLY_TERMS = 48, 96, 10_000, 10**7
-_COPIES, _MAX_COPIED_SIZE, _FRESH_VALUES, _PAIRS_AT_ONCE = 200, 12, 1000, 200_000
-_BLOCKS = 8
+_COPIES, _MAX_COPIED_SIZE, _FRESH_VALUES = 200, 12, 1000
+_MOST_NOISE = 0.25
 
 
 def order_bound(p_values: Floats) -> float:
@@ -60,20 +62,21 @@ def check_randomised(
     candidates = evaluate(model, pool.draws, nodes).reshape(len(nodes), _PARENTS, _CANDIDATES)
     surprise = -np.log(_p_values(model, parents, candidates, family, rng))
     count = min(max(rest.draws.count // 4, 400), _MAX_DATA_SETS)
-    if costly := sides.costly_numbers():
+    if costly := costly_numbers(model, partition.direct):
         count = max(count * _MAX_COSTLY_TERMS // (1000 * costly * pool.draws.count), 400)
     generating = sides.pool(sides.parent_draws(min(count, _MAX_DATA_SETS), rng), rng)
-    observed = model.data[pool.direct][:, None]
-    data = np.hstack([generating.simulated_data(slice(None), rng), observed])
-    by_parent = _mean_surprises(pool, surprise, data)
-    statistics = by_parent.mean(axis=1)
-    tail = upper_tail(statistics[:-1], statistics[-1], rest.chains)
+    by_parent = _mean_surprises(pool, surprise, generating.data_sets(1, rng))
     # The statistic rests on a few parents, and another few would give another p.
-    blocks = by_parent.reshape(len(by_parent), _BLOCKS, -1).sum(axis=2)
-    others = (blocks.sum(axis=1, keepdims=True) - blocks).T
-    spread = np.std([(kept[:-1] > kept[-1]).mean() for kept in others]) * np.sqrt(_BLOCKS - 1)
+    kept = kept_draws(_PARENTS)
+    statistics = kept / kept.sum(axis=1, keepdims=True) @ by_parent.T
+    statistics = np.round(statistics, 9)  # Equal data must tie.
+    tail = upper_tail(statistics[0, :-1], statistics[0, -1], rest.chains)
+    spread = jackknife_error((statistics[:, :-1] > statistics[:, -1:]).mean(axis=1))
+    error = min(float(np.hypot(tail.mcse, spread)), 0.5)
+    if noise_share(statistics[:, :-1]) > _MOST_NOISE and tail.p + 2 * error >= LEVEL:
+        raise NotCheckableError(NO_POWER)
 
-    weights = relative(pool.log_likelihoods(observed).reshape(_PARENTS, _CANDIDATES))
+    weights = relative(pool.log_likelihoods(pool.observed).reshape(_PARENTS, _CANDIDATES))
     with np.errstate(all="ignore"):
         updated = np.nansum(candidates * weights, axis=2) / weights.sum(axis=1)
         gaps = np.nan_to_num((updated - candidates.mean(axis=2)) / candidates.std(axis=2)).mean(1)
@@ -81,7 +84,7 @@ def check_randomised(
     check = RandomisedCheck(
         name=partition.name,
         p=tail.p,
-        mcse=min(float(np.hypot(tail.mcse, spread)), 0.5),
+        mcse=error,
         sources=partition.sources,
         element=model.name(nodes[worst]),
         direction=int(np.sign(gaps[worst])),
@@ -89,8 +92,8 @@ def check_randomised(
     )
     drawn = sequential_draws(sides, rng, may_refit=may_refit)
     if drawn is None:
-        advice = "" if may_refit else " Name it with --node to try with the sampler."
-        return replace(check, note=f"The paper's raw p-values could not be drawn.{advice}")
+        advice = "" if may_refit else " --node tries harder."
+        return replace(check, note=f"No histogram: the node could not be drawn.{advice}")
     p_values = _p_values(model, drawn, evaluate(model, drawn, nodes)[..., None], family, rng)[:, 0]
     return replace(
         check,
@@ -150,11 +153,11 @@ def _p_values(
 
 def _mean_surprises(pool: Pool, surprise: Floats, data: Floats) -> Floats:
     """For each data set and parent, the mean of -log p given the data."""
-    distinct, back = np.unique(data, axis=1, return_inverse=True)
-    width, means = max(_PAIRS_AT_ONCE // pool.draws.count, 1), []
     columns = np.stack([surprise, np.ones_like(surprise)], axis=2).astype(np.float32)
-    for start in range(0, distinct.shape[1], width):
-        fits = pool.log_likelihoods(distinct[:, start : start + width])
-        sums = np.swapaxes(relative(fits.reshape(-1, *surprise.shape)), 0, 1) @ columns
-        means.append((sums[..., 0] / sums[..., 1]).T)
-    return np.vstack(means).astype(float)[back.ravel()]
+
+    def means(log_likelihoods: Floats) -> Floats:
+        weights = relative(log_likelihoods.reshape(-1, *surprise.shape))
+        sums = np.swapaxes(weights, 0, 1) @ columns
+        return np.asarray(sums[..., 0] / sums[..., 1], dtype=float).T
+
+    return pool.summarised(data, means)

@@ -12,13 +12,15 @@ from evisyn.model.graph import Model
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.checks import LEVEL, NotCheckableError, ScoreCheck
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
+from evisyn.questions.conflict.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition
-from evisyn.questions.conflict.pool import Pool, Sides, relative, whole_reader
+from evisyn.questions.conflict.pool import Pool, costly_numbers, relative, whole_reader
+from evisyn.questions.conflict.sides import NO_POWER, Sides
 from evisyn.questions.conflict.tails import TailArea, tail_area, upper_tail
 
-_MAX_POOL, _MAX_PAIRS, _MAX_COSTLY_TERMS, _PAIRS_AT_ONCE = 20_000, 10**8, 10**7, 200_000
-_MIN_EFFECTIVE, _BLOCKS, _MOST_NOISE = 10, 8, 0.5
+_MAX_POOL, _MAX_PAIRS, _MAX_COSTLY_TERMS = 20_000, 10**8, 10**7
+_MIN_EFFECTIVE, _MOST_NOISE = 10, 0.5
 
 
 def refuse_unscorable(fitted: Posterior, partition: Partition, settings: Settings) -> None:
@@ -53,25 +55,23 @@ def check_score(
     name = expansion or default_expansion(model, sides.relation, randomised=False)
     family = Expansion(name, sides.relation)
     size = min(rest.draws.count, _MAX_POOL)
-    if costly := sides.costly_numbers():
+    if costly := costly_numbers(model, partition.direct):
         size = min(size, max(int(np.sqrt(_MAX_COSTLY_TERMS * size / 2000 / costly)), 400))
     pool = sides.pool(sides.parent_draws(size, rng), rng)
     scores = _scores_and_shifts(model, pool.draws, family, rng)
     valid = np.flatnonzero(np.isfinite(scores).all(axis=0))
     pool, scores = Pool(model, pool.direct, pool.draws.take(valid)), scores[:, valid]
     step = max(2 if size >= 2000 else 1, size**2 // _MAX_PAIRS)
-    observed = model.data[pool.direct][:, None]
-    data = np.hstack([pool.simulated_data(slice(None, None, step), rng), observed])
-    means = _reweighted_means(pool, scores, data)
+    means = _reweighted_means(pool, scores, pool.data_sets(step, rng))
     count = 1 if family.tail else sides.relation.target.size
-    blurred = _is_mostly_noise(means[:, :count, :-1])
-    weights = relative(pool.log_likelihoods(observed))[0].astype(float)
+    blurred = noise_share(means[:, :count, :-1]) > _MOST_NOISE
+    weights = relative(pool.log_likelihoods(pool.observed))[0].astype(float)
     if weights.sum() ** 2 < _MIN_EFFECTIVE * (weights @ weights):
         # Too few draws of the pool lie near the data.
         exact = _scores_and_shifts(model, sides.whole.draws, family, rng)
         weights = np.isfinite(exact).all(axis=0) * 1.0
         weights *= 1 if sides.whole.weights is None else sides.whole.weights
-        kept = _leaving_out_blocks(exact.shape[1]) * weights
+        kept = kept_draws(exact.shape[1]) * weights
         means[1:, :, :-1] = means[0, :, :-1]
         means[:, :, -1] = kept @ np.where(weights > 0, exact, 0).T / kept.sum(1, keepdims=True)
     reference, statistic = means[0, :, :-1], means[0, :, -1]
@@ -85,13 +85,10 @@ def check_score(
         return metric.tail(found[:count, :-1], found[:count, -1], rest.chains)
 
     # The averages have Monte Carlo errors of their own, which move p too.
-    tail, *partial = map(tail_of, means)
+    tails = [tail_of(found) for found in means]
+    tail, spread = tails[0], jackknife_error(np.array([each.p for each in tails]))
     if blurred and tail.p >= LEVEL:
-        raise NotCheckableError(
-            "Too few draws fit any one data set, so a score check could miss a clear conflict; "
-            "split it instead."
-        )
-    spread = np.std([each.p for each in partial]) * np.sqrt(_BLOCKS - 1)
+        raise NotCheckableError(NO_POWER)
     shifts = slice(-sides.relation.target.size, None)
     gaps = (statistic - np.median(reference, axis=1))[shifts] / (reference[shifts].std(1) + 1e-300)
     worst = int(np.abs(gaps).argmax())
@@ -106,13 +103,6 @@ def check_score(
     )
 
 
-def _is_mostly_noise(means: Floats) -> bool:
-    """Whether the reference owes more of its width to collapsed weights than to the data."""
-    centred = means - means.mean(axis=2, keepdims=True)
-    noise = centred[1:].var(axis=0).mean(axis=1) * (_BLOCKS - 1)
-    return bool((noise > _MOST_NOISE * centred[0].var(axis=1)).all())
-
-
 def _scores_and_shifts(
     model: Model, draws: Draws, family: Expansion, rng: np.random.Generator
 ) -> Floats:
@@ -124,22 +114,14 @@ def _scores_and_shifts(
         return np.vstack([each.centred_scores(read, draws.count, rng) for each in families])
 
 
-def _leaving_out_blocks(draws: int) -> Floats:
-    """A row that keeps every draw, then one without each run of consecutive draws."""
-    return np.where(np.arange(draws) * _BLOCKS // draws == np.arange(-1, _BLOCKS)[:, None], 0, 1.0)
-
-
 def _reweighted_means(pool: Pool, scores: Floats, data: Floats) -> Floats:
-    """Of shape (1 + blocks left out, scores, data sets). Equal data get exactly equal means."""
-    distinct, back = np.unique(data, axis=1, return_inverse=True)
-    count = pool.draws.count
-    terms = np.vstack([scores, np.ones(count)]).T.astype(np.float32)
-    edges = np.arange(_BLOCKS + 1) * count // _BLOCKS
-    width, parts = max(_PAIRS_AT_ONCE // count, 1), []
-    for start in range(0, distinct.shape[1], width):
-        weights = relative(pool.log_likelihoods(distinct[:, start : start + width]))
-        parts.append(
-            [weights[:, first:last] @ terms[first:last] for first, last in pairwise(edges)]
-        )
-    sums = np.einsum("kb,bds->ksd", _leaving_out_blocks(_BLOCKS), np.concatenate(parts, axis=1))
-    return np.asarray(sums[:, :-1] / sums[:, -1:])[:, :, back.ravel()]
+    """Of shape (rows of `kept_draws`, scores, data sets)."""
+    terms = np.vstack([scores, np.ones(pool.draws.count)]).T.astype(np.float32)
+    edges = np.arange(BLOCKS + 1) * len(terms) // BLOCKS
+
+    def sums_by_block(log_likelihoods: Floats) -> Floats:
+        weights = relative(log_likelihoods)
+        return np.stack([weights[:, a:b] @ terms[a:b] for a, b in pairwise(edges)], axis=1)
+
+    sums = np.einsum("kb,dbs->ksd", 1.0 * kept_draws(BLOCKS), pool.summarised(data, sums_by_block))
+    return np.asarray(sums[:, :-1] / sums[:, -1:])

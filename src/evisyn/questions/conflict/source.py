@@ -1,13 +1,11 @@
 """The source check: one source predicted from all the others."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
 from evisyn.model.expressions import Density, Ref
@@ -17,45 +15,27 @@ from evisyn.model.sources import Source
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SourceCheck
 from evisyn.questions.conflict.joint import Metric, on_link_scale
+from evisyn.questions.conflict.partition import refuse_likelihood_tricks
 from evisyn.questions.conflict.tails import TailArea, mean_chance
 
 _MIN_VALID_DRAWS = 50
 _MAX_NUMBERS = 8_000_000
 _REPEATS = 8
-_TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
 
 
 def check_source(
-    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None = None
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior
 ) -> SourceCheck:
     """How surprising `source` is, given the posterior `without` it.
 
     A parameter that only this source informs is drawn from its prior. If that prior is vague, as
     for a trial's baseline, the parameter is fitted to the source instead, and whatever it can
-    explain is left out of the check. That needs the `fitted` posterior of the whole model, which
-    is sampled if it is not given.
+    explain is left out of the check. `fitted` is the posterior of the whole model.
     """
     try:
         return _checked(without, source, settings, fitted)
     except NotCheckableError as reason:
         return SourceCheck(name=source.name, sources=(source.name,), note=str(reason))
-
-
-def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
-    """The zeros and ones tricks write a likelihood term as data that nobody observed."""
-    chosen = model.mask(nodes)
-    for record in model.censoring:
-        chosen[record.observations] = False
-    for relation in model.stochastic_rows(chosen):
-        variable = model.variable_of(relation.target.flat[0])
-        dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
-        values = model.data[variable.nodes]
-        telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
-        if telling and dummy is not None and (values[~np.isnan(values)] == dummy).all():
-            raise NotCheckableError(
-                f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
-                "it is not data that can be predicted."
-            )
 
 
 def refuse_unpredictable(without: Model, source: Source) -> None:
@@ -66,7 +46,7 @@ def refuse_unpredictable(without: Model, source: Source) -> None:
 
 
 def _checked(
-    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior
 ) -> SourceCheck:
     model, nodes, rng = without.model, source.nodes, settings.rng("source check")
     refuse_unpredictable(model, source)
@@ -122,7 +102,9 @@ def _checked(
         return towards @ metric.residuals(fresh)
 
     priors: tuple[str, ...] = ()
-    if tail.p < LEVEL and blame.within_reach(replicates, observed):
+    if tail.p < LEVEL and (
+        blame.within_reach(replicates, observed) or _all_fit(without, nodes, fitted, rng)
+    ):
         priors = blame.flat_priors_behind(without, draws, vague.above(model, nodes), predict, rng)
     blamed = tail.p < LEVEL and not priors
     opposed = blame.opposed_sources(without, towards @ metric.residuals(linked)) if blamed else ()
@@ -139,6 +121,13 @@ def _checked(
         opposed=opposed,
         priors=priors,
     )
+
+
+def _all_fit(without: Posterior, nodes: Ints, fitted: Posterior, rng: np.random.Generator) -> bool:
+    """Whether the whole model fits the source's `nodes`, and all the other evidence too."""
+    refitted = replicate(fitted.model, fitted.draws, nodes, rng)
+    fits = blame.within_reach(refitted, fitted.model.data[nodes], LEVEL / 2)
+    return fits and blame.unstrained(without, fitted)
 
 
 def _refuse_prior_driven(
@@ -161,14 +150,13 @@ def _refuse_prior_driven(
 
 
 def _own_vague_parameters(
-    without: Posterior, source: Source, settings: Settings, fitted: Posterior | None
+    without: Posterior, source: Source, settings: Settings, fitted: Posterior
 ) -> Draws:
     """Their draws given all the data, shuffled so as to be independent of the draws `without`."""
     model, rng = without.model, settings.rng("own parameters")
     own = vague.above(model, source.nodes) & vague.founders(model) & ~model.parameters
     if not own.any():
         return vague.no_draws(without.draws.count)
-    fitted = fitted or sample(model.weight(source.name, 1), settings)
     nodes = vague.vague_founders(fitted, own, rng)
     chosen = rng.choice(fitted.draws.count, without.draws.count, p=fitted.weights)
     return Draws(nodes, fitted.values(nodes)[:, chosen])

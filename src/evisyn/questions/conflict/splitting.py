@@ -12,28 +12,21 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.tasks import Settings
 from evisyn.model.distributions import base
-from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
-from evisyn.model.expressions import Call
-from evisyn.model.relations import Logical
+from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.split import Range, Split, split
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SplitCheck
 from evisyn.questions.conflict.conditional import Conditional
+from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition, evenly_weighted
+from evisyn.questions.conflict.ranges import ranges_of
 from evisyn.questions.conflict.scales import to_free
 from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, tail_area
 
 _COPIES, _MAX_COPIED_SIZE = 100, 12
-_PLOTTED_DRAWS, _BINS, _BLOCKS = 2000, 512, 10
+_PLOTTED_DRAWS, _BINS = 2000, 512
 _BOUNDS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "probability": (0, 1)}
-_RANGE_OF_FUNCTION: dict[str, Range] = {
-    "exp": "positive",
-    "sqrt": "positive",
-    "ilogit": "probability",
-    "phi": "probability",
-    "icloglog": "probability",
-}
 
 
 def refuse_unsplittable(partition: Partition) -> None:
@@ -75,7 +68,7 @@ def check_split(
     model, nodes, rng = partition.model, partition.nodes, settings.rng("split")
     refuse_unsplittable(partition)
     known = (fitted or rest).values
-    ranges = _ranges(partition, fitted or rest)
+    ranges = ranges_of(partition, fitted or rest)
     if np.isnan(rest.values(nodes)).any(axis=0).mean() > 0.5:
         raise NotCheckableError("Nothing but the direct evidence informs it.")
     divided = split(model, nodes, partition.direct, ranges)
@@ -112,7 +105,10 @@ def check_split(
 
     tail = TailArea(check.p or 1, check.mcse or 0)
     _refuse_vague_rest(rest, partition, direct, tail, p_against, rng)
-    if (check.p or 1) >= LEVEL or not blame.within_reach(indirect, np.median(direct, axis=1)):
+    if tail.p >= LEVEL or not (
+        blame.within_reach(indirect, np.median(direct, axis=1))
+        or (fitted and _all_fit(rest, direct, nodes, fitted))
+    ):
         return check
     element = model.nodes(check.element)
     priors = blame.flat_priors_behind(
@@ -125,56 +121,10 @@ def check_split(
     return replace(check, priors=priors)
 
 
-def _ranges(partition: Partition, posterior: Posterior) -> list[Range]:
-    """The values that the copy of each node may take: those at which its evidence makes sense."""
-    model, nodes = partition.model, partition.nodes
-    ranges: list[Range] = []
-    for node in nodes[:, None]:
-        (relation,) = model.relations_of(node)
-        if isinstance(relation, Logical):
-            value = relation.value
-            by_form = _RANGE_OF_FUNCTION.get(value.function) if isinstance(value, Call) else None
-            ranges.append(by_form or _probed_range(partition, posterior, node))
-        elif relation.family.support is base.SIMPLEX:
-            whole = np.array_equal(nodes, relation.target[0])
-            ranges.append("simplex" if whole else "probability")
-        elif relation.family.support is base.PROBABILITY:
-            ranges.append("probability")
-        elif relation.family.support in (base.POSITIVE, base.NON_NEGATIVE):
-            ranges.append("positive")
-        elif any(end is not None for end in relation.bounds()):
-            probed = _probed_range(partition, posterior, node)
-            positive = (
-                probed == "real"
-                and (posterior.values(node) > 0).all()
-                and _from_zero(partition, node)
-            )
-            ranges.append("positive" if positive else probed)
-        else:
-            ranges.append("real")
-    return ranges
-
-
-def _from_zero(partition: Partition, node: Ints) -> bool:
-    """Whether a bounded prior starts at 0, as for an SD, whose sign the data cannot see."""
-    prior = Draws(node, np.array([[-1e-12, 1e-12]]))
-    fill = simulating(np.random.default_rng(0))
-    below, just_above = log_densities(partition.model, prior, node, fill)[0]
-    return bool(below == -np.inf < just_above)
-
-
-def _probed_range(partition: Partition, posterior: Posterior, node: Ints) -> Range:
-    model = partition.model
-    some = replace(posterior, draws=posterior.draws.take(slice(20)), weights=None).completed()
-    others, typical = some.draws.only(~model.mask(node)), some.values(node)
-
-    def possible(values: Floats) -> bool:
-        densities = log_densities(model, others.joined(Draws(node, values)), partition.direct)
-        return bool(np.isfinite(densities).all(axis=0).mean() > 0.5)
-
-    if not (typical > 0).all() or possible(-typical):
-        return "real"
-    return "positive" if (typical >= 1).any() or possible(1 + typical) else "probability"
+def _all_fit(rest: Posterior, direct: Floats, nodes: Ints, fitted: Posterior) -> bool:
+    """Whether the whole model agrees with the `direct` draws, and fits all the other evidence."""
+    agrees = blame.within_reach(direct, np.median(fitted.values(nodes), axis=1), LEVEL / 2)
+    return agrees and blame.unstrained(rest, fitted)
 
 
 def _jointly(
@@ -269,10 +219,8 @@ def _compared(
 
 
 def _jackknifed(estimate: Callable[[Floats], float], draws: Floats) -> TailArea:
-    """With an error from leaving out each run of consecutive draws in turn."""
-    block = np.arange(draws.shape[1]) * _BLOCKS // draws.shape[1]
-    partial = [estimate(draws[:, block != left_out]) for left_out in range(_BLOCKS)]
-    return TailArea(max(estimate(draws), SMALLEST_P), float(np.std(partial) * np.sqrt(_BLOCKS - 1)))
+    estimates = np.array([estimate(draws[:, kept]) for kept in kept_draws(draws.shape[1], 10)])
+    return TailArea(max(float(estimates[0]), SMALLEST_P), float(jackknife_error(estimates)))
 
 
 def _density_tail(difference: Floats) -> float:

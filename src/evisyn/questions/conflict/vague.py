@@ -58,28 +58,30 @@ def vague_founders(
 
     A prior that the data contradict is not vague, however wide: the conflict must show.
     """
-    model, vague = fitted.model, [np.empty(0, dtype=int)]
-    for relation in model.stochastic_rows(among & founders(model)):
-        rows = by_row(relation.target)
-        nodes = rows.ravel()
-        prior = evaluate(model, no_draws(_PRIOR_DRAWS), nodes, simulating(rng))
-        posterior = fitted.values(nodes)[:, :: max(fitted.draws.count // _PRIOR_DRAWS, 1)]
-        with np.errstate(all="ignore"):
-            positive = (prior > 0).all() and (posterior > 0).all() and not relation.family.discrete
-            level = np.zeros(len(rows), dtype=bool)
-            wide = np.zeros(len(nodes), dtype=bool)
-            densities = [log_densities(model, Draws(nodes, x), nodes) for x in (prior, posterior)]
-            # A gamma(0.001, 0.001) is wide and level only on the log scale.
-            for logged in (False, True) if positive else (False,):
-                scaled = [np.log(x) if logged else x for x in (prior, posterior)]
-                widths = [np.ptp(np.quantile(x, (0.05, 0.95), axis=1), axis=0) for x in scaled]
-                wide |= ~(widths[0] < ratio * np.maximum(widths[1], relation.family.discrete))
+    model, chosen = fitted.model, among & founders(fitted.model)
+    nodes = np.flatnonzero(chosen)
+    if not len(nodes):
+        return nodes
+    prior = evaluate(model, no_draws(_PRIOR_DRAWS), nodes, simulating(rng))
+    posterior = fitted.values(nodes)[:, :: max(fitted.draws.count // _PRIOR_DRAWS, 1)]
+    densities = [log_densities(model, Draws(nodes, x), nodes) for x in (prior, posterior)]
+    vague = []
+    for relation in model.stochastic_rows(chosen):
+        rows, discrete = np.searchsorted(nodes, by_row(relation.target)), relation.family.discrete
+        positive = (prior[rows] > 0).all() and (posterior[rows] > 0).all() and not discrete
+        level, wide = np.zeros((2, len(rows)), dtype=bool)
+        # A gamma(0.001, 0.001) is wide and level only on the log scale.
+        for logged in (False, True) if positive else (False,):
+            with np.errstate(all="ignore"):
+                scaled = [np.log(x[rows]) if logged else x[rows] for x in (prior, posterior)]
+                widths = [np.ptp(np.quantile(x, (0.05, 0.95), axis=2), axis=0) for x in scaled]
                 before, after = (
-                    np.median((density + logged * x).reshape(*rows.shape, -1).sum(axis=1), axis=1)
+                    np.median((density[rows] + logged * x).sum(axis=1), axis=1)
                     for density, x in zip(densities, scaled, strict=True)
                 )
-                level |= ~(after < before - _THIN * np.sqrt(rows.shape[1]))
-        vague.append(rows[level & wide.reshape(rows.shape).any(axis=1)].ravel())
+            wide |= ~(widths[0] < ratio * np.maximum(widths[1], discrete)).all(axis=1)
+            level |= ~(after < before - _THIN * np.sqrt(rows.shape[1]))
+        vague.append(nodes[rows[level & wide]].ravel())
     return np.concatenate(vague)
 
 
