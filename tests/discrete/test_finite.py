@@ -170,10 +170,18 @@ def test_learning_below_a_cut_is_refused():
         refuse_learning_through_cuts(model, ["a", "w"])
 
 
-@pytest.mark.parametrize(("function", "shift"), [("round", 0.5), ("trunc", 0)])
-def test_a_rounded_uniform_is_summed_out(function, shift):
-    text = f"u ~ dunif(6.2, 20.7); N <- {function}(u); p ~ dbeta(4, 6); y ~ dbin(p, N)"
-    u = np.arange(6.205, 20.7, 0.01)
+@pytest.mark.parametrize(
+    ("prior", "truth", "function", "shift"),
+    [
+        ("dunif(6.2, 20.7)", stats.uniform(6.2, 14.5), "round", 0.5),
+        ("dunif(6.2, 20.7)", stats.uniform(6.2, 14.5), "trunc", 0),
+        ("dnorm(10, 0.25)", stats.norm(10, 2), "round", 0.5),
+        ("dgamma(2, 0.5) T(7.3, )", stats.gamma(2, scale=2), "trunc", 0),
+    ],
+)
+def test_a_rounded_prior_is_summed_out(prior, truth, function, shift):
+    text = f"u ~ {prior}; N <- {function}(u); p ~ dbeta(4, 6); y ~ dbin(p, N)"
+    u = np.arange(7.305 if "T" in prior else 5.505, 80, 0.01)
     size = np.floor(u + shift)
-    mass = normalised(stats.betabinom.pmf(6, size, 4, 6))
+    mass = normalised(truth.pdf(u) * stats.betabinom.pmf(6, size, 4, 6))
     check(build(text, y=6), {"u": mass @ u, "N": mass @ size, "p": mass @ (10 / (10 + size))})

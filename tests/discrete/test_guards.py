@@ -22,6 +22,14 @@ CASES = {
     "log(m) <- s * log(k); v ~ dpois(m + 0.1)": lambda s, k: stats.poisson.pmf(1, k**s + 0.1),
     "m <- sqrt(2 * s - k); v ~ dnorm(m, 1)": lambda s, k: stats.norm.pdf(1, np.sqrt(2 * s - k)),
     "v ~ dnorm(logit(s * k + 0.1), 1)": lambda s, k: stats.norm.pdf(1, special.logit(s * k + 0.1)),
+    "v ~ dnorm(pow(2 * s - k, -0.5), 1)": lambda s, k: stats.norm.pdf(1, (2 * s - k) ** -0.5),
+    "v ~ dnorm(pow(s - 0.5, k / 2), 1)": lambda s, k: stats.norm.pdf(1, (s - 0.5) ** (k / 2)),
+    "v ~ dnorm(arcsin(s * k), 1)": lambda s, k: stats.norm.pdf(1, np.arcsin(s * k)),
+    "v ~ dnorm(ifelse(k > 0, sqrt(2 * s - k), s), 1)": lambda s, k: stats.norm.pdf(
+        1, np.where(k > 0, np.sqrt(2 * s - k), s)
+    ),
+    "m[1, 1:2] <- c(1, s * k); m[2, 1:2] <- c(s * k, 1); w[1] <- v; w[2] <- 0; "
+    "w[1:2] ~ dmnorm(c(0, 0), m[, ])": lambda s, k: np.sqrt(1 - (s * k) ** 2),
     "v ~ dnorm(k * log(s + k - 1), 1)": lambda s, k: stats.norm.pdf(
         1, np.where(k > 0, k * np.log(s + k - 1), 0)
     ),

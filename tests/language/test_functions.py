@@ -57,6 +57,7 @@ CASES = [
     ("equals", lambda a, b: a == b, P, Q),
     ("ifelse", lambda c, a, b: a if c else b, P, Q, X),
     ("abs", abs, X),
+    ("definite", lambda m: min(np.linalg.eigvalsh(m)) > 0, [M[0], [[1, 2], [2, 1]], -np.eye(2)]),
     *((name, getattr(math, name), P) for name in ("exp", "log", "sqrt", "cos", "sin", "tan")),
     *((name, getattr(math, name), X) for name in ("sinh", "cosh", "tanh", "trunc", "floor")),
     *((f"arc{name}", getattr(math, f"a{name}"), P) for name in ("sin", "cos", "tan", "sinh")),

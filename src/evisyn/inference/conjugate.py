@@ -12,7 +12,6 @@ from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Call, Expr, Ref, take
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Stochastic, by_row
-from evisyn.model.values import reader_of, value_of
 
 _BETA, _GAMMA, _NORMAL, _DIRICHLET = range(4)
 _Pair = tuple[Floats | float, Floats | float]
@@ -81,7 +80,7 @@ def find_conjugate(model: Model) -> Conjugate | None:
             if len(rows):
                 prior = relation.take(rows)
                 target = prior.target
-                pair = convert(*(_known(model, arg, len(rows)) for arg in prior.args))
+                pair = convert(*(model.known(arg, len(rows)) for arg in prior.args))
                 natural[0, target], natural[1, target] = pair
                 family[target] = np.where(np.isfinite(natural[0, target]), kind, -1)
                 head[by_row(target)], length[target] = by_row(target)[:, :1], target[0].size
@@ -104,12 +103,6 @@ def find_conjugate(model: Model) -> Conjugate | None:
         return None
     used = np.concatenate([observed[solved[node]].ravel() for observed, node in updates])
     return Conjugate(model, solved, model.mask(used), natural)
-
-
-def _known(model: Model, expr: Expr, rows: int) -> Floats:
-    with np.errstate(all="ignore"):
-        value = value_of(expr, reader_of(model.constant_values))[:, 0]
-    return np.broadcast_to(value, (rows, *expr.shape))
 
 
 def _updates(model: Model, reads: Ints) -> Iterator[tuple[Ints, Ints, int, _Pair]]:
@@ -138,7 +131,7 @@ def _updates_through(
         fits &= ~reads_any(other, count, model.unknown)
     rows = np.flatnonzero(fits)
     if len(rows):
-        known = (_known(model, take(other, rows), len(rows)) for other in others)
+        known = (model.known(take(other, rows), len(rows)) for other in others)
         target = relation.target[rows]
         yield target, nodes[rows], kind, update(model.data[target], scale[rows], *known)
 
@@ -165,6 +158,6 @@ def _multiples(
             if not reads_any(factor, rows, model.unknown).any():
                 nodes, scale = _multiples(model, reads, inner, rows, depth - 1)
                 with np.errstate(all="ignore"):
-                    scale *= _known(model, factor, rows) ** (1 if expr.function == "*" else -1)
+                    scale *= model.known(factor, rows) ** (1 if expr.function == "*" else -1)
                 return nodes, np.where(np.isfinite(scale), scale, np.nan)
     return nodes, scale

@@ -4,10 +4,9 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
-from evisyn.model.expressions import Const, Expr, Ref, parents, refs, take
+from evisyn.model.expressions import Call, Expr, Ref, parents, refs, take
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic, by_row
-from evisyn.model.values import reader_of, value_of
 
 
 def check_values(model: Model) -> None:
@@ -35,10 +34,7 @@ def row_name(model: Model, relation: Stochastic, row: int) -> str:
 def _known(model: Model, expr: Expr, rows: int) -> tuple[Bools, Floats]:
     """The rows for which `expr` is constant, and its values, of shape (rows, *shape)."""
     known = np.asarray(model.constant[parents((expr,), rows)].all(axis=1))
-    if not known.any():
-        return known, np.full((rows, *expr.shape), np.nan)
-    value = value_of(expr, reader_of(model.constant_values))[:, 0]
-    return known, np.broadcast_to(value, (rows, *expr.shape))
+    return known, model.known(expr, rows) if known.any() else np.full((rows, *expr.shape), np.nan)
 
 
 def _data_behind(model: Model, expr: Expr, row: int) -> str:
@@ -97,8 +93,8 @@ def _check_standard_deviation(model: Model, relation: Stochastic, precision: Exp
                 )
             nodes = expr.nodes[model.constant[expr.nodes]]
             pending += (r.value for r in model.relations_of(nodes) if not isinstance(r, Stochastic))
-        elif not isinstance(expr, Const) and getattr(expr, "function", "") in ("*", "/", "pow"):
-            pending += expr.args[:1] if getattr(expr, "function", "") == "pow" else expr.args
+        elif isinstance(expr, Call) and expr.function in ("*", "/", "pow"):
+            pending += expr.args[:1] if expr.function == "pow" else expr.args
 
 
 def _check_observations(model: Model, relation: Stochastic) -> None:

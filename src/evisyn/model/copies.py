@@ -6,7 +6,7 @@ import numpy as np
 
 from evisyn.arrays import Ints
 from evisyn.model.evaluator import Draws
-from evisyn.model.expressions import Const, Expr, Ref, map_leaves, refs
+from evisyn.model.expressions import Const, Expr, Ref, map_leaves
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Relation, Variable
 
@@ -19,12 +19,9 @@ def copies(
     Also returns the number of each old node in each copy, of shape (copies, nodes).
     """
     count, fixed = given.count, model.mask(given.nodes)
-    read = [relation.parents.ravel() for relation in model.relations_of(observations)]
-    read += (ref.nodes.ravel() for factor in factors for ref in refs(factor.log_value))
-    inside = model.ancestors(model.mask(np.concatenate(read)), stop=fixed) & ~fixed
-    old = list(model.relations_of(np.union1d(np.flatnonzero(inside), observations)))
-    used = model.mask(np.concatenate([*read, *(r.parents.ravel() for r in old), observations]))
-    used |= inside
+    inside = model.ancestors(model.mask(model.parents(observations, factors)), stop=fixed) & ~fixed
+    defined = np.union1d(np.flatnonzero(inside), observations)
+    used = model.mask(np.append(defined, model.parents(defined, factors)))
 
     number, variables, size = np.full((count, model.size), -1), {}, 0
     for name, variable in model.variables.items():
@@ -51,7 +48,7 @@ def copies(
         return map_leaves(expr, leaf)
 
     relations: list[Relation] = []
-    for relation in old:
+    for relation in model.relations_of(defined):
         rows = len(relation.target)
         target = renumbered(relation.target, rows)
         if isinstance(relation, Logical):

@@ -29,6 +29,10 @@ class Draws:
     nodes: Ints
     values: Floats
 
+    @classmethod
+    def of_nothing(cls, count: int) -> "Draws":
+        return cls(np.empty(0, dtype=int), np.empty((0, count)))
+
     @property
     def count(self) -> int:
         return int(self.values.shape[1])
@@ -65,18 +69,19 @@ def readers(
     given = model.mask(draws.nodes) & ~model.constant
     needed = model.ancestors(model.mask(wanted), stop=given)
     plan: list[Relation] = []
+    missing, size = needed & ~given, max(int(np.count_nonzero(needed)), 1)
     for step in model.steps:
-        rows = np.flatnonzero((needed[step.targets] & ~given[step.targets]).any(axis=1))
-        if len(rows):
+        if np.count_nonzero(reached := missing[step.targets]):
+            rows = np.flatnonzero(reached.any(axis=1))
             whole = len(rows) == len(step.rows)
             plan.append(step.relation if whole else step.whole.take(step.rows[rows]))
     slot = np.cumsum(needed) - 1
     sources = np.flatnonzero(needed[draws.nodes])
-    widest = max([relation.parents.size for relation in plan] + [int(needed.sum()), len(wanted), 1])
+    widest = max([relation.parents.size for relation in plan] + [size, len(wanted)])
     width = max(_CHUNK // widest, 16)
     for start in range(0, draws.count, width):
         chunk = slice(start, min(start + width, draws.count))
-        store = np.empty((max(int(needed.sum()), 1), chunk.stop - start))
+        store = np.empty((size, chunk.stop - start))
         store[slot[draws.nodes[sources]]] = draws.values[sources, chunk]
         read = _reader(model, slot, store)
         with np.errstate(all="ignore"):
@@ -87,17 +92,22 @@ def readers(
                     raise LookupError(f"no draws of {model.name(first_nodes(relation)[0])}")
                 else:
                     value = fill(relation, read, store.shape[1])
-                store[slot[relation.target]] = np.moveaxis(value, 1, -1)
+                store[slot[relation.target]] = _draws_last(value)
         yield chunk, read
+
+
+def _draws_last(value: Floats) -> Floats:
+    return value if value.ndim == 2 else np.moveaxis(value, 1, -1)
 
 
 def _reader(model: Model, slot: Ints, store: Floats) -> Reader:
     def read(nodes: Ints) -> Floats:
         known = model.constant[nodes]
-        if known.all():
+        count = np.count_nonzero(known)
+        if count == known.size:
             return model.constant_values[nodes][:, None]
         found = store[slot[nodes]]
-        if known.any():
+        if count:
             found[known] = model.constant_values[nodes[known]][:, None]
         return found if nodes.ndim == 1 else np.moveaxis(found, -1, 1)
 
@@ -124,6 +134,13 @@ def evaluate(model: Model, draws: Draws, nodes: Ints, fill: Filler | None = None
     return _collect(model, draws, nodes, nodes.shape, lambda read, _: read(nodes), fill)
 
 
+def whole_reader(model: Model, draws: Draws, wanted: Ints) -> Reader:
+    """Reads the wanted nodes across all the draws at once."""
+    unknown = model.mask(wanted) & ~model.constant
+    slot = np.maximum(np.cumsum(unknown) - 1, 0)
+    return _reader(model, slot, evaluate(model, draws, np.flatnonzero(unknown)))
+
+
 def evaluate_expression(
     model: Model, draws: Draws, expr: Expr, rows: int, fill: Filler | None = None
 ) -> Floats:
@@ -148,7 +165,7 @@ def log_densities(model: Model, draws: Draws, nodes: Ints, fill: Filler | None =
             densities[position[first_nodes(relation)]] = values.log_density(relation, read)
         return densities[:-1]
 
-    wanted = np.concatenate([nodes, *(relation.parents.ravel() for relation in relations)])
+    wanted = np.append(nodes, model.parents(nodes))
     return _collect(model, draws, wanted, nodes.shape, compute, fill)
 
 
@@ -165,8 +182,7 @@ def replicate(model: Model, draws: Draws, nodes: Ints, rng: np.random.Generator)
         fresh = np.empty((len(nodes) + 1, count))
         for relation in relations:
             value = values.simulate(relation, read, rng, count)
-            fresh[position[relation.target]] = np.moveaxis(value, 1, -1)
+            fresh[position[relation.target]] = _draws_last(value)
         return fresh[:-1]
 
-    wanted = np.concatenate([relation.parents.ravel() for relation in relations])
-    return _collect(model, draws, wanted, nodes.shape, compute, simulating(rng))
+    return _collect(model, draws, model.parents(nodes), nodes.shape, compute, simulating(rng))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from evisyn.arrays import Bools, Floats, Ints, Shape
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.model import values
-from evisyn.model.expressions import Expr, refs, take
+from evisyn.model.expressions import Expr, parents, take
 from evisyn.model.relations import (
     Censoring,
     Factor,
@@ -127,8 +127,9 @@ class Model:
     def relations_of(self, nodes: Ints) -> Iterator[Relation]:
         """The rows that define the given nodes."""
         owner, row = (array[nodes] for array in self._owners)
-        for index in np.unique(owner[owner >= 0]):
-            yield self.relations[index].take(np.unique(row[owner == index]))
+        for index in np.flatnonzero(np.bincount(owner.ravel() + 1)[1:]):
+            relation, rows = self.relations[index], np.flatnonzero(np.bincount(row[owner == index]))
+            yield relation if len(rows) == len(relation.target) else relation.take(rows)
 
     def stochastic_rows(self, chosen: Bools) -> Iterator[Stochastic]:
         """The rows of stochastic relations whose nodes are chosen."""
@@ -184,22 +185,27 @@ class Model:
     @cached_property
     def informed(self) -> Bools:
         """Unknown nodes with an observed descendant. The rest can be simulated afterwards."""
-        read = [r.parents.ravel() for r in self.stochastic_rows(self.observed)]
-        read += [ref.nodes.ravel() for factor in self.factors for ref in refs(factor.log_value)]
-        return self.ancestors(self.mask(np.concatenate([np.empty(0, dtype=int), *read])))
+        return self.ancestors(self.mask(self.parents(np.flatnonzero(self.observed), self.factors)))
 
     @property
     def parameters(self) -> Bools:
         """The stochastic nodes that a sampler must handle."""
         return self.informed & self.stochastic
 
+    def parents(self, nodes: Ints, factors: Iterable[Factor] = ()) -> Ints:
+        """The nodes that the definitions of `nodes` read, and those factors, repeats included."""
+        read = [relation.parents.ravel() for relation in self.relations_of(nodes)]
+        read += (parents((factor.log_value,), factor.rows).ravel() for factor in factors)
+        return np.concatenate([np.empty(0, dtype=int), *read])
+
     def ancestors(self, start: Bools, stop: Bools | None = None) -> Bools:
         """The unknown nodes in or above `start`, as far as `stop` nodes and including them."""
         open_nodes = ~self.constant if stop is None else ~self.constant & ~stop
         found = start.copy()
         for step in reversed(self.steps):
-            rows = (found[step.targets] & open_nodes[step.targets]).any(axis=1)
-            if rows.any():
+            reached = found[step.targets] & open_nodes[step.targets]
+            if np.count_nonzero(reached):
+                rows = reached.any(axis=1)
                 found[step.targets[rows]] = found[step.parents[rows]] = True
         return found & ~self.constant
 
@@ -216,6 +222,12 @@ class Model:
     def fold(self, expr: Expr) -> Expr:
         """`expr` with its known parts replaced by their values."""
         return values.fold(expr, *self._constants, lambda node: self.variable_of(node).name)
+
+    def known(self, expr: Expr, rows: int) -> Floats:
+        """The value of `expr`, of shape (rows, *shape), in the rows that read only constants."""
+        with np.errstate(all="ignore"):
+            value = values.value_of(expr, values.reader_of(self.constant_values))[:, 0]
+        return np.broadcast_to(value, (rows, *expr.shape))
 
     def with_variable(self, name: str, shape: Shape) -> tuple[Model, Variable]:
         """A model with room for a new variable, under `name` or the nearest free name.
@@ -330,6 +342,11 @@ class Model:
         altered = replace(self, data=data)
         check_values(altered)
         return altered
+
+
+def split_names(text: str) -> list[str]:
+    """The names in `a[1,2], b`. A comma inside brackets belongs to its name."""
+    return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
 
 
 def _slices(name: str, parts: list[str], shape: Shape) -> tuple[slice, ...]:

@@ -92,15 +92,19 @@ class Stochastic:
             passes=None if self.passes is None else self.passes[rows],
         )
 
+    def within(self, lower: Expr | None, upper: Expr | None) -> Self:
+        """Truncated to these limits too."""
+        return replace(
+            self,
+            lower=_tighter("fmax", self.lower, lower),
+            upper=_tighter("fmin", self.upper, upper),
+        )
+
     def bounds(self) -> tuple[Expr | None, Expr | None]:
         """The ends of the support, after truncation."""
-
-        def tighter(own: Expr | float | None, limit: Expr | None, choose: str) -> Expr | None:
-            end = number(own) if isinstance(own, float | int) else own
-            return (end or limit) if end is None or limit is None else call(choose, end, limit)
-
-        lower, upper = self.family.bounds(*self.args)
-        return tighter(lower, self.lower, "fmax"), tighter(upper, self.upper, "fmin")
+        ends = self.family.bounds(*self.args)
+        lower, upper = (number(end) if isinstance(end, float | int) else end for end in ends)
+        return _tighter("fmax", lower, self.lower), _tighter("fmin", upper, self.upper)
 
     def log_mass(self) -> Expr:
         """The log probability that the untruncated distribution lies within the limits."""
@@ -127,6 +131,10 @@ class Stochastic:
         limits = (("<=", self.lower), (">=", self.upper))
         own = value or Ref(self.target)
         return tuple(call("log", call(sign, end, own)) for sign, end in limits if end is not None)
+
+
+def _tighter(choose: str, first: Expr | None, second: Expr | None) -> Expr | None:
+    return call(choose, first, second) if first and second else first or second
 
 
 Relation: TypeAlias = Logical | Stochastic

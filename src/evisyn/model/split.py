@@ -75,8 +75,7 @@ def split(model: Model, nodes: Ints, direct: Ints, ranges: list[Range]) -> Split
 
 
 def _feeding(model: Model, observations: Bools) -> Bools:
-    read = [relation.parents.ravel() for relation in model.stochastic_rows(observations)]
-    return model.ancestors(model.mask(np.concatenate([np.empty(0, dtype=int), *read])))
+    return model.ancestors(model.mask(model.parents(np.flatnonzero(observations))))
 
 
 def _reference_priors(

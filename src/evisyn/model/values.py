@@ -87,7 +87,7 @@ def log_density(relation: Stochastic, read: Reader, value: Floats | None = None)
         density = np.where(value >= value_of(relation.lower, read), density, -np.inf)
     if relation.upper is not None:
         density = np.where(value <= value_of(relation.upper, read), density, -np.inf)
-    return np.where(np.isnan(density), -np.inf, density)
+    return np.asarray(np.fmax(density, -np.inf))
 
 
 def simulate(relation: Stochastic, read: Reader, rng: np.random.Generator, draws: int) -> Floats:

@@ -209,7 +209,8 @@ class Builder:
         for ref in refs(expr):
             missing = ref.nodes[np.isnan(self.values[ref.nodes])]
             if len(missing):
-                self._compute(next(v for v in self.variables.values() if _holds(v, missing[0])))
+                before = [v for v in self.variables.values() if v.offset <= missing[0]]
+                self._compute(before[-1])
         with np.errstate(all="ignore"):
             value = value_of(expr, reader_of(self.values))[:, 0]
         for ref in refs(expr):
@@ -290,10 +291,6 @@ class Builder:
         return calls.distribution(
             resolver, statement.distribution, statement.args, statement.target.line
         )
-
-
-def _holds(variable: Variable, node: int) -> bool:
-    return variable.offset <= node < variable.offset + prod(variable.shape)
 
 
 def _fitted(resolver: Resolver, name: Name, target: Ints, shape: tuple[int, ...]) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,8 @@ def distribution(
     """A distribution's name, its arguments, and the shape of its values."""
     name = distribution_name(resolver, written, line)
     family = DISTRIBUTIONS[name]
+    if name == "dsum" and terms:
+        terms = [reduce(lambda a, b: Apply("+", (a, b), line), terms)]
     if len(terms) != len(family.parameters):
         expected = f"{len(family.parameters)} argument(s) ({', '.join(family.parameters)})"
         resolver.fail(f"{written} takes {expected}, but was given {len(terms)}.", line)

@@ -12,7 +12,7 @@ import numpy as np
 
 from evisyn.arrays import Bools, Ints
 from evisyn.errors import InputError
-from evisyn.model.expressions import Const, Expr, Ref, number, parents, take
+from evisyn.model.expressions import Const, Ref, parents, take
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Censoring, Factor, Logical, Relation, Stochastic
@@ -61,26 +61,14 @@ def without_idle_limits(model: Model, censored: Bools) -> Model:
 def _needed_limits(model: Model, relation: Stochastic) -> Iterator[Stochastic]:
     """Without the limits that exclude nothing, such as T(0,) on a gamma."""
     idle = []
-    ends = zip(
-        (relation.lower, relation.upper),
-        relation.family.bounds(*relation.args),
-        (1, -1),
-        strict=True,
-    )
-    for limit, own, sign in ends:
-        edge = (
-            number(-sign * np.inf)
-            if own is None
-            else number(own)
-            if isinstance(own, float)
-            else own
-        )
+    own = replace(relation, lower=None, upper=None).bounds()
+    for limit, edge, sign in zip((relation.lower, relation.upper), own, (1, -1), strict=True):
         rows = np.zeros(len(relation.target), dtype=bool)
-        if limit is not None:
-            folded, edge = model.fold(limit), model.fold(edge)
-            if isinstance(folded, Const):
-                known = edge.value if isinstance(edge, Const) else -sign * np.inf
-                rows |= sign * folded.value <= sign * known
+        if isinstance(limit := limit and model.fold(limit), Const):
+            edge = edge and model.fold(edge)
+            rows |= sign * limit.value <= (
+                sign * edge.value if isinstance(edge, Const) else -np.inf
+            )
         idle.append(rows)
     return _without(relation, *idle)
 
@@ -191,18 +179,10 @@ def _interval_limits(model: Model, whole: Stochastic) -> Iterator[tuple[Stochast
             )
             if free.family.discrete:
                 lower, upper = call("+", call("floor", lower), 1), call("floor", upper)
-            within = replace(
-                free,
-                lower=_tighter("fmax", free.lower, lower) if side & 1 else free.lower,
-                upper=_tighter("fmin", free.upper, upper) if side & 2 else free.upper,
-            )
+            within = free.within(lower if side & 1 else None, upper if side & 2 else None)
             for part in _needed_limits(model, within):
                 if part.truncated:
                     yield free.take(np.flatnonzero(np.isin(free.target, part.target))), part
-
-
-def _tighter(choose: str, own: Expr | None, limit: Expr) -> Expr:
-    return limit if own is None else call(choose, own, limit)
 
 
 def _observed(model: Model, evidence: Sequence[tuple[Stochastic, Stochastic]]) -> Model:

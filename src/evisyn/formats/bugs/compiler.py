@@ -16,6 +16,7 @@ from evisyn.formats.bugs.definitions import check_order, check_parents, with_tra
 from evisyn.formats.bugs.dialects import BUGS, JAGS, Reading
 from evisyn.formats.bugs.observations import (
     with_fractional_counts,
+    with_observed_sums,
     with_partly_observed_normals,
     with_structural_zeros,
 )
@@ -97,7 +98,7 @@ def _compiled(
     idle = unused_observations(model)
     model = with_censoring(with_fractional_counts(model, reading), censored)
     check_order(model)
-    model = with_structural_zeros(with_partly_observed_normals(model))
+    model = with_structural_zeros(with_partly_observed_normals(with_observed_sums(model)))
     check_values(model)
     return replace(model, notes=(*model.notes, *idle))
 

@@ -17,9 +17,11 @@ from evisyn.formats.bugs.syntax import (
 BUGS, JAGS = "bugs", "jags"
 
 _ONLY_IN = {
-    BUGS: {"cut", "ranked", "cumulative", "density", "deviance", "gammap", "dflat", "dggamma"},
+    BUGS: {"cut", "ranked", "cumulative", "density", "deviance", "gammap", "dflat", "dggamma"}
+    | {"dloglik"},
     JAGS: {"^", "%*%", "<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "ifelse", "c", "rep", "t"}
-    | {"length", "dim", "order", "pnorm", "qnorm", "dinterval", "dscaled.gamma", "dmnorm.vcov"},
+    | {"length", "dim", "order", "pnorm", "qnorm", "dinterval", "dscaled.gamma", "dmnorm.vcov"}
+    | {"dsum"},
 }
 
 

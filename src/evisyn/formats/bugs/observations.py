@@ -1,4 +1,4 @@
-"""Nodes that their distribution cannot take as they are: fractions, and parts of vectors."""
+"""Nodes that their distribution cannot take as they are: fractions, sums and parts of vectors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evisyn.arrays import Bools
+from evisyn.errors import InputError
 from evisyn.formats.bugs.dialects import BUGS, Reading
 from evisyn.model.expressions import Const, Expr, Ref, number
 from evisyn.model.functions import call
@@ -36,6 +37,24 @@ def with_fractional_counts(model: Model, reading: Reading) -> Model:
                 "numbers. They are used as they are, as in OpenBUGS; JAGS would refuse them."
             )
     return replace(model.redefine(*relations), notes=(*model.notes, *notes)) if notes else model
+
+
+def with_observed_sums(model: Model) -> Model:
+    """An unobserved `dsum` is just a sum. An observed one is evidence on counts."""
+    relations = []
+    for relation in model.stochastic_rows(model.unknown):
+        if relation.distribution == "dsum":
+            relations.append(Logical(relation.target, relation.args[0], relation.place))
+    model = model.redefine(*relations) if relations else model
+    for relation in model.stochastic_rows(model.observed):
+        if relation.distribution == "dsum":
+            parts = model.ancestors(model.mask(relation.parents), stop=model.stochastic)
+            for part in model.stochastic_rows(parts):
+                if not part.family.discrete:
+                    name = model.name(part.target.flat[0])
+                    message = f"an observed dsum must add up counts, but {name} is continuous."
+                    raise InputError(message, relation.place)
+    return model
 
 
 def with_structural_zeros(model: Model) -> Model:

@@ -19,8 +19,7 @@ def rules_out_values(model: Model, draws: Draws, observations: Ints) -> bool:
     discrete = discrete_parameters(model)
     if not discrete.any() or not len(observations):
         return False
-    read = np.concatenate([r.parents.ravel() for r in model.relations_of(observations)])
-    above = model.ancestors(model.mask(read), stop=model.stochastic)
+    above = model.ancestors(model.mask(model.parents(observations)), stop=model.stochastic)
     draws = draws.only(above | model.mask(observations))
     rows = np.flatnonzero((above & discrete)[draws.nodes])
     if len(rows) > _MAX_UNKNOWNS:

@@ -158,8 +158,7 @@ class _Fitter:
 
     def _prior_ranges(self, nodes: Ints, ranges: Ranges) -> tuple[Floats, Floats]:
         """All that the prior makes likely if that is affordable, and otherwise the least values."""
-        nothing = Draws(np.empty(0, dtype=int), np.empty((0, 400)))
-        values = evaluate(self.model, nothing, nodes, simulating(self.rng))
+        values = evaluate(self.model, Draws.of_nothing(400), nodes, simulating(self.rng))
         values = np.clip(values, ranges.lower[nodes, None], ranges.upper[nodes, None])
         low, high = values.min(axis=1), values.max(axis=1)
         if (high - low).sum() <= 10 * _CHEAP_VALUES:

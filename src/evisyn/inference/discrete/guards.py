@@ -5,19 +5,18 @@ impossible. Guards cost time, so interval arithmetic first shows where none is n
 """
 
 from dataclasses import replace
-from functools import partial, reduce
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats
+from evisyn.arrays import Bools
+from evisyn.errors import Place
 from evisyn.inference.discrete.extension import VAST, Extension
+from evisyn.inference.discrete.intervals import Interval, interval
 from evisyn.model.distributions import base
 from evisyn.model.distributions.discrete import TINY
 from evisyn.model.expressions import Call, Const, Expr, Ref, number
 from evisyn.model.functions import call
 from evisyn.model.relations import Logical, Relation, Stochastic
-
-_Interval = tuple[Floats, Floats]
 
 _RANGES = {
     base.POSITIVE: (TINY, np.inf),
@@ -26,9 +25,13 @@ _RANGES = {
     base.WEIGHTS: (0.0, np.inf),
     base.PROBABILITY: (0.0, 1.0),
 }
-_SHARES = ("ilogit", "phi", "icloglog", "probability", "step", "equals")
-# Functions of a number that is 0 or more, with the most that it may be.
-_ROOTS = {"sqrt": np.inf, "log": np.inf, "logit": 1, "probit": 1, "cloglog": 1}
+# The functions of one number that are undefined outside a range, apart from powers.
+_DOMAINS = (
+    dict.fromkeys(("sqrt", "log"), (0, np.inf))
+    | dict.fromkeys(("logit", "probit", "cloglog"), (0, 1))
+    | dict.fromkeys(("arcsin", "arccos", "arctanh"), (-1, 1))
+    | {"arccosh": (1, np.inf)}
+)
 _ROUNDING, _FAR = 1e-12, 1e308
 
 
@@ -56,27 +59,60 @@ class Guards:
         if each.distribution == "dunif" and any(varies):
             margins.append(call("-", *each.args[::-1]))
         terms = [_penalty(margin) for margin in margins if self._doubtful(margin, open_rows)]
-        return reduce(partial(call, "+"), terms) if terms else None
+        return base.total(*terms) if terms else None
 
     def defined(self, expr: Expr, live: Bools, penalties: list[Expr]) -> Expr:
-        """`expr` with no root or logarithm of a negative unknown. Each adds to `penalties`.
+        """`expr` with each function's argument moved into its domain. Each adds to `penalties`.
 
         The rows that are not `live` are never computed, as in 0 * log(x).
         """
-        if not isinstance(expr, Call) or expr.function == "ifelse" or not _has_root(expr):
+        if not isinstance(expr, Call) or not _may_be_undefined(expr):
             return expr
         known = self.extension.known(expr)
         live = live & np.isnan(known.reshape(len(known), -1)).any(axis=1)
+        if expr.function == "ifelse":
+            return expr if expr.shape else self._in_branches(expr, live, penalties)
         args = [self.defined(arg, live, penalties) for arg in expr.args]
-        if expr.function in _ROOTS and not expr.shape:
-            (x,), top = args, _ROOTS[expr.function]
-            for margin in (x, call("-", 1, x))[: 1 + (top == 1)]:
-                if self._doubtful(margin, live):
-                    penalties.append(_penalty(call("fmax", margin, Const(-1.0 * live))))
-                    args[0] = call("fmax", x, Const(np.where(live, TINY, -_FAR)))
-                    if top == 1:
-                        args[0] = call("fmin", args[0], Const(np.where(live, 1 - 1e-16, _FAR)))
+
+        def guarded(margin: Expr, rows: Bools) -> bool:
+            if doubtful := not expr.shape and self._doubtful(margin, rows):
+                penalties.append(_penalty(call("fmax", margin, Const(-1.0 * rows))))
+            return doubtful
+
+        x = args[0]
+        if expr.function == "pow" and not expr.shape:
+            fractional = live & (self.extension.known(args[1]).clip(-_FAR, _FAR) % 1 != 0)
+            if guarded(x, fractional):
+                # The absolute value, since a negative power of a number near 0 would overflow.
+                args[0] = call("fmax", x, call("*", x, Const(np.where(fractional, -1.0, 1.0))))
+        elif expr.function in _DOMAINS:
+            low, high = _DOMAINS[expr.function]
+            if guarded(call("-", x, low), live):
+                inside = np.nextafter(low, high) if low else TINY
+                args[0] = call("fmax", args[0], Const(np.where(live, inside, -_FAR)))
+            if high < np.inf and guarded(call("-", high, x), live):
+                args[0] = call("fmin", args[0], Const(np.where(live, np.nextafter(high, 0), _FAR)))
         return replace(expr, args=tuple(args))
+
+    def _in_branches(self, choice: Call, live: Bools, penalties: list[Expr]) -> Expr:
+        """A branch's penalties count only where it is chosen."""
+        own: tuple[list[Expr], ...] = penalties, [], []
+        test, yes, no = map(self.defined, choice.args, [live] * 3, own)
+        penalties += (call("ifelse", test, penalty, 0) for penalty in own[1])
+        penalties += (call("ifelse", test, 0, penalty) for penalty in own[2])
+        return call("ifelse", test, yes, no)
+
+    def definite(self, matrix: Expr, rows: int, place: Place, penalties: list[Expr]) -> Expr:
+        """`matrix`, or the identity and a penalty where it is not positive definite."""
+        model = self.extension.original
+        drawn_or_given = np.flatnonzero(model.stochastic | model.constant)
+        if isinstance(matrix, Ref) and np.isin(matrix.nodes, drawn_or_given).all():
+            return matrix
+        valid = Ref(self.extension.define("definite", call("definite", matrix), rows, place))
+        penalties.append(_penalty(call("-", valid, 1)))
+        identity = call("*", call("-", 1, valid), number(np.eye(matrix.shape[0])))
+        safe = call("+", call("*", valid, matrix), identity)
+        return Ref(self.extension.define("matrix", safe, rows, place))
 
     def _doubtful(self, margin: Expr, rows: Bools) -> bool:
         self._grow()
@@ -105,19 +141,8 @@ class Guards:
         for side, end in enumerate(found):
             self.ends[side, relation.target[unknown]] = np.broadcast_to(end, unknown.shape)[unknown]
 
-    def _of(self, expr: Expr) -> _Interval:
-        """The least and greatest values, of shape (rows or 1, *shape)."""
-        if isinstance(expr, Const):
-            return expr.value, expr.value
-        if isinstance(expr, Ref):
-            return self.ends[0, expr.nodes], self.ends[1, expr.nodes]
-        low, high = np.full((1, *expr.shape), -np.inf), np.full((1, *expr.shape), np.inf)
-        if isinstance(expr, Call) and not expr.shape:
-            with np.errstate(all="ignore"):
-                found = _applied(expr.function, [self._of(arg) for arg in expr.args])
-            if found is not None:
-                low, high = np.fmax(found[0], low), np.fmin(found[1], high)
-        return low, high
+    def _of(self, expr: Expr) -> Interval:
+        return interval(expr, *self.ends)
 
 
 def _penalty(margin: Expr) -> Expr:
@@ -125,34 +150,10 @@ def _penalty(margin: Expr) -> Expr:
     return call("*", VAST, call("sum", excess) if excess.shape else excess)
 
 
-def _has_root(expr: Expr) -> bool:
-    return isinstance(expr, Call) and (expr.function in _ROOTS or any(map(_has_root, expr.args)))
-
-
-def _applied(name: str, args: list[_Interval]) -> _Interval | None:
-    """For a function with a scalar result. NaN means no bound."""
-    (a, b), (c, d) = args[0], args[-1]
-    if name in _SHARES:
-        return np.zeros(1), np.ones(1)
-    if name in ("exp", "sqrt"):
-        return getattr(np, name)(np.maximum(a, 0 if name == "sqrt" else a)), getattr(np, name)(b)
-    if name == "negate":
-        return -b, -a
-    if name == "+":
-        return a + c, b + d
-    if name == "-":
-        return a - d, b - c
-    if name == "sum":
-        return a.reshape(len(a), -1).sum(axis=1), b.reshape(len(b), -1).sum(axis=1)
-    if name == "pow":
-        return np.where(a >= 0, 0, np.nan), np.where((a >= 0) & (b <= 1) & (c >= 0), 1, np.nan)
-    if name == "/":
-        c, d = np.where(c >= 0, 1 / d, -np.inf), np.where(c >= 0, 1 / np.abs(c), np.inf)
-    if name in ("*", "/"):
-        corners = np.array(np.broadcast_arrays(a * c, a * d, b * c, b * d))
-        corners[np.isnan(corners)] = 0
-        return corners.min(axis=0), corners.max(axis=0)
-    return None
+def _may_be_undefined(expr: Expr) -> bool:
+    return isinstance(expr, Call) and (
+        expr.function in (*_DOMAINS, "pow") or any(map(_may_be_undefined, expr.args))
+    )
 
 
 def clamped(each: Stochastic, varies: list[bool]) -> Stochastic:

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.discrete.intervals import TESTS
 from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
 from evisyn.inference.reads import reads_any
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.distributions.base import COUNT, PROBABILITY
+from evisyn.model.distributions.base import COUNT, PROBABILITY, total
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
 from evisyn.model.expressions import Call, Const, Expr, Ref
 from evisyn.model.functions import call
@@ -23,8 +24,7 @@ from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_
 
 _TINY = 1e-12
 # Functions whose value at a whole number says little about their value beside it.
-_JUMPS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "step", "equals", "round", "trunc"}
-_JUMPS |= {"floor", "ceil", "rank", "order"}
+_JUMPS = TESTS | {"round", "trunc", "floor", "ceil", "rank", "order"}
 _JUMPS_AT = {"select": slice(1, None), "ifelse": slice(0, 1)}
 
 
@@ -55,8 +55,8 @@ class Relaxation:
         whole = others.joined(Draws(self.counts, np.floor(real + 0.5)))
         with np.errstate(invalid="ignore"):
             exact = original.weights[self.changed] @ log_densities(original, whole, self.changed)
-            exact += _total(original, whole, original.factors)
-            relaxed = _total(self.model, others.joined(Draws(self.counts, real)), self.terms)
+            exact += _summed_terms(original, whole, original.factors)
+            relaxed = _summed_terms(self.model, others.joined(Draws(self.counts, real)), self.terms)
             # The cell of the least value is half as wide as the others.
             ratios = exact - relaxed + np.log(2) * (real < self.least + 0.5).sum(axis=0)
         return whole, np.where(np.isnan(ratios), -np.inf, ratios)
@@ -70,7 +70,7 @@ class Relaxation:
 
     def uncovered(self, draws: Draws, rng: np.random.Generator) -> float:
         """The share of these draws' cells that the relaxed model rules out."""
-        density = _total(self.model, self._spread(draws, rng), self.terms)
+        density = _summed_terms(self.model, self._spread(draws, rng), self.terms)
         return float(1 - np.isfinite(density).mean())
 
     def relaxed(self, draws: Draws, rng: np.random.Generator) -> Draws | None:
@@ -83,12 +83,12 @@ class Relaxation:
         return found if np.isfinite(found.values).all() else None
 
 
-def _total(model: Model, draws: Draws, terms: tuple[Factor, ...]) -> Floats:
-    total = np.zeros(draws.count)
+def _summed_terms(model: Model, draws: Draws, terms: tuple[Factor, ...]) -> Floats:
+    found = np.zeros(draws.count)
     with np.errstate(invalid="ignore"):
         for term in terms:
-            total += evaluate_expression(model, draws, term.log_value, term.rows).sum(axis=0)
-    return total
+            found += evaluate_expression(model, draws, term.log_value, term.rows).sum(axis=0)
+    return found
 
 
 def relax(model: Model, chosen: Bools, ranges: Ranges) -> Relaxation:
@@ -184,9 +184,7 @@ class _Builder:
         size = relation.args[1]
         if isinstance(self.original.fold(size), Const):
             return size, None
-        with np.errstate(all="ignore"):
-            safe = (self.ranges.of(size)[0] >= self.ranges.of(least)[1]).all()
-        if safe:
+        if (self.ranges.of(size)[0] >= self.ranges.of(least)[1]).all():
             return size, None
         held = self._node(relation, "size", call("fmax", size, least))
         short = call("-", held, size)
@@ -207,7 +205,7 @@ class _Builder:
                 top = call("fmin", roomy, top) if top and relation.upper else roomy
         if relation.truncated and not self._is_real(relation.log_mass()):
             mass = call("negate", relation.log_mass())
-        density = _sum(_log_density(relation.distribution, x, *args), push, mass)
+        density = total(_log_density(relation.distribution, x, *args), push, mass)
         self.terms.append(Factor(density, rows, place))
 
         # The coordinate follows a normal approximation, which a factor cancels. It tells the
@@ -239,7 +237,7 @@ class _Builder:
         self.coordinates.append((u.nodes, inverse))
         miss = call("-", u, normal[0])
         twice = call("-", call("*", normal[1], call("*", miss, miss)), call("log", normal[1]))
-        self.factors.append(Factor(_sum(density, jacobian, call("*", 0.5, twice)), rows, place))
+        self.factors.append(Factor(total(density, jacobian, call("*", 0.5, twice)), rows, place))
 
     def add_child(self, relation: Stochastic) -> None:
         place, rows, first = relation.place, len(relation.target), first_nodes(relation)
@@ -253,7 +251,7 @@ class _Builder:
                 return
             size, push = self._size(relation, Ref(relation.target))
             density = _log_density("dbin", Ref(relation.target), child.args[0], size)
-            term = Factor(call("*", weights, _sum(density, push)), rows, place)
+            term = Factor(call("*", weights, total(density, push)), rows, place)
             self.terms.append(term)
             self.factors.append(term)
             self.replaced += relation.target.tolist()
@@ -264,12 +262,6 @@ class _Builder:
             self.check_smooth(log_value)
             self.terms.append(Factor(call("*", weights, log_value), rows, place))
         self.relations.append(child)
-
-
-def _sum(first: Expr, *others: Expr | None) -> Expr:
-    for other in others:
-        first = first if other is None else call("+", first, other)
-    return first
 
 
 def _positive(gap: Expr, variance: Expr) -> Expr:
@@ -299,4 +291,4 @@ def _log_density(distribution: str, x: Expr, *args: Expr) -> Expr:
     ways = call(
         "-", call("logfact", size), call("+", call("logfact", x), call("logfact", failures))
     )
-    return _sum(ways, call("xlogy", x, p), call("xlogy", failures, call("-", 1, p)))
+    return total(ways, call("xlogy", x, p), call("xlogy", failures, call("-", 1, p)))

@@ -1,4 +1,4 @@
-"""`N <- round(u)` with a uniform `u` is how BUGS users write a discrete uniform.
+"""`N <- round(u)` with a continuous `u` is how BUGS users give a whole number a prior.
 
 Its likelihood is a staircase, which gives the sampler no gradient. So the step becomes a discrete
 unknown, and `u` is drawn within it afterwards.
@@ -6,19 +6,23 @@ unknown, and `u` is drawn within it afterwards.
 
 import numpy as np
 
+from evisyn.arrays import Floats
 from evisyn.inference.reads import count_reads
-from evisyn.model.expressions import Call, Const, Ref, number, take
+from evisyn.model.expressions import Call, Ref, number
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
+from evisyn.model.values import reader_of, truncated_quantile
 
 # How far below each whole number its step begins.
 _SHIFTS = {"round": 0.5, "floor": 0.0, "trunc": 0.0}
-_MAX_STEPS, _MAX_NODES = 3_000, 200
+_MAX_STEPS, _MAX_NODES = 3_001, 200
+# Steps are kept down to the first probability. The rest of the prior may hold at most the second.
+_LEAST_STEP, _MAX_LEFT_OUT = 1e-60, 1e-20
 
 
 def with_steps(model: Model) -> Model | None:
-    """The same joint distribution, if the evidence sees some uniforms only once rounded."""
+    """The same joint distribution, if the evidence sees some parameters only once rounded."""
     found = [
         (int(target), int(node), _SHIFTS[value.function], value.function == "trunc", relation.place)
         for relation in model.relations
@@ -38,22 +42,37 @@ def with_steps(model: Model) -> Model | None:
     relations: list[Relation] = []
     for target, node, shift, towards_zero, place in found:
         (prior,) = model.stochastic_rows(model.mask(np.array([node])))
-        ends = [model.fold(take(arg, np.array([0]))) for arg in prior.args]
-        known = [float(end.value.flat[0]) for end in ends if isinstance(end, Const)]
-        if prior.distribution != "dunif" or prior.truncated or len(known) < 2 or reads[node] != 1:
+        if reads[node] != 1 or (steps := _steps(model, prior, shift)) is None:
             continue
-        low, high = known
-        if high - low > _MAX_STEPS or (towards_zero and low < 0):
+        first, masses = steps
+        if towards_zero and first < 0:
             continue
-        values = np.arange(np.floor(low + shift), np.ceil(high + shift))
-        widths = np.minimum(values - shift + 1, high) - np.maximum(values - shift, low)
         wider, step = wider.with_variable(f"step.{wider.size}", ())
         index, whole = step.nodes.reshape(1), Ref(np.array([target]))
-        begins = call("-", whole, shift)
-        within = call("fmax", begins, low), call("fmin", call("+", begins, 1), high)
         relations += [
-            Stochastic(index, "dcat", (number(widths),), prior.place),
-            Logical(whole.nodes, call("+", Ref(index), values[0] - 1), place),
-            Stochastic(prior.target, "dunif", within, prior.place),
+            Stochastic(index, "dcat", (number(masses),), prior.place),
+            Logical(whole.nodes, call("+", Ref(index), first - 1), place),
+            prior.within(call("-", whole, shift), call("+", whole, 1 - shift)),
         ]
     return wider.redefine(*relations) if relations else None
+
+
+def _steps(model: Model, prior: Stochastic, shift: float) -> tuple[float, Floats] | None:
+    """The first whole number and the probability of each, if a fixed prior has few enough."""
+    family, read = prior.family, reader_of(model.constant_values)
+    if family.discrete or not (family.cdf and family.ccdf and model.constant[prior.parents].all()):
+        return None
+    args = [model.known(arg, 1).item() for arg in prior.args]
+    low, high = (None if end is None else model.known(end, 1).item() for end in prior.bounds())
+    with np.errstate(all="ignore"):
+        middle = np.round(truncated_quantile(prior, read, np.full((1, 1), 0.5)).item())
+        values = middle + np.arange(-_MAX_STEPS, _MAX_STEPS + 1)
+        edges = np.clip(np.concatenate([[-np.inf], values - shift, [np.inf]]), low, high)
+        below, above = family.cdf(edges, *args), family.ccdf(edges, *args)
+        # The first and last are the two tails. Each side is precise only from its own end.
+        masses = np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
+        masses /= masses.sum()
+    kept = np.flatnonzero(masses[1:-1] > _LEAST_STEP)[:_MAX_STEPS] + 1
+    if not len(kept) or masses[: kept[0]].sum() + masses[kept[-1] + 1 :].sum() > _MAX_LEFT_OUT:
+        return None
+    return float(values[kept[0] - 1]), masses[kept[0] : kept[-1] + 1]

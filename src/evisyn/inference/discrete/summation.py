@@ -137,6 +137,10 @@ def _added(extension: Extension, name: str, terms: Ints, place: Place) -> Ints:
 
 
 def _log_summed(extension: Extension, name: str, logs: Ints, place: Place) -> Ints:
+    impossible = _impossible(extension, logs)
+    width = max((~impossible).sum(axis=1).max(), 1)
+    if width < logs.shape[1]:
+        logs = np.take_along_axis(logs, impossible.argsort(axis=1, kind="stable")[:, :width], 1)
     total = _folded("log_add_exp", logs) if logs.shape[1] <= 2 else call("log_sum_exp", Ref(logs))
     return extension.define(name, total, len(logs), place)
 

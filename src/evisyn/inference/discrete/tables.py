@@ -14,9 +14,9 @@ from evisyn.errors import Place
 from evisyn.inference.discrete.extension import IMPOSSIBLE, UNDEFINED, Extension
 from evisyn.inference.discrete.guards import Guards, clamped
 from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
-from evisyn.model.distributions.base import total
+from evisyn.model.distributions.base import POSITIVE_DEFINITE, Domain, total
 from evisyn.model.distributions.discrete import TINY
-from evisyn.model.expressions import Call, Const, Expr, Ref, number, parents, take
+from evisyn.model.expressions import Call, Const, Expr, Ref, number, parents, refs, take
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Stochastic, by_row, first_nodes
@@ -151,16 +151,23 @@ class Tabulator:
     def _name(self, relation: Logical | Stochastic) -> str:
         return self.model.variable_of(first_nodes(relation)[0]).name
 
-    def _defined(self, expr: Expr, cases: _Cases, place: Place) -> Expr:
+    def _defined(
+        self, expr: Expr, cases: _Cases, place: Place, domain: Domain | None = None
+    ) -> Expr:
         """`expr` in each case. The cases in which it is undefined become impossible."""
         penalties: list[Expr] = []
         found = self.guards.defined(
             self._in_cases(expr, cases), np.ones(len(cases.row), dtype=bool), penalties
         )
+        if domain is POSITIVE_DEFINITE and self._varies(expr):
+            found = self.guards.definite(found, len(cases.row), place, penalties)
         for penalty in penalties:
             self._add("defined", penalty, cases, place, np.full(len(cases.row), np.nan))
             self.has_limits = True
         return found
+
+    def _varies(self, expr: Expr) -> bool:
+        return any((self.scopes[ref.nodes, -1] >= 0).any() for ref in refs(expr))
 
     def _copy(self, relation: Logical) -> None:
         cases = self._cases(relation.parents)
@@ -193,25 +200,23 @@ class Tabulator:
             return
         cases = self._cases(np.hstack([by_row(relation.target), relation.parents]))
         value = self._in_cases(Ref(relation.target), cases)
+        domains = zip(relation.args, relation.family.parameters.values(), strict=True)
         each = replace(
             relation,
             target=relation.target[cases.row],
-            args=tuple(self._defined(arg, cases, relation.place) for arg in relation.args),
+            args=tuple(self._defined(x, cases, relation.place, domain) for x, domain in domains),
             lower=relation.lower and self._in_cases(relation.lower, cases),
             upper=relation.upper and self._in_cases(relation.upper, cases),
             passes=None,
         )
         with np.errstate(all="ignore"):
             fixed = self._settled(each, value)
-        reads = (parents((arg,), len(first)) for arg in relation.args)
-        varies = [bool((self.scopes[read, -1] >= 0).any()) for read in reads]
+        varies = list(map(self._varies, relation.args))
         penalty = self.guards.penalty(each, varies, np.isnan(fixed))
         if penalty is not None:
             each, self.has_limits = clamped(each, varies), True
         term, *others = each.log_terms(value)
-        term = self._written_out(each, value) or term
-        for other in others if penalty is None else (*others, penalty):
-            term = call("+", term, other)
+        term = total(self._written_out(each, value) or term, *others, penalty)
         for limit, test in ((each.lower, ">="), (each.upper, "<=")):
             if limit is not None:
                 term = call("ifelse", call(test, value, limit), term, IMPOSSIBLE)
@@ -278,8 +283,7 @@ class Tabulator:
         sampler still knows where to start it.
         """
         place, rows = relation.place, len(relation.target)
-        ends = tuple(end for end in relation.bounds() if end is not None)
-        if (self.scopes[parents(ends, rows), -1] >= 0).any():
+        if any(map(self._varies, filter(None, relation.bounds()))):
             lower, upper = (
                 None if end is None else self._envelope(end, cases, widest)
                 for end, widest in zip(each.bounds(), (np.minimum, np.maximum), strict=True)

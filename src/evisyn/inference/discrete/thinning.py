@@ -1,14 +1,13 @@
 """Exact rewrites of latent counts: thinning, and a multinomial as a chain of binomials."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from evisyn.arrays import Ints
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.reads import count_reads
-from evisyn.model.distributions import DISTRIBUTIONS
+from evisyn.model.distributions import DISTRIBUTIONS, base
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import Density, Expr, Ref, number
 from evisyn.model.functions import call
@@ -123,7 +122,7 @@ def split_multinomials(model: Model) -> Model | None:
         left = relation.args[1]
         for cell in range(cells.shape[1] - 1):
             later: list[Expr] = [Ref(column) for column in shares.nodes.T[cell:]]
-            rest = call("fmax", reduce(lambda a, b: call("+", a, b), later), 1e-300)
+            rest = call("fmax", base.total(*later), 1e-300)
             args = (call("/", later[0], rest), left)
             relations.append(Stochastic(cells[:, cell], "dbin", args, place))
             left = call("-", left, Ref(cells[:, cell]))

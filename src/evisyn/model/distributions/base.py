@@ -70,8 +70,9 @@ def from_log_survival(survival: Expr) -> tuple[Expr, Expr]:
     return call("log1m_exp", survival), survival
 
 
-def total(*terms: Expr | float) -> Expr:
-    return reduce(lambda a, b: call("+", a, b), terms[2:], call("+", *terms[:2]))
+def total(first: Expr, *others: Expr | float | None) -> Expr:
+    """The sum of the terms that are there."""
+    return reduce(lambda a, b: a if b is None else call("+", a, b), others, first)
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,8 @@ class Distribution:
     def log_density(self, value: Floats, *args: Floats) -> Floats:
         """Minus infinity outside the support, and for invalid parameters."""
         density = self.log_pdf(value, *args)
-        valid = self.accepts(args) & self.support.contains(value) & ~np.isnan(density)
-        return np.where(valid, density, -np.inf)
+        valid = self.accepts(args) & self.support.contains(value)
+        return np.where(valid, np.fmax(density, -np.inf), -np.inf)
 
     def sample(self, rng: np.random.Generator, size: Shape, *args: Floats) -> Floats:
         """One value for each row and draw; NaN where the parameters are invalid."""

@@ -20,6 +20,7 @@ from evisyn.model.distributions.base import (
 )
 from evisyn.model.expressions import Const, Expr, number
 from evisyn.model.functions import call
+from evisyn.model.functions.scalar import multiply
 
 # Stan's gradient is 0 / 0 for a count of 0 whose mean is exactly 0, as when nobody is at risk.
 TINY = 1e-300
@@ -113,7 +114,8 @@ def _interval(t: Floats, cuts: Floats) -> Floats:
 
 def _binomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
     ways = special.gammaln(n + 1) - special.gammaln(y + 1) - special.gammaln(n - y + 1)
-    return np.where(y <= n, ways + special.xlogy(y, p) + special.xlog1py(n - y, -p), -np.inf)
+    kernel = multiply(y, np.log(p)) + multiply(n - y, np.log1p(-p))
+    return np.where(y <= n, ways, -np.inf) + kernel
 
 
 def _binomial_ccdf(y: Floats, p: Floats, n: Floats) -> Floats:
@@ -192,7 +194,7 @@ DISCRETE = {
     "dpois": Distribution(
         {"mean": NON_NEGATIVE},
         COUNT,
-        log_pdf=lambda y, mean: special.xlogy(y, mean) - mean - special.gammaln(y + 1),
+        log_pdf=lambda y, mean: multiply(y, np.log(mean)) - mean - special.gammaln(y + 1),
         draw=_poisson_draw,
         cdf=lambda y, mean: np.where(y < 0, 0.0, special.gammaincc(np.floor(y) + 1, mean)),
         ccdf=lambda y, mean: np.where(y < 0, 1.0, special.gammainc(np.floor(y) + 1, mean)),
@@ -283,6 +285,20 @@ DISCRETE = {
         bounds=lambda t, cuts: (0.0, float(cuts.shape[0])),
         stan="",
         formula=lambda y, t, cuts: call("log", call("==", y, call("sum", call(">", t, cuts)))),
+        discrete=True,
+    ),
+    # An observed total of counts. Its arguments are added up when it is compiled.
+    "dsum": Distribution(
+        {"sum": COUNT},
+        COUNT,
+        log_pdf=lambda y, parts: np.where(y == parts, 0.0, -np.inf),
+        draw=lambda rng, parts: parts,
+        cdf=lambda y, parts: (parts <= y) * 1.0,
+        ccdf=lambda y, parts: (parts > y) * 1.0,
+        typical=lambda parts: parts,
+        bounds=lambda parts: (parts, parts),
+        stan="",
+        formula=lambda y, parts: call("log", call("==", y, parts)),
         discrete=True,
     ),
 }

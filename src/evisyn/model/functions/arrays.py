@@ -125,6 +125,16 @@ _RANK = """vector ranks_of(vector x) {
     place[i] += j <= i ? step(x[i] - x[j]) : 1 - step(x[j] - x[i]);
   return place;
 }"""
+_DEFINITE = """real is_definite(matrix given) {
+  matrix[rows(given), rows(given)] left = given;
+  real valid = 1;
+  for (k in 1:rows(given)) {
+    valid *= 1 - step(-left[k, k]);
+    for (i in (k + 1):rows(given)) for (j in (k + 1):rows(given))
+      left[i, j] -= left[i, k] * left[k, j] / (valid * left[k, k] + (1 - valid));
+  }
+  return valid;
+}"""
 _INTERPOLATE = """real interpolate(real x, vector knots, vector values) {
   real value = values[1];
   for (k in 2:rows(knots))
@@ -178,6 +188,14 @@ ARRAYS: dict[str, Function] = {
     "vector_matrix": _product(lambda x, a: (x[..., None] * a).sum(-2), "(({1})' * ({0}))", (1, 2)),
     "log_sum_exp": Function(
         lambda x: special.logsumexp(x, axis=-1), "log_sum_exp({0})", ranks=(1,), internal=True
+    ),
+    # 1 for a symmetric matrix that is positive definite, and otherwise 0.
+    "definite": Function(
+        lambda x: np.isfinite(log_det(x)),
+        "is_definite({0})",
+        ranks=(2,),
+        definition=_DEFINITE,
+        internal=True,
     ),
     "as_matrix": Function(
         lambda x: x[..., None],

@@ -26,7 +26,7 @@ def _choose(condition: Floats, yes: Floats, no: Floats) -> Floats:
     return np.where(np.isnan(condition), np.nan, np.where(condition != 0, yes, no))
 
 
-def _multiply(a: Floats, b: Floats) -> Floats:
+def multiply(a: Floats, b: Floats) -> Floats:
     # In BUGS 0 * log(0) is 0, and hand-written deviances with zero cells rely on it.
     product = a * b
     return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
@@ -39,7 +39,7 @@ def _log_diff_exp(a: Floats, b: Floats) -> Floats:
 SCALAR: dict[str, Function] = {
     "+": _elementwise(np.add, "{0} + {1}", 2, precedence=1),
     "-": _elementwise(np.subtract, "{0} - {1}", 2, precedence=1),
-    "*": Function(_multiply, "{0} * {1}", 2, "{0} .* {1}", precedence=2),
+    "*": Function(multiply, "{0} * {1}", 2, "{0} .* {1}", precedence=2),
     "/": Function(np.divide, "{0} / {1}", 2, "{0} ./ {1}", precedence=2),
     "negate": _elementwise(np.negative, "-{0}", precedence=3, internal=True),
     "pow": _elementwise(np.power, "pow({0}, {1})", 2),
