@@ -51,6 +51,11 @@ def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
         chosen[record.observations] = False
     for relation in model.stochastic_rows(chosen):
         variable = model.variable_of(relation.target.flat[0])
+        if relation.distribution == "dloglik":
+            raise NotCheckableError(
+                f"{variable.name} only carries a dloglik term, so it is not data that can be "
+                "predicted."
+            )
         dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
         values = model.data[variable.nodes]
         telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
