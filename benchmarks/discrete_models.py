@@ -7,12 +7,16 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Case:
-    """`targets` are the variables whose posteriors and effective sizes are compared."""
+    """`targets` are the variables whose posteriors and effective sizes are compared.
+
+    JAGS keeps `iterations` draws a chain.
+    """
 
     text: str
     data: dict
     targets: tuple[str, ...]
     starts: dict = field(default_factory=dict)
+    iterations: int = 500
 
 
 def _mixture(rng):
@@ -29,13 +33,13 @@ def _latent_class(rng):
     text = """model {
       prevalence ~ dbeta(1, 1)
       for (j in 1:4) { se[j] ~ dunif(0.5, 1); sp[j] ~ dunif(0.5, 1) }
-      for (i in 1:2000) {
+      for (i in 1:200) {
         d[i] ~ dbern(prevalence)
         for (j in 1:4) { y[i, j] ~ dbern(d[i] * se[j] + (1 - d[i]) * (1 - sp[j])) }
       }
     }"""
-    positive = np.where(rng.random((2000, 1)) < 0.3, 0.85, 0.1)
-    return Case(text, {"y": rng.binomial(1, positive, (2000, 4))}, ("prevalence", "se", "sp"))
+    positive = np.where(rng.random((200, 1)) < 0.3, 0.85, 0.1)
+    return Case(text, {"y": rng.binomial(1, positive, (200, 4))}, ("prevalence", "se", "sp"))
 
 
 def _change_point(rng):
@@ -82,7 +86,7 @@ def _repeated_counts(rng):
     }"""
     x = rng.normal(size=100)
     y = rng.binomial(rng.poisson(np.exp(1 + 0.5 * x))[:, None], 0.5, (100, 3))
-    return Case(text, {"x": x, "y": y}, ("a", "b", "p"), {"N": y.max(axis=1) + 1})
+    return Case(text, {"x": x, "y": y}, ("a", "b", "p"), {"N": y.max(axis=1) + 1}, 2_000)
 
 
 def _epidemic(rng):
@@ -98,13 +102,13 @@ def _epidemic(rng):
     for _ in range(14):
         new.append(rng.binomial(5020 - sum(new), 1 - np.exp(-1.5 * new[-1] / 5000)))
     y = rng.binomial(new[1:], 0.4)
-    return Case(text, {"y": y}, ("R", "new", "rho"), {"new": np.ceil(y / 0.4) + 1})
+    return Case(text, {"y": y}, ("R", "new", "rho"), {"new": np.ceil(y / 0.4) + 1}, 10_000)
 
 
 def cases() -> dict[str, Case]:
     makers = {
         "normal mixture, 1,000 units": _mixture,
-        "latent class, 2,000 patients": _latent_class,
+        "latent class, 200 patients": _latent_class,
         "change point, 112 times": _change_point,
         "hidden Markov chain, 500 times": _hidden_markov,
         "capture and recapture, 300 animals": _recapture,

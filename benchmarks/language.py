@@ -8,6 +8,7 @@ from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from commands import command
 
 import evisyn
 from evisyn.inference.coordinates import sampling_form
@@ -55,13 +56,24 @@ def _jags(folder):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def _whole_command(folder, size):
+    """With a conjugate model, so that the time is that of reading, building and reporting."""
+    _write(folder, size)
+    pooled = "for (i in 1:N) { r[i] ~ dbin(p[site[i]], n[i]) }"
+    priors = "for (j in 1:100) { p[j] ~ dbeta(1, 1) }"
+    (folder / "model.bug").write_text(f"model {{ {pooled} {priors} }}")
+    _, seconds, memory = command("fit", folder / "model.bug", folder / "data.R")
+    case = f"`evisyn fit`, {size:,} observations with exact draws"
+    return {"case": case, "evisyn": seconds, "clock": "wall", "note": f"{memory:.0f} MB"}
+
+
 def run(quick: bool) -> list[dict]:
     rows = []
     with TemporaryDirectory() as name:
         folder = Path(name)
         _write(folder, 10)
         _ours(folder)
-        for size in (5_000, 50_000) if quick else (500, 5_000, 50_000, 200_000):
+        for size in (500, 5_000) if quick else (500, 50_000, 200_000):
             _write(folder, size)
             row = {"case": f"Build {size:,} observations with random effects", "clock": "cpu"}
             row["evisyn"] = _ours(folder)
@@ -70,6 +82,7 @@ def run(quick: bool) -> list[dict]:
             if shutil.which("jags") and size <= 50_000:
                 row |= {"peer": "JAGS, one chain", "peer_seconds": _jags(folder)}
             rows.append(row)
+        rows += (_whole_command(folder, size) for size in (500, 50_000))
     return rows
 
 
