@@ -62,9 +62,9 @@ def _whole_command(folder, size):
     pooled = "for (i in 1:N) { r[i] ~ dbin(p[site[i]], n[i]) }"
     priors = "for (j in 1:100) { p[j] ~ dbeta(1, 1) }"
     (folder / "model.bug").write_text(f"model {{ {pooled} {priors} }}")
-    _, seconds, memory = command("fit", folder / "model.bug", folder / "data.R")
+    seconds = command("fit", folder / "model.bug", folder / "data.R")[1]
     case = f"`evisyn fit`, {size:,} observations with exact draws"
-    return {"case": case, "evisyn": seconds, "clock": "wall", "note": f"{memory:.0f} MB"}
+    return {"case": case, "evisyn": seconds, "clock": "wall"}
 
 
 def run(quick: bool) -> list[dict]:

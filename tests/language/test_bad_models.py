@@ -12,6 +12,8 @@ LOOP = "for (i in 1:3) {\n%s\n}"
 P = "\np ~ dbeta(1, 1)"
 CASES = [
     ("x ~ dnorm(0, 1)\ny <- x +* 2", {}, "line 2: syntax error at '*'"),
+    ("x ~ dnorm(0, 1 # )\n\ny ~ dnorm(x, 1)", {}, "line 1: a bracket that opens on this line"),
+    ("b[1:2] ~ car.normal(a[], w[], n[], 1)", {}, "car.normal belongs to an add-on"),
     ("x ~ dnorm(0, 1", {}, "syntax error at '}'"),
     ("if (a) { x <- 1 }", {}, "no if or while"),
     ("y ~ dnorm(mue, 1)\nmu ~ dnorm(0, 1)", {}, "line 1: mue is neither .* Did you mean mu"),

@@ -64,7 +64,7 @@ MULTIVARIATE = {
     "dwish": (lambda r, k: stats.wishart(k, inv(r)), S[::-1], S, B),
 }
 ALL = SCALAR | MULTIVARIATE
-WITHOUT_SCIPY = {"dflat", "dinterval", "dsum", "fractional dbin", "fractional dpois"}
+WITHOUT_SCIPY = {"dflat", "dinterval", "dsum", "dloglik", "fractional dbin", "fractional dpois"}
 
 
 def oracle(name, row):

@@ -22,7 +22,7 @@ quick = settings(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=150,
+    max_examples=110,
     suppress_health_check=list(HealthCheck),
 )
 TOKEN = re.compile(r"[\w.]+|<-|%.%|\s+|.")

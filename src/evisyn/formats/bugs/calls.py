@@ -36,6 +36,8 @@ def distribution_name(resolver: Resolver, written: str, line: int) -> str:
     name = ALIASES.get(written, written)
     if name not in DISTRIBUTIONS:
         hint = did_you_mean(name, [known for known in DISTRIBUTIONS if " " not in known])
+        if name.startswith(("car.", "mv.car", "spatial.", "pois.conv", "jump.")):
+            resolver.fail(f"{name} belongs to an add-on of BUGS, which is not supported.", line)
         resolver.fail(f"there is no distribution called {name}.{hint}", line)
     return name
 

@@ -45,6 +45,10 @@ def with_observed_sums(model: Model) -> Model:
     for relation in model.stochastic_rows(model.unknown):
         if relation.distribution == "dsum":
             relations.append(Logical(relation.target, relation.args[0], relation.place))
+        elif relation.distribution == "dloglik":
+            name = model.name(relation.target[0])
+            message = f"{name} ~ dloglik counts only if {name} has a value. Add {name} <- 0."
+            raise InputError(message, relation.place)
     model = model.redefine(*relations) if relations else model
     for relation in model.stochastic_rows(model.observed):
         if relation.distribution == "dsum":

@@ -165,11 +165,16 @@ def _unquoted(text: str) -> str:
     return "\n" * text.count("\n", 0, found[0].start()) + found[0][1][1:-1]
 
 
+def _without_comments(text: str) -> str:
+    """With blanks for comments and strings, so that everything else keeps its place."""
+    return _R_PIECES.sub(lambda piece: re.sub(r"[^\n]", " ", piece[0]), text)
+
+
 def _function_body(text: str) -> str:
     """The model of an R script in which exactly one function holds one. Others make inits."""
     if not _R_FUNCTION.search(text):
         return text
-    code = _R_PIECES.sub(lambda piece: re.sub(r"[^\n]", " ", piece[0]), text)
+    code = _without_comments(text)
     opened, spans, depth = {x.end() - 1 for x in _R_FUNCTION.finditer(code)}, [], 0
     for brace in _BRACES.finditer(code):
         if not depth:
@@ -192,6 +197,20 @@ def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:
         message = "this looks like data or initial values. Put them in a file of their own."
     elif re.search(r"(?<![\w.])(if|while)\s*\(", line.partition("#")[0]):
         message = "BUGS has no if or while. Use ifelse(), step() or equals() in an expression."
+    elif opened := _unclosed(text, error.line):
+        return InputError("a bracket that opens on this line is never closed.", Place(file, opened))
     else:
         return syntax_error(error, text, file)
     return InputError(message, Place(file, error.line))
+
+
+def _unclosed(text: str, noticed: int) -> int | None:
+    """The line of a missing bracket's partner, where the parser notices it only further down."""
+    code, opened = _without_comments(text), []
+    for bracket in re.finditer(r"[][()]", code):
+        if bracket[0] in "([":
+            opened.append(bracket.start())
+        else:
+            del opened[-1:]
+    line = code.count("\n", 0, opened[0]) + 1 if opened else noticed
+    return line if line < noticed else None

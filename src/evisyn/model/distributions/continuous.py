@@ -303,6 +303,16 @@ CONTINUOUS = {
             )
         ),
     ),
+    # A term of the likelihood, written out. The node that carries it is a dummy, and has no draws.
+    "dloglik": Distribution(
+        {"log likelihood": REAL},
+        REAL,
+        log_pdf=lambda x, term: term,
+        draw=lambda rng, term: np.nan,
+        typical=lambda term: 0.0,
+        stan="",
+        formula=lambda x, term: term,
+    ),
     # Improper: it has no draws, and adds nothing to the Stan program.
     "dflat": Distribution(
         {}, REAL, log_pdf=np.zeros_like, draw=lambda rng: np.nan, typical=lambda: 0.0, stan=""
