@@ -80,6 +80,17 @@ def cost(z, rng):
     return price * (3 * event - 0.5 + z[2]), named([price, event])
 
 
+def tiers(z, rng):
+    """A tariff with four bands of a skewed input."""
+    band = np.searchsorted([0.3, 0.6, 0.9], ndtr(z[0]))
+    return np.array([-1, 0.5, -0.5, 2])[band] + z[1], named(np.exp(z[:1]))
+
+
+def cut_off(z, rng):
+    """A treatment that is given when a risk score of two inputs passes a cut-off."""
+    return 2.0 * (z[0] + z[1] > 0.5) - 0.5 + z[2], named(z[:2])
+
+
 def named(x):
     return {f"x{i}": values for i, values in enumerate(x, 1)}
 
@@ -92,8 +103,9 @@ def _logistic_truths():
     return variance, np.trapezoid(gain, grid)
 
 
+_UNTREATED = ndtr(0.5 / 2**0.5)
 # For each problem and set of inputs: Var(E[y | inputs]), and the value of choosing between 0 and y.
-# The last three problems played no part in the design of the regression.
+# The last four problems played no part in the design of the regression.
 TRUTHS = {
     normal: {"x1": (5.5298, 0.70926), "x1 x2 x3": (6.165, 0.76057), "T": (2.9104, 0.45962)},
     ishigami: {"x1": (4.3459, None), "x2": (6.125, None), "x1 x3": (7.7196, None)},
@@ -106,6 +118,8 @@ TRUTHS = {
     jump: {"x1": (1.3125, 0.35), "x1 x2": (1.4125, 0.35)},
     logistic: {"x1 x2 x3 x4 x5 x6": _logistic_truths()},
     cost: {"x1 x2": (1.45 * np.exp(0.72) - 0.01 * np.exp(0.36), 0.4 * np.exp(0.18))},
+    tiers: {"x1": (0.84, 0.35)},
+    cut_off: {"x1 x2": (4 * _UNTREATED * (1 - _UNTREATED), _UNTREATED / 2)},
 }
 
 PEERS = """
@@ -118,7 +132,7 @@ worth <- function(g) c(var(g), mean(pmax(g, 0)) - max(mean(g), 0))
 while (length(numbers <- readBin(file, "double", draws * (inputs + 1)))) {
   d <- setNames(as.data.frame(matrix(numbers, draws)), c("y", names))
   g <- c(NaN, NaN)
-  if (inputs < 5) try(g <- worth(fitted(gam(form, data = d))), silent = TRUE)
+  if (inputs < 5 && args[4] == "gam") try(g <- worth(fitted(gam(form, data = d))), silent = TRUE)
   cat(g, worth(c(fitted(earth(d[names], d$y)))), "\\n")
 }
 """
@@ -141,13 +155,14 @@ def estimate(y, inputs):
     return [(values.value[0], values.se[0]) for values in found]
 
 
-def peer_values(samples):
+def peer_values(samples, use_gam):
     """Of shape (seeds, gam and earth, losses)."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "draws")
         np.array([[y, *inputs] for y, inputs in samples]).tofile(path)
         Path(folder, "peers.R").write_text(PEERS)
         command = ["Rscript", Path(folder, "peers.R"), path, str(DRAWS), str(len(samples[0][1]))]
+        command.append("gam" if use_gam else "earth")
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return np.array(printed.split(), dtype=float).reshape(-1, 2, 2)
 
@@ -155,11 +170,13 @@ def peer_values(samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--first", type=int, default=7000, help="the first seed")
     parser.add_argument("--correlation", type=float, default=0.0)
     parser.add_argument("--peers", type=int, default=0)
     parser.add_argument("--only", nargs="*")
+    parser.add_argument("--earth-only", action="store_true", help="skip gam, which is slow")
     options = parser.parse_args()
+    use_gam = not options.earth_only
     print("problem | inputs | loss | truth | bias | RMSE | coverage | RMSE / best peer's")
     for problem, cases in TRUTHS.items():
         if options.only and problem.__name__ not in options.only:
@@ -169,8 +186,8 @@ def main():
         for case, truths in cases.items():
             samples = [(y, [x[name] for name in case.split()]) for y, x in draws]
             ours = np.array([estimate(*sample) for sample in samples])
-            shared = options.peers // (4 if len(case.split()) > 2 else 1)
-            theirs = peer_values(samples[:shared]) if shared else None
+            shared = options.peers // (4 if len(case.split()) > 2 and use_gam else 1)
+            theirs = peer_values(samples[:shared], use_gam) if shared else None
             for number, (loss, truth) in enumerate(
                 zip(("variance", "choice"), truths, strict=True)
             ):
@@ -182,7 +199,8 @@ def main():
                 cells += [show(rms(errors)), f"{np.mean(abs(errors) <= 1.96 * se):.1%}"]
                 if theirs is not None:
                     best = np.nanmin(rms(theirs[:, :, number] - truth))
-                    cells.append(f"{rms(errors[:shared]) / best:.2f}")
+                    # On few seeds, earth may find exactly nothing in worthless inputs every time.
+                    cells.append(f"{rms(errors[:shared]) / best:.2f}" if best > 1e-12 else "n/a")
                 print(" | ".join(cells), flush=True)
 
 

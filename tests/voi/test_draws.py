@@ -49,6 +49,8 @@ def test_three_tables(tmp_path, tables, expected):
     result = evisyn.voi(*files, threshold=1000)
     assert values(result) == expected
     assert result.options["option"].tolist() == ["Old", "New"]
+    icer = (costs["New"] - costs["Old"]).mean() / (effects["New"] - effects["Old"]).mean()
+    assert abs(result.thresholds["threshold"] - icer).min() < 0.5
     one, two, three = write(tmp_path, one=parameters, two=costs, three=effects)
     found = cli_json("voi", one, "--costs", two, "--effects", three, "--threshold", 1000)
     assert [row["value"] for row in found["evpi"] + found["evppi"]] == expected

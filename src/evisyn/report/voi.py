@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import sqrt
 from typing import Any
@@ -13,7 +13,6 @@ import numpy as np
 from evisyn.formats.voi_questions import Questions
 from evisyn.questions.voi.answers import HEADLINES, Answers
 from evisyn.questions.voi.decision import Decided
-from evisyn.questions.voi.evppi import Group
 from evisyn.questions.voi.net_benefit import NEARLY
 from evisyn.questions.voi.problem import NET_BENEFIT
 from evisyn.questions.voi.study_value import Priced, StudyValue
@@ -39,12 +38,23 @@ def stated_options(questions: Questions, answers: Answers, seed: int) -> dict[st
         options["Weights"] = questions.weights
     parts = (questions.decision, questions.payment)
     stated = {k: v for p in parts if p for k, v in p.model_dump(exclude_defaults=True).items()}
-    return options | {key.replace("_", " ").capitalize(): value for key, value in stated.items()}
+    for key, value in stated.items():
+        typed = f"{value:.15g}" if isinstance(value, float) else value
+        options[key.replace("_", " ").capitalize()] = typed
+    return options
 
 
-def amount(value: float) -> str:
+def _amount(value: float) -> str:
     """A number that the user typed, such as a threshold."""
     return f"{value:,.10g}" if value >= 1000 else f"{value:.4g}"
+
+
+def _rounded(value: float, digits: int = 3) -> str:
+    """A sum for a whole population, which is known only to its first few digits."""
+    for unit, word in ((1e9, "billion"), (1e6, "million")):
+        if unit <= abs(value) < 1000 * unit:
+            return f"{number(value / unit, digits)} {word}"
+    return number(float(f"{value:.{digits}g}"), digits)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -111,6 +121,7 @@ class VoiResult(Result):
                 "parameters; name any others."
             )
         meanings = " ".join(f'In "{s.name}", {s.note}.' for s in answers.studies if s.note)
+        target = ("target",) if len(answers.targets) > 1 else ()
         tables = {
             "evpi": Table(
                 "Expected value of perfect information (EVPI)",
@@ -122,14 +133,14 @@ class VoiResult(Result):
                 ("parameters", "target", *_VALUE, "reliable"),
                 [row for target in answers.targets for row in self._ranked(target)],
                 units + screened,
-                ("parameters", "target", *_VALUE[:-1]),
+                ("parameters", *target, *_VALUE[:-1]),
             ),
             "evsi": Table(
                 "Expected value of a study (EVSI)",
                 ("study", "n", "target", *_VALUE, "reliable"),
                 [row for study in answers.studies for row in self._study_rows(study)],
                 meanings,
-                ("study", "n", "target", *_VALUE[:-1]),
+                ("study", "n", *target, *_VALUE[:-1]),
             ),
         }
         if rows := [self._plan_row(s, priced) for s in answers.studies for priced in s.priced]:
@@ -138,7 +149,9 @@ class VoiResult(Result):
                 f"{1 - NEARLY:.0%} of its net benefit."
             )
             rows.sort(key=lambda row: (row["target"], -(row["payment"] or 0), -row["net_benefit"]))
-            tables["sampling"] = Table("Expected net benefit of sampling", _SAMPLING, rows, note)
+            shown = ("study", *target, *(c for c in _SAMPLING[2:] if c != "benefit"))
+            title = "Expected net benefit of sampling"
+            tables["sampling"] = Table(title, _SAMPLING, rows, note, shown)
         return tables | (_decision_tables(answers.decided) if answers.decided else {})
 
     def _plan_row(self, study: StudyValue, priced: Priced) -> Row:
@@ -173,11 +186,11 @@ class VoiResult(Result):
 
     def _decision_sentence(self, decided: Decided) -> str:
         best, row = int(decided.means.value.argmax()), self.tables["evpi"].rows[0]
-        at = "" if decided.threshold is None else f" at a threshold of {amount(decided.threshold)}"
-        total = f", or {number(row['population_value'])} in all" if decided.people else ""
+        at = "" if decided.threshold is None else f" at a threshold of {_amount(decided.threshold)}"
+        total = f", or {_rounded(row['population_value'])} in all" if decided.people else ""
         return (
-            f"The best option{at} is {decided.options[best]}, and it has a "
-            f"{percent(decided.chances.value[best])} chance of truly being so. Perfect information "
+            f"The best option{at} is {decided.options[best]}. The chance that it is truly the best "
+            f"is {percent(decided.chances.value[best])}. Perfect information "
             f"is worth {number(row['value'])} for each person affected{total}."
         )
 
@@ -202,9 +215,9 @@ class VoiResult(Result):
         if not clear:
             about = "the decision" if target == NET_BENEFIT else target
             return f"None of the parameters considered is clearly worth learning for {about}."
-        others = [f"{label(row['parameters'])} ({percent(row['share'])})" for row in clear[1:3]]
+        others = [f"{_label(row['parameters'])} ({percent(row['share'])})" for row in clear[1:3]]
         after = f" Next come{'s' * (len(others) == 1)} {listed(others)}." if others else ""
-        return f"Learning {label(clear[0]['parameters'])} {self._would(clear[0])}.{after}"
+        return f"Learning {_label(clear[0]['parameters'])} {self._would(clear[0])}.{after}"
 
     def sections(self) -> list[Section]:
         answers, tables = self.answers, self.tables
@@ -239,6 +252,7 @@ class VoiResult(Result):
         if not live or not answers.partial:
             return []
         caption = f"The value of learning each parameter, for {live[0]}, with 95% intervals."
+        caption += " Labels give its share of the EVPI."
         ranked, perfect, units = self._ranked(live[0]), self._perfect[live[0]], self._units(live[0])
         charts = [Chart("ranking", caption, lambda: figures.voi.ranking(ranked, perfect, units))]
         if len(live) > 1:
@@ -252,8 +266,9 @@ class VoiResult(Result):
         parts: list[Table | Chart] = [self.tables["options"]]
         if decided.sweep is not None and len(decided.sweep.thresholds) > 1:
             caption = (
-                "Left: the value of information at each threshold. Right: each option's chance of "
-                "being best; dots mark the one with the greatest expected net benefit."
+                "Left: the EVPI and the largest EVPPIs at each threshold, with 95% intervals. "
+                "Right: each option's chance of being best; dots mark the one with the greatest "
+                "expected net benefit. The dotted line is the main threshold."
             )
             parts.append(Chart("thresholds", caption, lambda: figures.voi.thresholds(decided)))
         return Section("The decision", parts)
@@ -270,36 +285,35 @@ class VoiResult(Result):
         if priced := [study for study in studies if study.priced]:
             caption = (
                 "Expected cost, benefit and net benefit of sampling. Dots mark the best size, and "
-                "thick lines the sizes that are nearly as good."
+                "thick lines the sizes that are nearly as good. Bands are 95% intervals."
             )
             parts += [Chart("sampling", caption, lambda: figures.voi.sampling(priced))]
             parts += [self.tables["sampling"]]
         return Section("Which study, and how large?", [*parts, self.tables["evsi"]])
 
 
-def label(group: Group | Sequence[str]) -> str:
+def _label(group: Sequence[str]) -> str:
     return group[0] if len(group) == 1 else f"{listed(group, 4)} together"
 
 
 def _part(table: Table, rows: Sequence[Row], words: str) -> Table:
     note = f"{table.note} {words}; --json or --out gives all.".strip()
-    return Table(table.title, table.columns, rows, note, table.shown)
+    return replace(table, rows=rows, note=note)
 
 
 def _plan_sentence(study: StudyValue, priced: Priced) -> str:
     best = priced.best
     terms = ""
     if priced.target != NET_BENEFIT:
-        terms = f" (paying {amount(priced.plan.rate)} {priced.unit} of {priced.target})"
+        terms = f" (paying {_amount(priced.plan.rate)} {priced.unit} of {priced.target})"
     if not best.n:
         return f'"{study.name}" would cost more than it is worth at every size{terms}.'
-    near = f" Any size from {best.n_lower:,} to {best.n_upper:,} is nearly as good."
-    where = "the largest size tried, " * best.at_edge
+    where, near = "the largest size tried, " if best.at_edge else "", ""
+    if best.n_lower < best.n_upper:
+        near = f" Any size from {best.n_lower:,} to {best.n_upper:,} is nearly as good."
     return (
         f'"{study.name}" is best at {where}n = {best.n:,}{terms}, with an expected net benefit of '
-        f"{number(best.net_benefit)} (SE {number(best.se, 2)})."
-        + near
-        * (best.n_lower < best.n_upper)
+        f"{_rounded(best.net_benefit)} (SE {_rounded(best.se, 2)}).{near}"
     )
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -159,8 +159,8 @@ def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
         options = list(decision.options)
     swept, thresholds = None, np.empty(0)
     if effects is not None and decision.threshold is not None:
-        usual = np.arange(26) * decision.threshold / 10
-        thresholds = np.unique([*(decision.thresholds or usual), decision.threshold])
+        shown = decision.thresholds or _usual_thresholds(decision.threshold, benefits, effects)
+        thresholds = np.unique([*shown, decision.threshold])
         shifts = (thresholds - decision.threshold).tolist()
         swept = Choice(benefits, quantities.chains, effects=effects, shifts=shifts)
     people = decision.population and people_affected(
@@ -168,6 +168,20 @@ def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
     )
     loss = Choice(benefits, quantities.chains)
     return Choosing(options, read, benefits, loss, decision.threshold, thresholds, swept, people)
+
+
+def _usual_thresholds(main: float, benefits: Floats, effects: Floats) -> list[float]:
+    """Up to 2.5 times the main one, with those where the best option changes: the value peaks
+    there, and an even grid would cut off the peak."""
+    thresholds = np.arange(26) * main / 10
+    levels, slopes = benefits.mean(axis=1), effects.mean(axis=1)
+    best = (levels + np.outer(thresholds - main, slopes)).argmax(axis=1)
+    switches = [
+        main + (levels[old] - levels[new]) / (slopes[new] - slopes[old])
+        for old, new in pairwise(best)
+        if slopes[new] > slopes[old]
+    ]
+    return [*thresholds, *(float(f"{switch:.4g}") for switch in switches)]
 
 
 def increments(decision: Decision | None, quantities: Quantities) -> Iterator[Column]:
