@@ -17,6 +17,8 @@ from evisyn.model.values import Reader
 
 # Numbers held at once while evaluating, which bounds memory whatever the number of draws.
 _CHUNK = 2_000_000
+# Draws in a chunk. More would push a small model's temporaries out of the cache.
+_MAX_WIDTH = 8_192
 
 Filler: TypeAlias = Callable[[Stochastic, Reader, int], Floats]
 """Gives values for a stochastic relation that has no draws, from its parents and a draw count."""
@@ -78,7 +80,7 @@ def readers(
     slot = np.cumsum(needed) - 1
     sources = np.flatnonzero(needed[draws.nodes])
     widest = max([relation.parents.size for relation in plan] + [size, len(wanted)])
-    width = max(_CHUNK // widest, 16)
+    width = min(max(_CHUNK // widest, 16), _MAX_WIDTH)
     for start in range(0, draws.count, width):
         chunk = slice(start, min(start + width, draws.count))
         store = np.empty((size, chunk.stop - start))
