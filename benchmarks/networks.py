@@ -9,6 +9,7 @@ on a random sample of its questions and scaled up.
 import multiprocessing
 import os
 import resource
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -18,21 +19,21 @@ from pathlib import Path
 
 import numpy as np
 
-from evisyn import read_network
+from evisyn import explain, read_network
 from evisyn.inference.exact.planning import plan
 from evisyn.model.network.findings import case_of, finding
 from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.network import sensitivity, subsets
 
-TUNED = ("alarm", "hepar2", "win95pts", "andes", "pathfinder", "pigs", "munin1")
+STANDARD = ("alarm", "hepar2", "win95pts", "andes", "pathfinder", "pigs", "munin1")
 UNTUNED = ("child", "agrum__insurance", "hailfinder", "agrum__carpo")
-# Cutting impossible states was tuned on this one, so it is kept out of both means.
-APART = ("water",)
-LOOP_SECONDS, PEER_SECONDS, PEER_BYTES = 0.3, 10, 3 * 10**9
+UNTUNED += ("agrum__test3", "agrum__bn_with_xp", "munin")
+GOALS = {"sensitivity": {"loop": 10, "expert": 3}, "subsets": {"loop": 100, "expert": 2}}
+REPEAT_SECONDS, PEER_SECONDS, PEER_BYTES = 0.15, 2, 3 * 10**9
 
 
 def path_of(name):
-    return next((Path(os.environ["EVISYN_PUBLIC_DATA"]) / "networks/bif").glob(f"{name}.bif*"))
+    return min((Path(os.environ["EVISYN_PUBLIC_DATA"]) / "networks").glob(f"*/{name}.*"))
 
 
 def problem(network, seed=1):
@@ -58,7 +59,7 @@ def cpu_time():
 def timed(work):
     """The least CPU time of a few runs, and the result."""
     times = []
-    while len(times) < 7 and sum(times) < 0.3:
+    while len(times) < 7 and sum(times) < REPEAT_SECONDS:
         start = cpu_time()
         result = work()
         times.append(cpu_time() - start)
@@ -111,7 +112,7 @@ class Peer:
 
     def loop(self, kind, questions, soft):
         start, times = cpu_time(), []
-        while len(times) < 7 and cpu_time() - start < LOOP_SECONDS:
+        while len(times) < 7 and cpu_time() - start < REPEAT_SECONDS:
             times.append(self.ask(kind, questions, soft))
         return min(times), None
 
@@ -140,7 +141,7 @@ class Peer:
                         engine.addTarget(self.target)
                         engine.posterior(self.target).toarray()
                 done += 1
-            if cpu_time() - start > LOOP_SECONDS:
+            if cpu_time() - start > REPEAT_SECONDS:
                 break
         return (cpu_time() - start) * len(questions) / done
 
@@ -228,7 +229,7 @@ def capped(work, seconds):
 
     def child():
         resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
-        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 2, int(seconds) + 2))
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             sender.send(work())
         except Exception as error:
@@ -251,10 +252,15 @@ def capped(work, seconds):
     return found
 
 
-def fastest(works, expected):
+def limit(own_seconds):
+    """Always longer than our own time, so that giving up on the peer cannot hide a loss."""
+    return max(PEER_SECONDS, 1.25 * own_seconds)
+
+
+def fastest(works, own_seconds, expected):
     best = None
     for work in works:
-        found = capped(work, min(best or PEER_SECONDS, PEER_SECONDS) + LOOP_SECONDS)
+        found = capped(work, min(best or np.inf, limit(own_seconds)) + 2 * REPEAT_SECONDS)
         if found is not None:
             if found[1] is not None:
                 np.testing.assert_allclose(found[1], expected, atol=1e-6)
@@ -278,11 +284,23 @@ def compare(name):
         ("subsets", "loop"): (impact, [partial(peer.subset_loop, *loop) for loop in loops]),
         ("subsets", "expert"): (impact, [partial(peer.subset_expert, k) for k in (single, lazy)]),
     }
-    return {key: (own[0], fastest(works, own[1])) for key, (own, works) in contests.items()}
+    return {key: (own[0], fastest(works, *own)) for key, (own, works) in contests.items()}
 
 
 def row(case, seconds, **more):
     return {"case": case, "evisyn": seconds, "clock": "cpu", **more}
+
+
+def in_python(name):
+    network = read_network(path_of(name))
+    target, evidence = problem(network)
+    findings = {network.names[node]: f"#{state}" for node, state in evidence.items()}
+
+    def work():
+        plan.cache_clear()
+        return explain(network, targets=network.names[target], findings=findings).summary()
+
+    return row(f"{name}: evisyn.explain, to its sentences", timed(work)[0])
 
 
 def whole_command(name):
@@ -302,35 +320,41 @@ def whole_command(name):
     return row(f"{name}: evisyn explain --json", usage.ru_utime + usage.ru_stime, note=note)
 
 
+def folded(job, use, label, times):
+    """The geometric mean over the networks that pyAgrum finished, and a row for each loss."""
+    pairs = {name.removeprefix("agrum__"): pair for name, pair in times.items()}
+    ratios = {name: other / own for name, (own, other) in pairs.items() if other}
+    ends = [f"{ratios[name]:,.1f} ({name})" for name in sorted(ratios, key=ratios.get)]
+    note = f"from {ends[0]} to {ends[-1]}" + "".join(
+        f"; not in the mean: {name}, {own:.2g} s, where pyAgrum ran past {limit(own):.2g} s or 3 GB"
+        for name, (own, other) in pairs.items()
+        if not other
+    )
+    own, other = np.exp(np.log([pairs[name] for name in ratios]).mean(axis=0)).tolist()
+    peer, target = f"pyAgrum, {use}", f"{GOALS[job][use]} times faster"
+    case = f"{job}, geometric mean of {len(ratios)} {label} networks"
+    yield row(case, own, peer=peer, peer_seconds=other, target=target, note=note)
+    for name in (name for name, ratio in ratios.items() if ratio < 1):
+        own, other = pairs[name]
+        yield row(f"{job}, {name}", own, peer=peer, peer_seconds=other, note="a loss; in the mean")
+
+
 def run(quick: bool) -> list[dict]:
     if not os.environ.get("EVISYN_PUBLIC_DATA"):
         return []
+    reading = timed(lambda: read_network(path_of("pathfinder")))[0]
     rows = [
         whole_command("alarm"),
         whole_command("munin1") | {"target": "under 1.5 GB"},
-        row("read pathfinder", timed(lambda: read_network(path_of("pathfinder")))[0])
-        | {"target": "under 1 s"},
+        in_python("alarm"),
+        in_python("pigs"),
+        row("read pathfinder", reading, target="under 1 s"),
     ]
-    goals = {"sensitivity": {"loop": 10, "expert": 3}, "subsets": {"loop": 100, "expert": 2}}
-    sets = {"standard": TUNED[:3]} if quick else {"standard": TUNED, "untuned": UNTUNED}
-    sets |= {} if quick else {"other": APART}
+    sets = {"standard": STANDARD[:3]} if quick else {"standard": STANDARD, "untuned": UNTUNED}
     for label, names in sets.items():
         results = {name: compare(name) for name in names}
         for job, use in results[names[0]]:
-            peer, pairs = f"pyAgrum, {use}", []
-            for name in names:
-                own, other = results[name][job, use]
-                if other is None:
-                    note = f"pyAgrum did not finish in {PEER_SECONDS} s and 3 GB; not in the mean"
-                    rows.append(row(f"{name}: {job}", own, peer=peer, note=note))
-                else:
-                    rows.append(row(f"{name}: {job}", own, peer=peer, peer_seconds=other))
-                    pairs.append((own, other))
-            if len(names) == 1:
-                continue
-            own, other = np.exp(np.log(pairs).mean(axis=0)).tolist()
-            mean = row(f"{job}, geometric mean of {len(pairs)} {label} networks", own, peer=peer)
-            rows.append(mean | {"peer_seconds": other, "target": f"{goals[job][use]} times faster"})
+            rows += folded(job, use, label, {name: results[name][job, use] for name in names})
     return rows
 
 

@@ -27,6 +27,8 @@ from evisyn.model.network.findings import Finding
 from evisyn.model.network.graph import Network
 
 _ONE: Tensor = (np.ones(()), (), 0.0, 0.0)
+_SMALL_TABLE = 256
+_OUT_AND_IN = np.array([[0.0], [1.0]])
 
 
 class Elimination:
@@ -122,7 +124,7 @@ class Elimination:
             assert weights is not None
             floor = 0.0 if finding.state is not None else log(weights[weights > 0].min())
             if node in self.switches:
-                weights = np.array([[1.0] * len(weights), weights])
+                weights = weights**_OUT_AND_IN
             if index >= len(self.observed):
                 weights, floor = network.tables[node] @ weights.T, floor + network.floors[node]
             tensors.append(self._cut(weights, next(scopes), floor))
@@ -153,14 +155,19 @@ class Elimination:
         """log P(last output | the rest), with the other axes as rows. Impossible rows are NaN."""
         last = self._last(self._forward(backward=False))
         values, scope, _, floor = last
-        # The output's axis is kept outermost in memory: NumPy is slow to sum many short rows.
-        order = (self.outputs[-1], *self.outputs[:-1])
-        width = self.network.sizes[order[0]]
+        *rows, output = self.outputs
+        width = self.network.sizes[output]
         if floor == IN_LOGS:
-            return log_normalised(as_logs(last, order).reshape(width, -1).T)
-        values = values.transpose([*map(scope.index, order)]).reshape(width, -1)
+            return log_normalised(as_logs(last, self.outputs).reshape(-1, width))
+        # NumPy is slow to sum short rows and to reorder many short axes. So the output's axis stays
+        # outermost in memory, and the others are put in order by one index.
+        values = np.moveaxis(values, scope.index(output), 0)
+        others = [v for v in scope if v != output]
+        index = np.arange(values[0].size).reshape(values.shape[1:])
+        index = index.transpose([*map(others.index, rows)]).ravel()
+        shares: Floats = values.reshape(width, -1).take(index, axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            shares: Floats = values / values.sum(axis=0)
+            shares /= shares.sum(axis=0)
             return np.log(shares, out=shares).T
 
     def differentiate(
@@ -173,32 +180,31 @@ class Elimination:
         """
         tensors, steps, scopes = self._forward(backward=True), self.plan.steps, self.plan.scopes
         total, batch = as_logs(self._last(tensors), self.outputs), frozenset(self.outputs)
-        # An observed node's likelihood comes later than its table, and so takes its place.
-        holders = (*self.discrete, *self.observed, *self.ends)
-        holder, first_group = {n: k for k, n in enumerate(holders) if n in wanted}, len(holders)
-        needed = [False] * first_group + [True] * len(self.groups)
-        for number in holder.values():
-            needed[number] = True
-        for first, second in steps:
-            needed.append(needed[first] or needed[second])
+        holders, inputs = self._holders(wanted), self.plan.inputs
+        held = {number: tensors[number] for number in holders.values()}
+        first_group = inputs - len(self.groups)
+        needed = [
+            number in held or first_group <= number < inputs for number in range(len(tensors))
+        ]
+        for made, (first, second) in enumerate(steps, inputs):
+            needed[made] |= needed[first] or needed[second]
         slopes: dict[int, Tensor] = {len(tensors) - 1: (np.ones(total.shape), self.outputs, 0, 0)}
-        inputs = self.plan.inputs
         for made in range(len(tensors) - 1, inputs - 1, -1):
             self.checkpoint()
             first, second = steps[made - inputs]
-            slope = slopes.pop(made, _ONE)
+            slope = slopes[made] if made in held else slopes.pop(made, _ONE)
             for own, other in ((first, second), (second, first)):
                 if needed[own]:
                     slopes[own] = contract(slope, tensors[other], scopes[own] | batch)
                 if other >= inputs:
                     tensors[other] = _ONE
-        joints = {}
-        for node, number in holder.items():
-            joint = slopes.pop(number)
-            if number < len(self.discrete):
-                joint = contract(joint, tensors[number], (node, *batch))
-            elif number >= first_group - len(self.ends):
+        joints, ends = {}, set(self.ends)
+        for node, number in holders.items():
+            joint = slopes[number]
+            if node in ends:
                 joint = contract(joint, self._table(node), (node, *batch))
+            elif node not in self.findings:
+                joint = contract(joint, held[number], (node, *batch))
             if node in self.kept:
                 joint = widened(joint, node, self.kept[node], self.network.sizes[node])
             joints[node] = joint
@@ -207,6 +213,20 @@ class Elimination:
             joint = contract(slopes[number], tensors[number], (*group.scope, *batch))
             mixtures |= group.mixtures(self.values, wanted, self._by_output(joint, group.scope))
         return total, joints, mixtures
+
+    def _holders(self, wanted: Collection[int]) -> dict[int, int]:
+        """For each wanted discrete node, the tensor whose derivative gives its joint."""
+        plan = self.plan
+        # An observed node's likelihood comes later than its table, and so takes its place.
+        own = (*self.discrete, *self.observed, *self.ends)
+        holders = {node: number for number, node in enumerate(own) if node in wanted}
+        # Any product that holds an unobserved node will do, and its derivative is taken anyway.
+        free = holders.keys() - self.findings.keys()
+        for number in range(plan.inputs, len(plan.scopes)):
+            if plan.cells[number] <= _SMALL_TABLE:
+                for node in free & plan.scopes[number]:
+                    holders[node] = number
+        return holders
 
     def _by_output(self, tensor: Tensor, scope: Scope) -> Floats:
         """Logs of shape (combinations of `scope`, states of the output), even if they overlap."""

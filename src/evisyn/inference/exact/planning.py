@@ -1,5 +1,6 @@
 """The order in which tables are multiplied, chosen from their shapes alone."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -53,13 +54,52 @@ class Plan:
 @lru_cache(maxsize=256)
 def plan(scopes: tuple[Scope, ...], sizes: tuple[int, ...], outputs: Scope, effort: int) -> Plan:
     """Sum the tensors' product over all variables but `outputs`. Tries up to `effort` orders."""
+    budget = _CELLS_PER_PLANNED_TABLE * len(scopes)
+    if (order := _smallest_first(scopes, sizes, outputs, budget // 32)) is not None:
+        return _pairwise(scopes, sizes, outputs, order)
     best = _pairwise(scopes, sizes, outputs, _least_fill_first(scopes, sizes, outputs, 0))
     for attempt in range(1, effort):
-        if best.cost < _CELLS_PER_PLANNED_TABLE * len(scopes) * attempt:
+        if best.cost < budget * attempt:
             break
         order = _least_fill_first(scopes, sizes, outputs, attempt)
         best = min(best, _pairwise(scopes, sizes, outputs, order), key=lambda p: p.cost)
     return best
+
+
+def _neighbours(scopes: Sequence[Scope]) -> dict[int, set[int]]:
+    """Each variable is among its own."""
+    graph: dict[int, set[int]] = defaultdict(set)
+    for scope in scopes:
+        for v in scope:
+            graph[v].update(scope)
+    return graph
+
+
+def _smallest_first(
+    scopes: Sequence[Scope], sizes: Sequence[int], outputs: Scope, budget: int
+) -> list[int] | None:
+    """Eliminate the variable that makes the smallest table, unless they pass `budget` cells.
+
+    This is quick, and where the tables stay small a better order would not repay its search.
+    """
+    graph, size = _neighbours(scopes), sizes.__getitem__
+    cells = {v: prod(map(size, graph[v])) // sizes[v] for v in graph.keys() - outputs}
+    heap = sorted(zip(cells.values(), cells, strict=True))
+    order = []
+    while cells:
+        made, v = heappop(heap)
+        if cells.get(v) == made:
+            budget -= made
+            if budget < 0:
+                return None
+            del cells[v]
+            order.append(v)
+            for u in cells.keys() & graph[v]:
+                graph[u] |= graph[v]
+                graph[u].remove(v)
+                cells[u] = prod(map(size, graph[u])) // sizes[u]
+                heappush(heap, (cells[u], u))
+    return order
 
 
 def _least_fill_first(
@@ -70,10 +110,7 @@ def _least_fill_first(
     A link weighs the product of its ends' sizes. Scores are updated link by link, never recomputed.
     Later attempts perturb them, reproducibly.
     """
-    graph: dict[int, set[int]] = {v: set() for v in chain.from_iterable(scopes)}
-    for scope in scopes:
-        for v in scope:
-            graph[v].update(scope)
+    graph = _neighbours(scopes)
     for v, around in graph.items():
         around.remove(v)
     size = sizes.__getitem__

@@ -183,8 +183,10 @@ def _matrix_product(
     for axis in a_own:
         scope.append(a_scope[axis])
         shape.append(a_shape[axis])
-    a = a.transpose(a_batch + a_inner + a_own).reshape(count, depth, -1)
-    b = b.transpose(b_batch + b_own + b_inner).reshape(count, -1, depth)
+    a, b = a.transpose(a_batch + a_inner + a_own), b.transpose(b_batch + b_own + b_inner)
+    if count == 1 < depth:
+        return b.reshape(-1, depth).dot(a.reshape(depth, -1)).reshape(shape), tuple(scope)
+    a, b = a.reshape(count, depth, -1), b.reshape(count, -1, depth)
     return (b @ a if depth > 1 else b * a).reshape(shape), tuple(scope)
 
 
