@@ -81,6 +81,24 @@ def _edits(page, counts):
     return zip(*times, strict=True)
 
 
+def _network(size):
+    """As HUGIN text. Each node has two earlier ones as parents."""
+    lines = ['net { evisyn_targets = "n0=a"; }']
+    lines += [f'node n{i} {{ states = ("a" "b"); }}' for i in range(size)]
+    lines += [f"potential (n{i}) {{ data = (0.3 0.7); }}" for i in (0, 1)]
+    rows = "data = ((0.9 0.1) (0.6 0.4) (0.5 0.5) (0.2 0.8));"
+    lines += [f"potential (n{i} | n{i // 2} n{i // 2 - 1}) {{ {rows} }}" for i in range(2, size)]
+    return "\n".join(lines).encode()
+
+
+def _findings(page, size, nodes):
+    buttons = (f"#state-{node}-{state}" for node in nodes for state in (1, 0))
+    times = [page.evaluate(TIMED_CLICK, [id, "#headline .tile", "#section img"]) for id in buttons]
+    answers, figures = zip(*times, strict=True)
+    yield _row(f"Network page, {size}: finding to answer", answers)
+    yield _row(f"Network page, {size}: finding to figure", figures)
+
+
 def _in_browser(page, client, repeats):
     page.goto("/trial")
     _settle(page)
@@ -102,11 +120,11 @@ def _in_browser(page, client, repeats):
 
     page.goto("/network")
     _settle(page)
-    buttons = (f"#state-{node}-{state}" for node in (0, 1, 6, 7) for state in (1, 0))
-    times = [page.evaluate(TIMED_CLICK, [id, "#headline .tile", "#section img"]) for id in buttons]
-    answers, figures = zip(*times, strict=True)
-    yield _row("Network page: finding to answer", answers)
-    yield _row("Network page: finding to figure", figures)
+    yield from _findings(page, "8 nodes", (0, 1, 6, 7))
+    page.set_input_files("#chooser", {"name": "big.net", "mimeType": "", "buffer": _network(120)})
+    page.wait_for_selector("h1:text-is('big.net')")
+    _settle(page)
+    yield from _findings(page, "120 nodes", (40, 80, 119))
 
     page.goto("/tests")
     _settle(page)
@@ -148,7 +166,7 @@ def run(quick: bool) -> list[dict]:
                 browser = playwright.chromium.launch(executable_path=program, args=QUIET)
                 page = browser.new_page(base_url=str(client.base_url))
                 page.set_default_timeout(300_000)
-                rows += _in_browser(page, client, 6 if quick else 16)
+                rows += _in_browser(page, client, 4 if quick else 10)
         return [*rows, _twenty_clients(client)]
 
 

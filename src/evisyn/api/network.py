@@ -51,34 +51,10 @@ def explain_network(
     importance: float = IMPORTANCE,
     sufficiency: float = SUFFICIENCY,
 ) -> NetworkExplainResult:
-    """Evidence sensitivity analysis: leave-one-out, what-if, min-max, impact and discrimination.
+    """Leave-one-out, what-if, min-max, impact and discrimination.
 
-    Parameters
-    ----------
-    network
-        A `Network`, the path of a network file, or ``"example:NAME"``.
-    case_files
-        HUGIN case files, whose findings are added to `findings`.
-    targets
-        Hypotheses, each ``"NODE"`` or ``"NODE=STATE"``.
-    findings
-        A mapping, or a list of ``"NODE=VALUE"``. A value is a state, a number, or a likelihood.
-    versus
-        A competing hypothesis, ``"NODE=STATE"``. By default, the negation.
-    variables
-        The information variables for min-max. By default, every unobserved node.
-    subsets
-        The findings whose subsets are examined. By default all, or the 12 costliest to omit.
-    values
-        How many values to try on each side of a continuous node's mean.
-    importance, sufficiency
-        Thresholds for the distance |q / p - 1| from the full posterior p.
-
-    Examples
-    --------
-    >>> result = explain_network("example:chest-clinic", targets="bronc", findings={"smoke": "yes"})
-    >>> round(float(result.subsets["normalised_likelihood"][2]), 2)
-    1.33
+    Each of `case_files` is a HUGIN case file or more findings. By default, min-max covers every
+    unobserved node, and subsets cover all findings or else those that cost most to omit.
     """
     thresholds = Thresholds(importance, sufficiency)
     question = _question(network, case_files, findings)
@@ -120,7 +96,6 @@ def audit_network(
     targets: Names = (),
     findings: FindingsInput | None = None,
     versus: str | None = None,
-    parameters: Groups = (),
 ) -> NetworkAuditResult:
     """`explain_network`, `conflict_network` and `voi_network` in one report."""
     question = _question(network, case_files, findings)
@@ -131,7 +106,7 @@ def audit_network(
         warnings=explained.warnings,
         explain=explained,
         conflict=_conflict(question),
-        voi=_voi(question, targets, parameters),
+        voi=_voi(question, targets, ()),
     )
 
 

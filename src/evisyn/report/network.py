@@ -10,7 +10,8 @@ from math import exp
 from evisyn.model.network.findings import Case, Hypothesis
 from evisyn.questions.conflict.network import DataConflict
 from evisyn.questions.voi.network import Information
-from evisyn.report.hypothesis import chance, figure
+from evisyn.report import figures
+from evisyn.report.hypothesis import chance
 from evisyn.report.network_explain import NetworkExplainResult, claim_of, stated
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
@@ -123,7 +124,8 @@ class NetworkConflictResult(Result):
             "other findings make it less probable."
         )
         rows = self.tables["conflicts"].rows
-        charts = [Chart("conflict", caption, figure("conflict_plot", rows))] if rows else []
+        chart = Chart("conflict", caption, lambda: figures.hypothesis.conflict_plot(rows))
+        charts = [chart] if rows else []
         return [Section("Which evidence disagrees?", [*charts, *self.tables.values()])]
 
 
@@ -198,16 +200,16 @@ class NetworkVoiResult(Result):
         return sentences
 
     def sections(self) -> list[Section]:
-        charts = [
-            Chart(
-                f"information_{k + 1}" if k else "information",
+        def chart(k: int, whole: Row, rows: list[Row]) -> Chart:
+            return Chart(
+                f"information_{k}" if k > 1 else "information",
                 f"The mutual information of each variable with {whole['target']}, and its share of "
                 "the entropy.",
-                figure("information_plot", rows),
+                lambda: figures.hypothesis.information_plot(rows),
             )
-            for k, (whole, rows) in enumerate(self._ranked)
-            if rows and whole["value"]
-        ]
+
+        ranked = enumerate(self._ranked, 1)
+        charts = [chart(k, whole, rows) for k, (whole, rows) in ranked if rows and whole["value"]]
         return [Section("What is worth observing next?", [*charts, *self.tables.values()])]
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from evisyn.model.network.findings import Case, Finding, Hypothesis
 from evisyn.questions.explain.measures import SPAN_IN_SDS, Subsets, entropy
 from evisyn.questions.explain.network import Sensitivity
+from evisyn.report import figures
 from evisyn.report import hypothesis as shared
-from evisyn.report.hypothesis import chance, figure
+from evisyn.report.hypothesis import chance
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number
@@ -225,7 +226,7 @@ class Explained:
             return []
         changes = " or ".join(text for _, text in sorted(found)[:3])
         leader = f"{self.target} = {self.states[best]}"
-        return [f"With {changes}, {leader} would no longer be the most probable state."]
+        return [f"{leader} is the most probable state, but would not be with {changes}."]
 
     def _next_observation(self) -> list[str]:
         rows = self.views["min_max"].rows
@@ -245,24 +246,24 @@ class Explained:
             "findings": (
                 f"P({claim}) with each finding left out, the costliest first. Each arrow shows "
                 "what the finding adds to all the others.",
-                figure("findings_plot", views["findings"].rows, claim, prior, now),
+                lambda: figures.hypothesis.findings_plot(views["findings"].rows, claim, prior, now),
             ),
             "posterior": (
                 f"The states of {self.target} before and after the findings.",
-                figure("posterior_plot", views["posterior"].rows, self.target),
+                lambda: figures.hypothesis.posterior_plot(views["posterior"].rows, self.target),
             ),
             "what_if": (
                 f"P({claim}) had one finding been different. Orange marks what was observed.",
-                figure("what_if_plot", what_ifs, focus, claim, now),
+                lambda: figures.hypothesis.what_if_plot(what_ifs, focus, claim, now),
             ),
             "min_max": (
                 f"The lowest and highest P({claim}) that one more observation could give.",
-                figure("min_max_plot", ranges[:_MAX_SHOWN_VARIABLES], claim, now),
+                lambda: figures.hypothesis.min_max_plot(ranges[:_MAX_SHOWN_VARIABLES], claim, now),
             ),
             "subsets": (
                 "The impact of subsets of the findings, and how they discriminate between the "
                 "hypothesis and its rival. Dots mark the findings in a subset.",
-                figure("subsets_plot", self.subsets, focus, claim, self.rival),
+                lambda: figures.hypothesis.subsets_plot(self.subsets, focus, claim, self.rival),
             ),
         }
         parts: list[Chart | Table] = []

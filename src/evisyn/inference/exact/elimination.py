@@ -163,8 +163,8 @@ class Elimination:
         # outermost in memory, and the others are put in order by one index.
         values = np.moveaxis(values, scope.index(output), 0)
         others = [v for v in scope if v != output]
-        index = np.arange(values[0].size).reshape(values.shape[1:])
-        index = index.transpose([*map(others.index, rows)]).ravel()
+        places = np.arange(values[0].size).reshape(values.shape[1:])
+        index = places.transpose([*map(others.index, rows)]).ravel()
         shares: Floats = values.reshape(width, -1).take(index, axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             shares /= shares.sum(axis=0)

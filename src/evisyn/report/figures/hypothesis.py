@@ -38,6 +38,14 @@ def _bars(axes: Axes, values: Sequence[float], texts: Sequence[str], colour: Seq
     room = 0.18 * (high - low) or 1
     axes.set_xlim(low - room * (low < 0), high + room)
     axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _probability_ticks(axes: Axes) -> None:
+    """A narrow range has long labels, and so room for fewer."""
+    narrow = np.ptp(axes.get_xlim()) < 0.02
+    axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 8, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter("{x:.12g}")
 
 
 def posterior_plot(rows: Sequence[Row], target: str) -> Figure:
@@ -76,7 +84,7 @@ def findings_plot(rows: Sequence[Row], claim: str, prior: float, posterior: floa
     _label_rows(left, [label(row) for row in rows])
     left.set_xlabel(f"P({short(claim, 48)}) without the finding")
     left.set_xlim(np.clip(left.get_xlim(), -0.01, 1.01).tolist())
-    left.ticklabel_format(axis="x", useOffset=False)
+    _probability_ticks(left)
     costs = [row["cost_of_omission"] for row in rows]
     _bars(right, costs, [number(round(cost, 12), 2) for cost in costs], colours)
     right.set(xlim=(0, 1.2 * right.get_xlim()[1]), xlabel="Cost of omission (nats)")
@@ -146,7 +154,7 @@ def min_max_plot(rows: Sequence[Row], claim: str, posterior: float) -> Figure:
     axes.axvline(posterior, color=INK, linewidth=1, label="Now")
     _label_rows(axes, [row["variable"] for row in rows])
     axes.set_xlabel(f"P({short(claim, 48)}) after observing the variable")
-    axes.ticklabel_format(axis="x", useOffset=False)
+    _probability_ticks(axes)
     figure.legend(loc="outside right upper")
     return figure
 
