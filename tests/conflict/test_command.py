@@ -7,6 +7,8 @@ from helpers import SIGMAS, cli_json, run_cli
 import evisyn
 from evisyn.api.conflict_model import source_conflicts
 from evisyn.inference.tasks import Settings
+from evisyn.questions.conflict.checks import Check
+from evisyn.report.conflict_words import Finding, stated_p
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,11 @@ def test_the_report_has_every_figure(everything):
     assert "Which evidence disagrees" in everything.to_html()
 
 
+def test_a_p_that_its_error_leaves_open_is_no_conflict():
+    rough = Check(name="a", method="score", p=0.01, mcse=0.03)
+    assert (Finding(rough, 0.01, 0.01).verdict, stated_p(rough)) == ("", "p < 0.070")
+
+
 def test_the_example_without_conflict_is_not_flagged():
     assert not evisyn.conflict("example:exchangeable", method=["source", "score"]).flagged
 
@@ -65,6 +72,8 @@ def test_a_network_is_handed_over():
         (["--method", "source", "--expansion", "tilt"], "only for a score check"),
         (["--direct", "y[1]"], "single node"),
         (["--node", "theta[1]", "--direct", "y[2]"], "does not depend on theta[1]"),
+        (["--without", "yy"], "no source called yy"),
+        (["--without", "y"], "no observations"),
         (["--finding", "a=1"], "network"),
     ],
 )

@@ -35,6 +35,25 @@ def test_hiv_in_pregnancy_matches_jags_and_ranks_studies_2_and_4_first():
     assert result.checks[1].direction == 1 and "y[12]" in result.checks[1].opposed
 
 
+def test_the_sources_that_a_prediction_rests_on_are_the_ones_against_it():
+    """Without `total`, the model fits `first` and `second` exactly, so neither is under strain."""
+    text = """model {
+      for (j in 1:3) { m[j] ~ dnorm(0, 1.0E-4) }
+      first ~ dnorm(m[1], 1); second ~ dnorm(m[2], 1); unrelated ~ dnorm(m[3], 1)
+      total ~ dnorm(m[1] + m[2], 4)
+    }"""
+    data = {"first": 0, "second": 0, "unrelated": 0, "total": 5}
+    assert set(checks_of(text, data, nodes="total")["total"].opposed) == {"first", "second"}
+
+
+def test_a_source_can_be_left_out_before_the_checks():
+    text = "model { m ~ dnorm(0, 1.0E-6); for (i in 1:4) { y[i] ~ dnorm(m, 1) } }"
+    fitted = evisyn.fit(text, {"y": [0, 0, 1, 30]})
+    result = evisyn.conflict(fitted, method="source", without="y[4]")
+    assert [check.name for check in result.checks] == ["y[1]", "y[2]", "y[3]"]
+    assert_close(result.checks[2].p, 2 * stats.norm.sf(1 / np.sqrt(1.5)), result.checks[2].mcse)
+
+
 def test_a_count_has_the_mid_p_of_its_beta_binomial():
     text = "model { p ~ dbeta(1, 1); for (i in 1:3) { y[i] ~ dbin(p, n[i]) } }"
     check = checks_of(text, {"y": [30, 20, 6], "n": [100, 100, 10]})["y[3]"]

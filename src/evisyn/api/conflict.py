@@ -20,6 +20,7 @@ def conflict(
     nodes: Names = (),
     method: Names = (),
     direct: Names = (),
+    without: Names = (),
     expansion: str | None = None,
     nuisance: str = "cut",
     dialect: str | None = None,
@@ -46,13 +47,14 @@ def conflict(
         named, and otherwise all four.
     direct
         The sources that are direct evidence in the split of one node. By default the graph decides.
+    without
+        Sources to leave out before any check, such as one that was found to conflict.
     expansion
         For a score check: ``"location"``, ``"scale"``, ``"dispersion"``, ``"tempering"`` or
         ``"tilt"``. By default one is chosen to suit each node.
     nuisance
         In a split, parameters that both sides need are ``"cut"`` (estimated from the indirect
         side alone) or ``"shared"`` in one joint fit.
-
     findings
         For a network file, the evidence, as a mapping or as ``"NODE=VALUE"``. The result is then a
         `NetworkConflictResult`, and otherwise a `ConflictResult`.
@@ -73,6 +75,8 @@ def conflict(
             raise InputError(
                 "A network is checked finding by finding; node checks need a BUGS model."
             )
+        if without:
+            raise InputError("To check a network without a finding, leave that finding out.")
         return conflict_network(model, *data, targets=targets, findings=findings)
     if findings:
         raise InputError("Findings are for a network file. A BUGS model takes its data from files.")
@@ -86,6 +90,7 @@ def conflict(
         nodes=nodes,
         method=method,
         direct=direct,
+        without=without,
         expansion=expansion,
         nuisance=nuisance,
         dialect=dialect,

@@ -28,6 +28,7 @@ def conflict_model(
     nodes: Names,
     method: Names,
     direct: Names,
+    without: Names,
     expansion: str | None,
     nuisance: str,
     dialect: str | None,
@@ -42,6 +43,9 @@ def conflict_model(
     )
     analysis = analysis_of(model, data, dialect)
     analysis.model.all_nodes(as_names(targets))
+    if left_out := as_names(without):
+        title = f"{analysis.title}, without {listed(left_out)}"
+        model = analysis = replace(analysis, title=title, model=analysis.model.drop(*left_out))
     observed_sources(analysis.model)
     planned = plan(analysis.model, request)
     posterior = posterior_of(model, analysis, settings)
@@ -50,6 +54,7 @@ def conflict_model(
         "Methods": listed(request.chosen),
         "Nodes": listed(request.nodes, 30),
         "Direct evidence": listed(request.direct, 30),
+        "Left out": listed(left_out, 30),
         "Expansion": expansion,
         "Nuisance parameters": "split" in request.chosen and nuisance,
     }

@@ -28,6 +28,10 @@ def conflict(
         list[str] | None,
         Option(metavar="SOURCE", help="Direct evidence for the split of one node. Repeatable."),
     ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Leave this source out before checking. Repeatable."),
+    ] = None,
     expansion: Annotated[
         str | None,
         Option(metavar="NAME", help="location, scale, dispersion, tempering or tilt."),
@@ -50,6 +54,7 @@ def conflict(
             nodes=node or (),
             method=method or (),
             direct=direct or (),
+            without=without or (),
             expansion=expansion,
             nuisance=nuisance,
             findings=finding,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import floor, log10
 from typing import NamedTuple
 
 from evisyn.questions.conflict.checks import LEVEL, Check, Interval, SourceCheck, SplitCheck
@@ -28,9 +29,24 @@ class Finding(NamedTuple):
     def verdict(self) -> str:
         if self.check.priors:
             return "prior"
-        if self.adjusted < LEVEL:
-            return "conflict"
-        return "possible" if max(self.p, self.check.mcse or 0) < LEVEL else ""
+        if _at_most(self.check) >= LEVEL:
+            return ""
+        return "conflict" if self.adjusted < LEVEL else "possible"
+
+
+def is_rough(check: Check) -> bool:
+    """Whether the draws cannot resolve its p, which is then only an order of magnitude."""
+    return (check.mcse or 0) > (check.p or 0)
+
+
+def _at_most(check: Check) -> float:
+    """The p; or, if it is rough, a bound."""
+    return (check.p or 0) + 2 * (check.mcse or 0) * is_rough(check)
+
+
+def clearest(findings: Sequence[Finding]) -> Finding:
+    """A split says most about who pulls which way, and a score check least."""
+    return min(findings, key=lambda f: (f.check.method != "split", f.check.method != "source"))
 
 
 def value(x: float, digits: int = 3) -> str:
@@ -39,6 +55,11 @@ def value(x: float, digits: int = 3) -> str:
 
 def spread(interval: Interval) -> str:
     """With as many digits as it takes to tell the three apart."""
+    width = interval.upper - interval.lower
+    if interval.lower < 0 and 1e-4 < width < 1e6 and not float(width).is_integer():
+        # On a scale that crosses 0, a number near 0 is known no better than the others.
+        decimals = max(2 - floor(log10(2 * width)), 0)
+        return "{:z,.{d}f} ({:z,.{d}f} to {:z,.{d}f})".format(*interval, d=decimals)
     for digits in range(3, 9):
         median, lower, upper = (value(x, digits) for x in interval)
         if len({median, lower, upper}) == len(set(interval)):
@@ -53,22 +74,23 @@ def comparison(check: Check) -> str:
         return f"{part}observed {value(check.observed)}, predicted {spread(check.predicted)}"
     if isinstance(check, SplitCheck):
         return f"{part}direct {spread(check.direct)}, indirect {spread(check.indirect)}"
-    if check.direction:
-        return (
-            f"{part}pulled {'up' if check.direction > 0 else 'down'} by {listed(check.sources, 2)}"
-        )
-    return ""
+    return f"{part}pulled {pull(check)}" if check.direction else ""
+
+
+def pull(check: Check) -> str:
+    """Such as `up by y[3]`."""
+    way = "up" if check.direction > 0 else "down"
+    return f"{way} by {listed(check.sources, 2)}" if check.direction else ""
 
 
 def stated_p(check: Check) -> str:
-    """A p that the draws cannot resolve is given as a bound."""
-    p, error = check.p or 0, check.mcse or 0
-    return f"p < {number(p + 2 * error, 1)}" if error > p else f"p = {number(p, 2)}"
+    p = _at_most(check)
+    return f"p < {number(min(p, 1), 2)}" if is_rough(check) else f"p = {number(p, 2)}"
 
 
 def _p(finding: Finding) -> str:
     p = stated_p(finding.check)
-    if finding.adjusted == finding.p or "<" in p:
+    if finding.adjusted == finding.p or is_rough(finding.check):
         return p
     return f"{p}, adjusted {number(finding.adjusted, 2)}"
 
@@ -102,26 +124,28 @@ def _pulls(check: Check) -> str:
 def _sentence(same_evidence: Sequence[Finding]) -> str:
     """The checks come most telling first."""
     lead = same_evidence[0]
-    checks = [finding.check for finding in same_evidence if finding.verdict == lead.verdict]
-    # A split says most about who pulls which way, and a score check least.
-    clearest = min(checks, key=lambda c: (not isinstance(c, SplitCheck), c.method != "source"))
-    opening = {"conflict": "Conflict", "possible": "Possible conflict", "": "No conflict"}
+    agreeing = [finding for finding in same_evidence if finding.verdict == lead.verdict]
+    told = clearest(agreeing)
+    check = told.check
     if lead.verdict == "prior":
-        priors = f"prior{'s' * (len(lead.check.priors) > 1)} of {listed(lead.check.priors)}"
+        priors = f"prior{'s' * (len(check.priors) > 1)} of {listed(check.priors)}"
+        node = f"{check.name}: " * (check.method == "split" and check.name == check.element)
         return (
-            f"{listed(lead.check.sources, 3)} is at odds with the flat {priors}, more than with "
-            f"any other source ({comparison(lead.check)}; {stated_p(lead.check)})."
+            f"{listed(check.sources, 3)} is at odds with the flat {priors}, more than with any "
+            f"other source ({node}{comparison(check)}; {stated_p(check)})."
         )
-    by_method = {finding.check.method: finding for finding in reversed(same_evidence)}
-    evidence = "; ".join(
-        f"{name} {_p(by_method[method])}" if len(by_method) > 1 else _p(lead)
-        for method, name in CHECK_NAMES.items()
-        if method in by_method
-    )
-    opposed = next((c.opposed for c in checks if isinstance(c, SourceCheck)), ())
-    against = f" Most against it: {listed(opposed)}." if opposed else ""
-    where = "" if clearest.name == clearest.element else f" at {clearest.name}"
-    return f"{opening[lead.verdict]}{where}: {_pulls(clearest)} ({evidence}).{against}"
+    opening = {"conflict": "Conflict", "possible": "Possible conflict", "": "No conflict"}
+    where = "" if check.name == check.element else f" at {check.name}"
+    agree, made = (len({f.check.method for f in some}) for some in (agreeing, same_evidence))
+    method = f"{CHECK_NAMES[check.method]} " * (made > 1)
+    said = [f"{opening[lead.verdict]}{where}: {_pulls(check)}; {method}{_p(told)}."]
+    if made > 1:
+        share = f"{agree} of {made}" if agree < made else "Both" if made == 2 else f"All {made}"
+        said.append(f"{share} kinds of check {'says' if agree == 1 else 'say'} so.")
+    sources = [f.check for f in agreeing if isinstance(f.check, SourceCheck)]
+    if sources and sources[0].opposed:
+        said.append(f"Most against it: {listed(sources[0].opposed)}.")
+    return " ".join(said)
 
 
 def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[str]:
@@ -146,7 +170,8 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
         said.append(f"p is also below {LEVEL} for {listed(more)}.")
     if sum(group[0].verdict == "conflict" for group in notable) > 1:
         said.append(
-            "One faulty source can make others seem to conflict. Recheck without the first."
+            "One faulty source can make others seem to conflict. To check without it, use "
+            "conflict --without."
         )
     if notable[0][0].verdict == "prior":
         said.insert(0, "No conflict between sources was found.")

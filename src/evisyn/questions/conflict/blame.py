@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.posterior import Posterior
@@ -11,6 +12,7 @@ from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.partition import evenly_weighted
+from evisyn.questions.conflict.tails import SMALLEST_P
 
 _MAX_NUMBERS = 8_000_000
 _EXPLAINED_SHARE = 1 / 3
@@ -105,12 +107,18 @@ def flat_priors_behind(
     return tuple(model.names(nodes[order[strength[order] > strength.max() / 3]]))
 
 
-def opposed_sources(without: Posterior, towards: Floats) -> tuple[str, ...]:
-    """The sources that, given more weight, would move the prediction furthest from the data."""
+def opposed_sources(without: Posterior, towards: Floats, p: float) -> tuple[str, ...]:
+    """The sources that, given more weight, would most deepen a conflict of this `p`.
+
+    `towards` has a prediction for each draw, and rises towards the data. A source counts both for
+    moving it away and for narrowing it, which is all that one that is fitted exactly can do.
+    """
     model = without.model
     step = max(int(model.observed.sum()) * len(towards) // _MAX_NUMBERS + 1, 1)
     nodes = np.flatnonzero(model.observed)
-    moves = without.influence(np.nan_to_num(towards, nan=float(np.nanmean(towards))))[::step]
+    ranks = np.nan_to_num(towards, nan=float(np.nanmedian(towards))).argsort().argsort()
+    scores, gap = ndtri((ranks + 0.5) / len(ranks)), -ndtri(max(p, SMALLEST_P) / 2)
+    moves = without.influence(scores + gap * scores**2 / 2)[::step]
     fits = log_densities(model, without.draws.take(slice(None, None, step)), nodes)
     pulls, errors = np.zeros(model.size), np.zeros(model.size)
     with np.errstate(all="ignore"):

@@ -94,7 +94,7 @@ def for_split(model: Model, name: str, nodes: Ints, direct: Sequence[str] = ()) 
     partition, chosen = data_below(model, name, nodes), model.mask(nodes)
     if direct:
         given = np.unique(np.concatenate([model.source(source).nodes for source in direct]))
-        if not model.descendants(chosen)[given].any():
+        if not (model.descendants(chosen) & model.observed)[given].any():
             raise InputError(
                 f"{', '.join(direct)} cannot be direct evidence on {name}, because it does not "
                 f"depend on {name}. These do: {', '.join(partition.sources[:12])}."

@@ -11,7 +11,7 @@ import numpy as np
 
 from evisyn.arrays import Ints
 from evisyn.errors import InputError, SamplingError, did_you_mean
-from evisyn.inference.altered import altered_posterior
+from evisyn.inference.altered import altered_posterior, observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings, run_tasks
 from evisyn.model.graph import Model
@@ -142,7 +142,7 @@ def _without_p(job: Job, reason: Exception) -> Check:
 def _sources(model: Model, request: Request) -> list[Source]:
     """With nodes named: those sources, or the sources below those nodes."""
     if not request.nodes:
-        return [source for source in model.sources.values() if model.observed[source.nodes].any()]
+        return observed_sources(model)
     wanted = np.zeros(model.size, dtype=bool)
     for text in request.nodes:
         if text in model.sources:

@@ -106,8 +106,9 @@ def _checked(
         blame.within_reach(replicates, observed) or _all_fit(without, nodes, fitted, rng)
     ):
         priors = blame.flat_priors_behind(without, draws, vague.above(model, nodes), predict, rng)
-    blamed = tail.p < LEVEL and not priors
-    opposed = blame.opposed_sources(without, towards @ metric.residuals(linked)) if blamed else ()
+    opposed: tuple[str, ...] = ()
+    if tail.p < LEVEL and not priors:
+        opposed = blame.opposed_sources(without, towards @ metric.residuals(linked), tail.p)
     return SourceCheck(
         name=source.name,
         sources=(source.name,),
