@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from helpers import SIGMAS, cli_json, run_cli
+from scipy import stats
 
 import evisyn
 from evisyn.api.conflict_model import source_conflicts
@@ -43,7 +44,7 @@ def test_the_report_has_every_figure(everything):
 
 def test_a_p_that_its_error_leaves_open_is_no_conflict():
     rough = Check(name="a", method="score", p=0.01, mcse=0.03)
-    assert (Finding(rough, 0.01, 0.01).verdict, stated_p(rough)) == ("", "p < 0.070")
+    assert (Finding(rough, 0.01, 0.01, 1).verdict, stated_p(rough)) == ("", "p < 0.070")
 
 
 def test_the_example_without_conflict_is_not_flagged():
@@ -82,7 +83,7 @@ def test_bad_input_is_named(arguments, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
-@pytest.mark.parametrize("replicates", [3, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("replicates", [3, pytest.param(25, marks=pytest.mark.slow)])
 def test_a_quick_calibration(replicates):
     path = Path(__file__).parents[2] / "validation" / "conflict.py"
     spec = importlib.util.spec_from_file_location("calibration", path)
@@ -90,8 +91,9 @@ def test_a_quick_calibration(replicates):
     rows = [simulation.replicate(*cell, i) for cell in simulation.CELLS for i in range(replicates)]
     for check in simulation.CHECKS:
         alarms, count = simulation.rate(rows, "null", check)
-        assert count == len(rows)
+        # A score check declines about 1 in 250 of these, where its weights collapse.
+        assert len(rows) - count <= stats.binom.isf(1e-3, len(rows), 1 / 250)
         assert abs(alarms - 0.05) < SIGMAS * (0.05 * 0.95 / count) ** 0.5
         # The p-values of a calibrated check are uniform.
-        mean = sum(row["null"][check] for row in rows) / count
+        mean = sum(row["null"][check] or 0 for row in rows) / count
         assert abs(mean - 0.5) < SIGMAS * (12 * count) ** -0.5

@@ -175,9 +175,13 @@ def test_a_count_of_zero_from_a_latent_count_has_a_finite_deviance():
 
 @pytest.mark.slow
 def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
-    found = evisyn.conflict("example:influenza", method="source")
-    assert "y_icu[2]" in found.flagged
-    assert not evisyn.conflict("example:influenza-null", method="source").flagged
+    planted, null = (
+        one(f"example:{name}", {}, "y_icu[2]", method="source")
+        for name in ("influenza", "influenza-null")
+    )
+    # The planted one must survive the adjustment for all 30 sources.
+    assert planted.p + 2 * planted.mcse < 0.05 / 30 and planted.direction == 1
+    assert null.p > 0.2
 
 
 def test_a_score_check_without_power_gives_no_p():

@@ -54,6 +54,18 @@ def test_a_source_can_be_left_out_before_the_checks():
     assert_close(result.checks[2].p, 2 * stats.norm.sf(1 / np.sqrt(1.5)), result.checks[2].mcse)
 
 
+def test_checks_that_are_dropped_for_showing_nothing_still_count_in_the_adjustment():
+    """Each prediction is the prior's, so only a small p is reported: the least of 12."""
+    text = """model {
+      m ~ dnorm(0, 1.0E4)
+      for (i in 1:12) { y[i] ~ dnorm(m, 1) }
+    }"""
+    result = evisyn.conflict(text, {"y": [2.2] + [0] * 11}, method="source")
+    (finding,) = result.ranked
+    assert finding.adjusted == pytest.approx(12 * 2 * stats.norm.sf(2.2), rel=0.01)
+    assert not result.flagged
+
+
 def test_a_count_has_the_mid_p_of_its_beta_binomial():
     text = "model { p ~ dbeta(1, 1); for (i in 1:3) { y[i] ~ dbin(p, n[i]) } }"
     check = checks_of(text, {"y": [30, 20, 6], "n": [100, 100, 10]})["y[3]"]

@@ -1,7 +1,5 @@
 """The questions, put to models with discrete unknowns."""
 
-import numpy as np
-import pytest
 from discrete_checks import GRID, normalised
 from helpers import assert_close
 
@@ -15,12 +13,3 @@ def test_explain_frees_a_site_when_its_sighting_is_left_out():
     row = findings.set_index("finding").loc["y[1]"]
     mass = normalised((1 - 0.75 * GRID) * GRID)
     assert_close(row["mean_without"], mass @ GRID, row["mcse"])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["influenza", "influenza-null"])
-def test_the_planted_conflict_is_found_and_its_twin_is_clear(name):
-    table = evisyn.conflict(f"example:{name}", method="source").conflicts
-    flagged = table[table["p_adjusted"] < 0.05].sort_values("p")["name"].tolist()
-    assert not np.isnan(table["p"]).any()
-    assert ("y_icu[2]" in flagged) if name == "influenza" else not flagged

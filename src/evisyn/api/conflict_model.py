@@ -70,9 +70,7 @@ def source_conflicts(
 ) -> ConflictResult:
     """The result for answers to `check_source`, from omissions that were made elsewhere."""
     answers = [
-        Check(name=name, method="source", note=str(found), failed=True)
-        if isinstance(found, SamplingError)
-        else found
+        Check.without_p(name, "source", found) if isinstance(found, SamplingError) else found
         for name, found in checks.items()
     ]
     return _result(analysis, posterior, answers, settings)

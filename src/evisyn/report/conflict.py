@@ -53,10 +53,17 @@ class ConflictResult(Result):
         """The checks that gave a p, the smallest first."""
         found = []
         for method in METHODS:
-            checks = [check for check in self.checks if check.method == method]
-            for check, adjusted in zip(checks, holm([check.p for check in checks]), strict=True):
-                if check.p is not None and adjusted is not None:
-                    found.append(Finding(check, check.p, adjusted))
+            made = [
+                check
+                for check in self.checks
+                if check.method == method and (check.p is not None or check.inconclusive)
+            ]
+            adjusted = holm([1 if check.p is None else check.p for check in made])
+            found += [
+                Finding(check, check.p, p_adjusted, len(made))
+                for check, p_adjusted in zip(made, adjusted, strict=True)
+                if check.p is not None and p_adjusted is not None
+            ]
         return sorted(found, key=lambda finding: finding.p)
 
     @property

@@ -19,11 +19,12 @@ _ORDER = ("conflict", "possible", "prior", "")
 
 
 class Finding(NamedTuple):
-    """A check that gave a p, with Holm's adjustment among the checks of its method."""
+    """A check that gave a p, with Holm's adjustment `among` so many checks of its method."""
 
     check: Check
     p: float
     adjusted: float
+    among: int
 
     @property
     def verdict(self) -> str:
@@ -176,6 +177,6 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
     if notable[0][0].verdict == "prior":
         said.insert(0, "No conflict between sources was found.")
     elif notable[0][0].verdict == "possible":
-        count = sum(f.check.method == notable[0][0].check.method for f in findings)
+        count = clearest([f for f in notable[0] if f.verdict == "possible"]).among
         said.append(f"No p stays below {LEVEL} after adjusting for making {count} such checks.")
     return said

@@ -1,11 +1,7 @@
 """The result of a network meta-analysis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 from scipy.special import chdtri
 
@@ -13,19 +9,17 @@ from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import model_text
 from evisyn.errors import InputError, did_you_mean
 from evisyn.inference.posterior import Diagnostics
-from evisyn.report import nma_tables
+from evisyn.questions.conflict.checks import LEVEL
+from evisyn.report import figures, nma_tables
 from evisyn.report.fit import diagnostics_section, estimate
 from evisyn.report.nma_tables import Findings, versus
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number, percent
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_LEVEL, _MOST_DRAWN, _MOST_PRINTED = 0.05, 20, 10
+_MOST_DRAWN, _MOST_PRINTED = 20, 10
 _POOR_FIT = 0.01
-_LEVELS = {
+_OUTCOMES = {
     "binary": "the odds of the event",
     "rate": "the rate of the event",
     "continuous": "mean outcome",
@@ -85,11 +79,14 @@ class NmaResult(Result):
         return nma_tables.tables(self.findings)
 
     def _against_reference(self) -> Table:
+        """The best first, or the highest if neither way is better."""
         table = self.tables["effects"]
+        rows = [row for row in table.rows if row["versus"] == self.reference]
+        rows.sort(key=lambda row: row["median"], reverse=self.findings.better != "lower")
         return replace(
             table,
             title=f"Effects against {self.reference}",
-            rows=[row for row in table.rows if row["versus"] == self.reference],
+            rows=rows,
             shown=[column for column in table.shown if column != "versus"],
             note=table.note.replace("minus versus", f"minus {self.reference}"),
         )
@@ -104,7 +101,7 @@ class NmaResult(Result):
         if found.network.counted:
             sizes = ["ratio", "ratio_lower", "ratio_upper"]
             note = (
-                f"The median {found.measure.removeprefix('log ')} of treatment against versus, "
+                f"The median {found.natural_measure} of treatment against versus, "
                 "with its 95% interval. The mean, SD and MCSE are of its logarithm."
             )
         elif found.random:
@@ -125,7 +122,7 @@ class NmaResult(Result):
         return [row for row in self.tables[table].rows if column in row]
 
     def _flagged(self) -> list[Row]:
-        return [row for row in self._rows_with("splits", "p") if row["p_adjusted"] < _LEVEL]
+        return [row for row in self._rows_with("splits", "p") if row["p_adjusted"] < LEVEL]
 
     def summary(self) -> list[str]:
         found, network = self.findings, self.findings.network
@@ -163,12 +160,12 @@ class NmaResult(Result):
             }
             row = {**row, **ratios}
         chance = first["probability_first"]
-        level = _LEVELS[found.network.outcome]
+        level = _OUTCOMES[found.network.outcome]
         standing = "ranks best" if found.better else f"ranks highest in {level}"
         return (
             f"{'Treatment ' * first['treatment'][0].isdigit()}{first['treatment']} {standing}, and "
             f"is first with probability {percent(min(chance, 0.9999))}. Its "
-            f"{found.measure.removeprefix('log ')} against {other} is {estimate(row)}."
+            f"{found.natural_measure} against {other} is {estimate(row)}."
         )
 
     def _misfit(self) -> list[str]:
@@ -228,87 +225,62 @@ class NmaResult(Result):
             for row in self._rows_with("influence", "cost_of_omission")[:1]
         ]
 
-    def _forest(self) -> Figure:
-        label = (
-            f"{self.findings.measure.removeprefix('log ').capitalize()} against {self.reference}"
-        )
-        figure: Figure = _figures().forest(
-            self._against_reference().rows, label, self.findings.network.counted
-        )
-        return figure
-
-    def _network(self) -> Figure:
-        pairs = {frozenset((row["treatment"], row["versus"])) for row in self._flagged()}
-        figure: Figure = _figures().network(self.findings.network, pairs)
-        return figure
-
     def sections(self) -> list[Section]:
         found, tables = self.findings, self.tables
         predicted = " Pale bars are 95% predictive intervals for a new trial." * found.random
+        against = self._against_reference()
+        label = f"{found.natural_measure.capitalize()} against {self.reference}"
+        forest = Chart(
+            "forest",
+            f"Medians and 95% intervals.{predicted}",
+            lambda: figures.nma.forest(against.rows, label, found.network.counted),
+        )
         estimates = Section(
             "Relative effects",
-            [
-                Chart("forest", f"Medians and 95% intervals.{predicted}", self._forest),
-                self._against_reference(),
-                tables["heterogeneity"],
-                self._each_pair(),
-            ],
+            [forest, against, tables["heterogeneity"], self._each_pair()],
         )
         dashed = " Dashed orange lines mark conflict between direct and indirect evidence."
+        conflicts = {frozenset((row["treatment"], row["versus"])) for row in self._flagged()}
         drawn = Chart(
             "network",
             "Circles grow with a treatment's number of trials, and lines with a comparison's."
-            + dashed * bool(self._flagged()),
-            self._network,
+            + dashed * bool(conflicts),
+            lambda: figures.nma.network(found.network, conflicts),
         )
         ranks = Chart(
             "ranks",
             "The probability that each treatment has each rank.",
-            lambda: _figures().ranks(tables["rank_probabilities"].rows, found.better),
+            lambda: figures.nma.ranks(tables["rank_probabilities"].rows, found.better),
         )
         return [
             estimates,
             Section("The network", [drawn]),
             Section("Ranks", [ranks, tables["ranks"]]),
-            *self._checks(),
+            *self._conflict_section(),
+            *self._influence_section(),
             Section("Goodness of fit", [tables["fit"], tables["deviance"]]),
             Section("The model", [tables["priors"], Listing("The model in BUGS", self.model_text)]),
             diagnostics_section(self.diagnostics),
         ]
 
-    def _checks(self) -> list[Section]:
-        found, sections = self.findings, []
-        label = found.measure.removeprefix("log ").capitalize()
-        splits = self._rows_with("splits", "p")[:_MOST_DRAWN]
-        trials = self._rows_with("influence", "cost_of_omission")[:_MOST_DRAWN]
-        smallest = f", for the {_MOST_DRAWN} splits with the smallest p" * (
-            len(splits) == _MOST_DRAWN
+    def _conflict_section(self) -> list[Section]:
+        found, rows = self.findings, self._rows_with("splits", "p")
+        smallest = f", for the {_MOST_DRAWN} with the smallest p" * (len(rows) > _MOST_DRAWN)
+        label = found.natural_measure.capitalize()
+        chart = Chart(
+            "splits",
+            f"Direct and indirect estimates, with 95% intervals{smallest}.",
+            lambda: figures.nma.splits(rows[:_MOST_DRAWN], label, found.network.counted),
         )
-        charts = {
-            "splits": Chart(
-                "splits",
-                f"Direct and indirect estimates, with 95% intervals{smallest}.",
-                lambda: _figures().splits(splits, label, found.network.counted, _LEVEL),
-            ),
-            "influence": Chart(
-                "influence",
-                f"The {len(trials)} costliest trials to leave out, with the comparison affected.",
-                lambda: _figures().influence(trials),
-            ),
-        }
-        for name, title, rows in (
-            ("splits", "Conflict", splits),
-            ("influence", "Influence", trials),
-        ):
-            if self.tables[name].rows:
-                sections.append(
-                    Section(title, [*([charts[name]] if rows else []), self.tables[name]])
-                )
-        return sections
+        return _section("Conflict", chart if rows else None, self.tables["splits"])
+
+    def _influence_section(self) -> list[Section]:
+        rows = self._rows_with("influence", "cost_of_omission")[:_MOST_DRAWN]
+        caption = f"The {len(rows)} costliest trials to leave out, with the comparison affected."
+        chart = Chart("influence", caption, lambda: figures.nma.influence(rows))
+        return _section("Influence", chart if rows else None, self.tables["influence"])
 
 
-def _figures() -> ModuleType:
-    """Matplotlib is slow to import, so it waits until something is drawn."""
-    from evisyn.report.figures import nma
-
-    return nma
+def _section(title: str, chart: Chart | None, table: Table) -> list[Section]:
+    """None for an analysis that has no rows."""
+    return [Section(title, [chart, table] if chart else [table])] if table.rows else []

@@ -8,10 +8,11 @@ import numpy as np
 
 from evisyn.designs.nma.bugs import MEASURES, source_name
 from evisyn.designs.nma.estimates import Ranks, goodness_of_fit
-from evisyn.designs.nma.fitted import Effects, Fitted
-from evisyn.designs.nma.influence import Influence
+from evisyn.designs.nma.fitted import Effects, Estimate, Fitted
+from evisyn.designs.nma.influence import Influence, Omitted
 from evisyn.designs.nma.network import Network, Pair
-from evisyn.designs.nma.splits import Estimate, Split
+from evisyn.designs.nma.splits import Split
+from evisyn.errors import SamplingError
 from evisyn.inference.summary import describe
 from evisyn.questions.conflict.tails import holm
 from evisyn.report.parts import Table
@@ -34,7 +35,7 @@ class Findings:
     effects: Mapping[Pair, Mapping[str, float]]
     ranks: Ranks
     splits: Mapping[Pair, Split | str] | None
-    influences: Mapping[int, Influence | str] | None
+    influences: Mapping[int, Omitted] | None
 
     @property
     def network(self) -> Network:
@@ -47,6 +48,11 @@ class Findings:
     @property
     def measure(self) -> str:
         return MEASURES[self.network.outcome]
+
+    @property
+    def natural_measure(self) -> str:
+        """As papers give it: a ratio rather than its logarithm."""
+        return self.measure.removeprefix("log ")
 
     @property
     def unbounded(self) -> list[str]:
@@ -193,8 +199,9 @@ def _influence(found: Findings) -> Table:
     rows: list[dict[str, Any]] = []
     for trial, influence in sorted((found.influences or {}).items()):
         row: dict[str, Any] = {"study": found.network.studies[trial]}
-        if isinstance(influence, str):
-            rows.append(row | {"note": influence})
+        if not isinstance(influence, Influence):
+            failed = "the refit failed: " * isinstance(influence, SamplingError)
+            rows.append(row | {"note": f"{failed}{influence}"})
             continue
         pair = found.oriented(influence.pair)
         without = influence.without if pair == influence.pair else -influence.without
@@ -296,6 +303,6 @@ def cautions(found: Findings) -> list[str]:
             name = versus(found.named(found.oriented(pair)))
             messages.append(f"The split of {name} has no result: {split.rstrip('.')}.")
     for trial, influence in (found.influences or {}).items():
-        if isinstance(influence, str) and influence.startswith("the refit"):
-            messages.append(f"Study {network.studies[trial]} could not be left out: {influence}")
+        if isinstance(influence, SamplingError):
+            messages.append(f"Study {network.studies[trial]} could not be left out. {influence}")
     return messages

@@ -1,4 +1,4 @@
-"""A fitted network, and the draws of a changed one."""
+"""A fitted network, the draws of a changed one, and their summary."""
 
 from dataclasses import dataclass
 
@@ -35,3 +35,22 @@ class Effects:
         if "tau" in model.variables:
             tau = posterior.values(model.nodes("tau"))[0]
         return cls(posterior.values(model.nodes("d")), tau, posterior)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    mcse: float
+
+    @classmethod
+    def of(cls, values: Floats, posterior: Posterior) -> "Estimate":
+        rows = values[None]
+        lower, upper = posterior.quantiles(rows, (0.025, 0.975))
+        numbers = posterior.mean(rows), posterior.variance(rows) ** 0.5, lower, upper
+        return cls(*(float(x[0]) for x in (*numbers, posterior.mcse(rows))))
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.mean, self.sd, -self.upper, -self.lower, self.mcse)

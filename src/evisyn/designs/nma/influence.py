@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 
 from evisyn.designs.nma.bugs import source_name
-from evisyn.designs.nma.fitted import Effects, Fitted
+from evisyn.designs.nma.fitted import Effects, Estimate, Fitted
 from evisyn.designs.nma.freeing import Freeing
 from evisyn.designs.nma.network import Network, Pair
-from evisyn.designs.nma.splits import Estimate
+from evisyn.errors import SamplingError
 from evisyn.inference.altered import for_each_omission
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings, run_tasks
@@ -29,10 +30,14 @@ class Influence:
     method: str
 
 
-def influences(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[int, Influence | str]:
-    """By trial; or, for a trial that has no result, the reason."""
+Omitted: TypeAlias = Influence | SamplingError | str
+"""A trial's influence, the failure of its refit, or why the network cannot do without it."""
+
+
+def influences(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[int, Omitted]:
+    """By trial."""
     network, model = fit.network, fit.posterior.model
-    found: dict[int, Influence | str] = {}
+    found: dict[int, Omitted] = {}
     wanted = {}
     for trial, needed in enumerate(_rests_on(network)):
         if needed:
@@ -44,14 +49,8 @@ def influences(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[int, I
     hard = [model.source(name) for name, result in results.items() if result is None]
     pairs = {source.name: _pairs(network, wanted[source.name]) for source in hard}
     question = partial(_after_omission, freeing.main, pairs)
-    results |= for_each_omission(fit.posterior, hard, {"influence": question}, settings)[
-        "influence"
-    ]
-    for name, result in results.items():
-        found[wanted[name]] = (
-            result if isinstance(result, Influence) else f"the refit failed: {result}"
-        )
-    return found
+    results |= for_each_omission(fit.posterior, hard, {"change": question}, settings)["change"]
+    return found | {wanted[name]: result for name, result in results.items() if result is not None}
 
 
 def _pairs(network: Network, trial: int) -> list[Pair]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.designs.nma.bugs import Priors, compiled
-from evisyn.designs.nma.fitted import Effects, Fitted
+from evisyn.designs.nma.fitted import Effects, Estimate, Fitted
 from evisyn.designs.nma.freeing import Freeing
 from evisyn.designs.nma.network import Network, Pair
 from evisyn.errors import SamplingError
@@ -35,25 +35,6 @@ class Partition:
 
     def indirect(self, network: Network) -> list[Ints]:
         return [*self.others, *filter(network.informative, self.remainders)]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    mean: float
-    sd: float
-    lower: float
-    upper: float
-    mcse: float
-
-    @classmethod
-    def of(cls, values: Floats, posterior: Posterior) -> "Estimate":
-        rows = values[None]
-        lower, upper = posterior.quantiles(rows, (0.025, 0.975))
-        numbers = posterior.mean(rows), posterior.variance(rows) ** 0.5, lower, upper
-        return cls(*(float(x[0]) for x in (*numbers, posterior.mcse(rows))))
-
-    def __neg__(self) -> "Estimate":
-        return Estimate(-self.mean, self.sd, -self.upper, -self.lower, self.mcse)
 
 
 @dataclass(frozen=True)
@@ -165,8 +146,7 @@ def refitted(network: Network, priors: Priors, partition: Partition, settings: S
         network.outcome, *labels, study, treatment, network.value[arms], network.size[arms]
     )
     model = compiled(parted, priors)
-    for scale in (0, 4):
-        draws = min(scale * (settings.draws or DEFAULT_DRAWS), MAX_DRAWS) or settings.draws
+    for draws in (settings.draws, min(4 * (settings.draws or DEFAULT_DRAWS), MAX_DRAWS)):
         posterior = sample(model, replace(settings, draws=draws))
         if not posterior.diagnostics.reliable:
             raise SamplingError(" ".join(posterior.diagnostics.problems))

@@ -92,7 +92,7 @@ def flat_priors_behind(
     nodes = np.concatenate([np.empty(0, dtype=int), *flat])
     if not 0 < len(nodes) < draws.count / 20:
         return ()
-    prior = evaluate(model, vague.no_draws(draws.count), nodes, simulating(rng))
+    prior = evaluate(model, Draws.of_nothing(draws.count), nodes, simulating(rng))
     values = evaluate(model, draws, nodes, simulating(rng))
     loose = [vague.barely_narrowed(prior[[i]], values[[i]], rest) for i in range(len(nodes))]
     predicted = predict(draws.joined(Draws(nodes[~given[nodes]], values[~given[nodes]])))

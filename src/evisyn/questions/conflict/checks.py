@@ -1,11 +1,12 @@
 """What a conflict check finds."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from evisyn.arrays import Floats
+from evisyn.errors import SamplingError
 from evisyn.questions.conflict.tails import weighted_quantiles
 
 Method: TypeAlias = Literal["source", "split", "score", "score-randomised"]
@@ -32,6 +33,7 @@ class Check:
     `sources` hold the evidence that was set against the rest. `direction` is +1 if it points
     higher than the rest for `element`, the part that differs most, -1 if lower, and 0 if neither.
     `priors` names the parameters whose flat priors, rather than other sources, it is at odds with.
+    An `inconclusive` check would have had a p if that had been small, so it counts in adjustments.
     """
 
     name: str
@@ -44,6 +46,17 @@ class Check:
     direction: int = 0
     priors: tuple[str, ...] = ()
     failed: bool = False
+    inconclusive: bool = False
+
+    @classmethod
+    def without_p(cls, name: str, method: Method, reason: Exception) -> Self:
+        return cls(
+            name=name,
+            method=method,
+            note=str(reason),
+            failed=isinstance(reason, SamplingError),
+            inconclusive=isinstance(reason, InconclusiveError),
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,3 +108,7 @@ class RandomisedCheck(ScoreCheck):
 
 class NotCheckableError(Exception):
     """A check does not apply. The message says why."""
+
+
+class InconclusiveError(NotCheckableError):
+    """A check found no conflict, but had too little power for that to mean anything."""

@@ -17,7 +17,7 @@ from evisyn.model import values
 from evisyn.model.copies import copies
 from evisyn.model.distributions.base import VECTOR
 from evisyn.model.evaluator import Draws, readers
-from evisyn.model.expressions import Const, refs
+from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, first_nodes
 from evisyn.questions.conflict.scales import from_free, to_free
@@ -110,10 +110,9 @@ class Conditional:
         natural, log_slope = from_free(points.reshape(-1, len(self.free)), *self._bounds)
         draws = self.given.take(np.tile(columns, len(points))).joined(Draws(self.free, natural.T))
         relations = list(model.stochastic_rows(model.mask(nodes)))
-        wanted = [nodes, *(relation.parents.ravel() for relation in relations)]
-        wanted += (ref.nodes.ravel() for factor in self.factors for ref in refs(factor.log_value))
+        wanted = np.append(nodes, model.parents(nodes, self.factors))
         total = log_slope.sum(axis=1)
-        for chunk, read in readers(model, draws, np.concatenate(wanted)):
+        for chunk, read in readers(model, draws, wanted):
             for relation in relations:
                 weights = model.weights[first_nodes(relation)]
                 total[chunk] += weights @ values.log_density(relation, read)

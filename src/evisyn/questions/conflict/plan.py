@@ -1,6 +1,5 @@
 """Choosing the checks, and running them so that those with the same direct evidence share a fit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from evisyn.errors import InputError, SamplingError, did_you_mean
 from evisyn.inference.altered import altered_posterior, observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings, run_tasks
-from evisyn.model.graph import Model
+from evisyn.model.graph import Model, split_names
 from evisyn.model.relations import by_row
 from evisyn.model.sources import Source
 from evisyn.questions.conflict import vague
@@ -28,7 +27,6 @@ from evisyn.questions.conflict.splitting import check_split, refuse_unsplittable
 
 NUISANCES = ("cut", "shared")
 _Checker: TypeAlias = Callable[[Posterior, Partition, Settings, Posterior], Check]
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +66,9 @@ class Job:
     partition: Partition
     run: _Checker
 
+    def without_p(self, reason: Exception) -> Check:
+        return Check.without_p(self.partition.name, self.method, reason)
+
 
 def plan(model: Model, request: Request) -> list[Job | Check]:
     """The checks to run, and those that the graph alone rules out. Bad names are refused here."""
@@ -106,13 +107,13 @@ def run_checks(
                 refuse_unscorable(fitted, job.partition, settings)
             groups[job.partition.direct.tobytes()][index] = job
         except NotCheckableError as reason:
-            checks[index] = _without_p(job, reason)
+            checks[index] = job.without_p(reason)
     # A task is named after its evidence, so a check's seed does not depend on its companions.
     named = {_evidence(next(iter(jobs.values())).partition): jobs for jobs in groups.values()}
     tasks = {name: partial(_run_group, fitted, jobs) for name, jobs in named.items()}
     for name, found in run_tasks("Checking for conflict", tasks, settings).items():
         if isinstance(found, SamplingError):
-            found = {index: _without_p(job, found) for index, job in named[name].items()}
+            found = {index: job.without_p(found) for index, job in named[name].items()}
         checks.update(found)
     return [checks[index] for index in range(len(planned))]
 
@@ -130,13 +131,8 @@ def _run_group(fitted: Posterior, jobs: dict[int, Job], settings: Settings) -> d
             own = settings.for_task(f"{job.method}/{job.partition.name}")
             checks[index] = job.run(rest, job.partition, own, fitted)
         except (NotCheckableError, SamplingError) as reason:
-            checks[index] = _without_p(job, reason)
+            checks[index] = job.without_p(reason)
     return checks
-
-
-def _without_p(job: Job, reason: Exception) -> Check:
-    failed = isinstance(reason, SamplingError)
-    return Check(name=job.partition.name, method=job.method, note=str(reason), failed=failed)
 
 
 def _sources(model: Model, request: Request) -> list[Source]:
@@ -148,7 +144,7 @@ def _sources(model: Model, request: Request) -> list[Source]:
         if text in model.sources:
             wanted[model.sources[text].nodes] = True
         else:
-            named = model.mask(model.all_nodes(_COMMA_OUTSIDE_BRACKETS.split(text)))
+            named = model.mask(model.all_nodes(split_names(text)))
             wanted |= named | model.descendants(named & model.unknown)
     wanted &= model.observed
     if not wanted.any():
@@ -160,7 +156,7 @@ def _source_job(model: Model, source: Source) -> Job | Check:
     try:
         refuse_unpredictable(model.drop(source.name), source)
     except NotCheckableError as reason:
-        return Check(name=source.name, method="source", note=str(reason))
+        return Check.without_p(source.name, "source", reason)
     partition = Partition(model, source.name, source.nodes, np.sort(source.nodes))
     return Job("source", partition, _check_source)
 
@@ -193,7 +189,7 @@ def _node_job(
             )
         return Job(method, data_below(model, name, nodes), run)
     except NotCheckableError as reason:
-        return Check(name=name, method=method, note=str(reason))
+        return Check.without_p(name, method, reason)
 
 
 def _named(model: Model, names: Sequence[str], *, whole: bool) -> Iterator[tuple[str, Ints]]:
@@ -203,7 +199,7 @@ def _named(model: Model, names: Sequence[str], *, whole: bool) -> Iterator[tuple
     """
     seen: set[str] = set()
     for text in names:
-        members = [part.strip() for part in _COMMA_OUTSIDE_BRACKETS.split(text)]
+        members = split_names(text)
         named = model.sources[text].nodes if text in model.sources else model.all_nodes(members)
         nodes = named[model.unknown[named]]
         if not len(nodes):
@@ -249,7 +245,7 @@ def _measured(model: Model) -> list[tuple[str, Ints]]:
     """The deterministic nodes that are all that some source depends on."""
     found = set()
     for source in model.sources.values():
-        read = np.concatenate([r.parents.ravel() for r in model.relations_of(source.nodes)])
+        read = model.parents(source.nodes)
         unknown = np.unique(read[model.unknown[read]])
         if len(unknown) == 1 and not model.stochastic[unknown[0]]:
             found.add(int(unknown[0]))

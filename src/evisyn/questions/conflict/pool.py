@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from evisyn.arrays import Floats, Ints
 from evisyn.model import values
-from evisyn.model.evaluator import Draws, evaluate, replicate
+from evisyn.model.evaluator import Draws, replicate, whole_reader
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic
@@ -20,24 +20,6 @@ _LINEAR = ("dnorm", "dbern", "dbin", "dpois", "dnegbin")
 _PAIRS_AT_ONCE = 200_000
 # From this size a negative binomial is a Poisson, and beyond it log gammas lose their precision.
 _POISSON_SIZE = 1e10
-
-
-def whole_reader(model: Model, draws: Draws, wanted: Ints) -> Reader:
-    """Reads the wanted nodes across all the draws at once."""
-    wanted = np.unique(wanted)
-    unknown = wanted[~model.constant[wanted]]
-    slot, store = np.zeros(model.size, dtype=int), evaluate(model, draws, unknown)
-    slot[unknown] = np.arange(len(unknown))
-
-    def read(nodes: Ints) -> Floats:
-        known = model.constant[nodes]
-        if known.all():
-            return model.constant_values[nodes][:, None]
-        found = store[slot[nodes]]
-        found[known] = model.constant_values[nodes[known]][:, None]
-        return np.moveaxis(found, -1, 1)
-
-    return read
 
 
 def costly_numbers(model: Model, direct: Ints) -> int:
@@ -133,8 +115,7 @@ class Pool:
 
     @cached_property
     def _read(self) -> Reader:
-        wanted = np.concatenate([relation.parents.ravel() for relation in self._relations])
-        return whole_reader(self.model, self.draws, wanted)
+        return whole_reader(self.model, self.draws, self.model.parents(self.direct))
 
     @cached_property
     def _coefficients(self) -> Floats:

@@ -9,14 +9,18 @@ from evisyn.errors import SamplingError
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
 from evisyn.model import values
-from evisyn.model.evaluator import Draws, evaluate
+from evisyn.model.evaluator import Draws, evaluate, whole_reader
 from evisyn.model.graph import Model
-from evisyn.questions.conflict.checks import LEVEL, NotCheckableError, RandomisedCheck
+from evisyn.questions.conflict.checks import (
+    LEVEL,
+    InconclusiveError,
+    RandomisedCheck,
+)
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
 from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.partition import Partition
-from evisyn.questions.conflict.pool import Pool, costly_numbers, relative, whole_reader
+from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
 from evisyn.questions.conflict.sides import NO_POWER, Sides
 from evisyn.questions.conflict.tails import upper_tail
 
@@ -74,7 +78,7 @@ def check_randomised(
     spread = jackknife_error((statistics[:, :-1] > statistics[:, -1:]).mean(axis=1))
     error = min(float(np.hypot(tail.mcse, spread)), 0.5)
     if noise_share(statistics[:, :-1]) > _MOST_NOISE and tail.p + 2 * error >= LEVEL:
-        raise NotCheckableError(NO_POWER)
+        raise InconclusiveError(NO_POWER)
 
     weights = relative(pool.log_likelihoods(pool.observed).reshape(_PARENTS, _CANDIDATES))
     with np.errstate(all="ignore"):

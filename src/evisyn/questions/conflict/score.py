@@ -7,15 +7,15 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
-from evisyn.model.evaluator import Draws
+from evisyn.model.evaluator import Draws, whole_reader
 from evisyn.model.graph import Model
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import LEVEL, NotCheckableError, ScoreCheck
+from evisyn.questions.conflict.checks import LEVEL, InconclusiveError, NotCheckableError, ScoreCheck
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
 from evisyn.questions.conflict.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition
-from evisyn.questions.conflict.pool import Pool, costly_numbers, relative, whole_reader
+from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
 from evisyn.questions.conflict.sides import NO_POWER, Sides
 from evisyn.questions.conflict.tails import TailArea, tail_area, upper_tail
 
@@ -88,7 +88,7 @@ def check_score(
     tails = [tail_of(found) for found in means]
     tail, spread = tails[0], jackknife_error(np.array([each.p for each in tails]))
     if blurred and tail.p >= LEVEL:
-        raise NotCheckableError(NO_POWER)
+        raise InconclusiveError(NO_POWER)
     shifts = slice(-sides.relation.target.size, None)
     gaps = (statistic - np.median(reference, axis=1))[shifts] / (reference[shifts].std(1) + 1e-300)
     worst = int(np.abs(gaps).argmax())

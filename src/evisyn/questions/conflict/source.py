@@ -13,7 +13,13 @@ from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
 from evisyn.questions.conflict import blame, vague
-from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SourceCheck
+from evisyn.questions.conflict.checks import (
+    LEVEL,
+    InconclusiveError,
+    Interval,
+    NotCheckableError,
+    SourceCheck,
+)
 from evisyn.questions.conflict.joint import Metric, on_link_scale
 from evisyn.questions.conflict.partition import refuse_likelihood_tricks
 from evisyn.questions.conflict.tails import TailArea, mean_chance
@@ -35,7 +41,7 @@ def check_source(
     try:
         return _checked(without, source, settings, fitted)
     except NotCheckableError as reason:
-        return SourceCheck(name=source.name, sources=(source.name,), note=str(reason))
+        return replace(SourceCheck.without_p(source.name, "source", reason), sources=(source.name,))
 
 
 def refuse_unpredictable(without: Model, source: Source) -> None:
@@ -82,7 +88,7 @@ def _checked(
     if len(held.nodes) and metric.free < 1:
         metric = Metric.learn(linked_training)
         if metric.tail(linked, linked_observed[:, 0], chains, weights).p > LEVEL:
-            raise NotCheckableError(f"Nothing else informs {own}, which can fit it exactly.")
+            raise InconclusiveError(f"Nothing else informs {own}, which can fit it exactly.")
         notes.append(f"No value of {own} that its prior allows can fit it.")
     elif len(held.nodes):
         notes.append(f"Checked with {own} fitted to it.")
@@ -143,11 +149,11 @@ def _refuse_prior_driven(
 
     if tail.p >= LEVEL:
         if vague.indistinguishable(prior, replicates, without):
-            raise NotCheckableError("The priors alone predict it much as the other sources do.")
+            raise InconclusiveError("The priors alone predict it much as the other sources do.")
     elif blame.only_flat_priors_surprised(
         without, vague.above(model, nodes), prior, replicates, observed, p_ratio
     ):
-        raise NotCheckableError("The other sources add little to what flat priors say of it.")
+        raise InconclusiveError("The other sources add little to what flat priors say of it.")
 
 
 def _own_vague_parameters(
@@ -157,7 +163,7 @@ def _own_vague_parameters(
     model, rng = without.model, settings.rng("own parameters")
     own = vague.above(model, source.nodes) & vague.founders(model) & ~model.parameters
     if not own.any():
-        return vague.no_draws(without.draws.count)
+        return Draws.of_nothing(without.draws.count)
     nodes = vague.vague_founders(fitted, own, rng)
     chosen = rng.choice(fitted.draws.count, without.draws.count, p=fitted.weights)
     return Draws(nodes, fitted.values(nodes)[:, chosen])

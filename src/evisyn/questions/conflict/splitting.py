@@ -15,7 +15,13 @@ from evisyn.model.distributions import base
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.split import Range, Split, split
 from evisyn.questions.conflict import blame, vague
-from evisyn.questions.conflict.checks import LEVEL, Interval, NotCheckableError, SplitCheck
+from evisyn.questions.conflict.checks import (
+    LEVEL,
+    InconclusiveError,
+    Interval,
+    NotCheckableError,
+    SplitCheck,
+)
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws
 from evisyn.questions.conflict.joint import Metric
@@ -42,14 +48,12 @@ def refuse_unsplittable(partition: Partition) -> None:
         raise NotCheckableError("The direct evidence has too few numbers to estimate it alone.")
     flat = model.stochastic[partition.nodes].all() and vague.flat(model, partition.nodes)
     if flat and not partition.rest().parameters[partition.nodes].any():
-        raise _uninformed(partition, "only a flat prior")
+        raise NotCheckableError(_uninformed(partition, "only a flat prior"))
 
 
-def _uninformed(partition: Partition, prior: str) -> NotCheckableError:
+def _uninformed(partition: Partition, prior: str) -> str:
     hint = " To set some of its sources against the others, name them with --direct."
-    return NotCheckableError(
-        f"Besides the direct evidence, {prior} informs it.{hint * (len(partition.sources) > 1)}"
-    )
+    return f"Besides the direct evidence, {prior} informs it.{hint * (len(partition.sources) > 1)}"
 
 
 def check_split(
@@ -150,7 +154,7 @@ def _refuse_vague_rest(
 ) -> None:
     nodes = partition.nodes
     model, indirect, middle = rest.model, rest.values(nodes), np.median(direct, axis=1)
-    prior = evaluate(model, vague.no_draws(direct.shape[1]), nodes, simulating(rng))
+    prior = evaluate(model, Draws.of_nothing(direct.shape[1]), nodes, simulating(rng))
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
     if tail.p < LEVEL and not meant:
         above = model.ancestors(model.mask(nodes))
@@ -171,7 +175,7 @@ def _refuse_vague_rest(
             and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
         )
     if refused:
-        raise _uninformed(partition, "little but a vague prior")
+        raise InconclusiveError(_uninformed(partition, "little but a vague prior"))
 
 
 def _compared(

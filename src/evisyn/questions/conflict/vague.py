@@ -19,14 +19,9 @@ FAR_WIDER = 10.0
 _THIN = 1.7
 
 
-def no_draws(count: int) -> Draws:
-    return Draws(np.empty(0, dtype=int), np.empty((0, count)))
-
-
 def above(model: Model, nodes: Ints, stop: Bools | None = None) -> Bools:
     """The unknown nodes that the definitions of `nodes` depend on."""
-    read = [relation.parents.ravel() for relation in model.relations_of(nodes)]
-    return model.ancestors(model.mask(np.concatenate([np.empty(0, dtype=int), *read])), stop)
+    return model.ancestors(model.mask(model.parents(nodes)), stop)
 
 
 def founders(model: Model) -> Bools:
@@ -62,7 +57,7 @@ def vague_founders(
     nodes = np.flatnonzero(chosen)
     if not len(nodes):
         return nodes
-    prior = evaluate(model, no_draws(_PRIOR_DRAWS), nodes, simulating(rng))
+    prior = evaluate(model, Draws.of_nothing(_PRIOR_DRAWS), nodes, simulating(rng))
     posterior = fitted.values(nodes)[:, :: max(fitted.draws.count // _PRIOR_DRAWS, 1)]
     densities = [log_densities(model, Draws(nodes, x), nodes) for x in (prior, posterior)]
     vague = []

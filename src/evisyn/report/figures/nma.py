@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from evisyn.arrays import Floats
 from evisyn.designs.nma.network import Network, Pair
+from evisyn.questions.conflict.checks import LEVEL
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, RED, SKY, new_figure, short
 from evisyn.report.parts import Row
 from evisyn.report.words import number
@@ -55,7 +56,6 @@ def _pair(row: Row) -> str:
 
 
 def forest(rows: Sequence[Row], label: str, ratio: bool) -> Figure:
-    rows = sorted(rows, key=lambda row: -row["median"])
     figure, axes = _rows([short(row["treatment"]) for row in rows], 0.3)
     median, lower, upper, first, last = (
         np.array([row[key] for row in rows])
@@ -74,7 +74,7 @@ def forest(rows: Sequence[Row], label: str, ratio: bool) -> Figure:
     return figure
 
 
-def splits(rows: Sequence[Row], label: str, ratio: bool, level: float) -> Figure:
+def splits(rows: Sequence[Row], label: str, ratio: bool) -> Figure:
     figure, axes = _rows([_pair(row) for row in rows], 0.36)
     for side, shift, colour, marker in (
         ("direct", -0.16, BLUE, "s"),
@@ -88,7 +88,7 @@ def splits(rows: Sequence[Row], label: str, ratio: bool, level: float) -> Figure
     _effect_axis(axes, label, ratio)
     right = _beside(axes, [f"p = {number(row['p'], 2)}" for row in rows])
     for text, row in zip(right.get_yticklabels(), rows, strict=True):
-        if row["p_adjusted"] < level:
+        if row["p_adjusted"] < LEVEL:
             text.set(color=RED, fontweight="bold")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, borderaxespad=0)
     return figure
