@@ -12,7 +12,6 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.beliefs import Beta
 from evisyn.designs.diagnostic.findings import Findings
-from evisyn.designs.diagnostic.gold_standard import FEW_PATIENTS
 from evisyn.designs.diagnostic.post_test import probability_after
 from evisyn.errors import InputError
 from evisyn.report.parts import Chart, Row, Section, Table
@@ -32,22 +31,12 @@ _POST_TEST_SHOWN = (
     *("population", "results", "model", "patients", "plug_in", "mean", "sd", "lower", "upper"),
     *("hpd_lower", "hpd_upper", "mcse"),
 )
-_RATIOS = (
-    "results",
-    "model",
-    "patients",
-    "median",
-    "lower",
-    "upper",
-    "mcse",
-    "headline",
-    "reliable",
-)
+_RATIOS = ("results", "model", "patients", "median", "lower", "upper", "mcse")
 _NEXT_TEST = (
     *("population", "results", "probability", "decision", "test", "changed_by"),
     *("chance_of_change", "value", "se", "model", "reliable"),
 )
-_MAX_PANELS, _MAX_INTERVALS = 8, 16
+_MAX_PANELS, _MAX_INTERVALS, _MAX_TESTS_LISTED = 8, 16, 3
 
 
 def _interval(row: Row) -> str:
@@ -72,7 +61,7 @@ class DiagnosticResult(Result):
 
     @property
     def headline(self) -> str:
-        """The model to rely on, except for rare patterns: dependent, independent or averaged."""
+        """The model to rely on: independent, dependent or smoothed."""
         return self.findings.headline
 
     @abstractmethod
@@ -83,7 +72,7 @@ class DiagnosticResult(Result):
         """Draws of the probability of disease after a pattern of results, such as "+-"."""
         findings = self.findings
         patterns = findings.study.patterns
-        model = model or dict(zip(patterns, findings.headlines, strict=True)).get(results, "")
+        model = model or findings.headline
         choices = [(results, patterns), (model, findings.models), (population, findings.pre_test)]
         for given, known in choices:
             if given not in known:
@@ -109,7 +98,11 @@ class DiagnosticResult(Result):
                 shown,
             ),
             "likelihood_ratios": Table(
-                "Likelihood ratios", _RATIOS, findings.likelihood_ratios, self._key, _RATIOS[:7]
+                "Likelihood ratios",
+                (*_RATIOS, "headline", "reliable"),
+                findings.likelihood_ratios,
+                self._key,
+                _RATIOS,
             ),
         }
         if findings.threshold is not None:
@@ -133,16 +126,23 @@ class DiagnosticResult(Result):
         kept = sorted(range(len(self._complete)), key=lambda i: -self._complete[i]["patients"])
         return [self._complete[i] for i in sorted(kept[:most])]
 
+    def _brief(self, table: Table) -> list[Row]:
+        """The headline model's rows; with many tests, those for all of them or for one."""
+        tests = len(self.findings.study.tests)
+        wanted = range(tests + 1) if tests <= _MAX_TESTS_LISTED else (1, tests)
+        return [row for row in table.rows if row["headline"] and row["tests_done"] in wanted]
+
     def _brief_post_test(self) -> Table:
         """Every model for two binary tests, and otherwise the headline model alone."""
         table = self.tables["post_test"]
         if len(self._complete) > 4:
-            return replace(table, rows=[row for row in table.rows if row["headline"]])
+            shown = [column for column in table.shown or () if column != "plug_in"]
+            return replace(table, rows=self._brief(table), shown=shown)
         return replace(table, rows=[r for r in table.rows if r["headline"] or r["tests_done"] > 1])
 
     def _brief_ratios(self) -> Table:
         table = self.tables["likelihood_ratios"]
-        return replace(table, rows=[row for row in table.rows if row["headline"]])
+        return replace(table, rows=self._brief(table))
 
     def _probability_sentences(self) -> list[str]:
         findings = self.findings
@@ -188,8 +188,7 @@ class DiagnosticResult(Result):
         from evisyn.report.figures.diagnostic import densities
 
         rows = self._commonest(_MAX_PANELS)
-        leading = {row["model"] for row in rows}
-        models = [name for name in self.findings.models if name != "averaged" or name in leading]
+        models = [name for name in self.findings.models if name != "averaged"]
         panels = [
             {name: self.draws(row["results"], name, row["population"] or "") for name in models}
             for row in rows
@@ -199,10 +198,12 @@ class DiagnosticResult(Result):
     def _intervals(self) -> Figure:
         from evisyn.report.figures.diagnostic import intervals
 
+        hidden = "averaged" if "smoothed" in self.findings.models else None
+        rows = [row for row in self.findings.post_test if row["model"] != hidden]
         groups = [
             [
                 row
-                for row in self.findings.post_test
+                for row in rows
                 if (row["results"], row["population"]) == (shown["results"], shown["population"])
             ]
             for shown in self._commonest(_MAX_INTERVALS)
@@ -215,13 +216,9 @@ class DiagnosticResult(Result):
 
         gap = (
             " Shading marks the gap that assuming independence opens."
-            if "averaged" in self.findings.models
+            if len(self.findings.models) > 1
             else ""
         )
-        if len({row["model"] for row in self._commonest(_MAX_INTERVALS)}) > 1:
-            gap += (
-                f" The headline is the average under {FEW_PATIENTS} patients, and else dependent."
-            )
         charts = [
             Chart(
                 "intervals",

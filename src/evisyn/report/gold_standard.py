@@ -10,12 +10,7 @@ from math import exp, inf, log, sqrt
 from scipy.special import expit
 
 from evisyn.designs.diagnostic.blocks import Evidence
-from evisyn.designs.diagnostic.gold_standard import (
-    CONCENTRATIONS,
-    FEW_PATIENTS,
-    STRONG,
-    GoldStandard,
-)
+from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, STRONG, GoldStandard
 from evisyn.designs.diagnostic.post_test import accuracy_rows
 from evisyn.designs.diagnostic.study import STRATA
 from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
@@ -30,13 +25,11 @@ _GRADES = (
     (inf, "decisive"),
 )
 _MAX_LOG_VARIANCE = 0.05
-_REASONS = {
-    "dependent": "Independence is assumed only on strong evidence, so the headline figures allow "
-    "for dependence.",
-    "independent": "That is enough for the headline figures to assume independence.",
-    "averaged": "Hardly anyone had all the tests, so the headline figures average over the ways "
-    "of grouping them.",
-}
+_FEW_PATIENTS = 5
+_INTRACTABLE = (
+    "So many patients missed different tests that the full table of the tests could not be fitted, "
+    "and nor could its Bayes factor or the average over groupings."
+)
 _UNCHECKED = (
     "No patient is recorded with two tests, so independence is assumed and could not be checked. "
     "If the tests tend to err together, results that agree mean less than is shown."
@@ -51,9 +44,9 @@ def jeffreys(log_factor: float) -> str:
     return f"{grade} evidence for {'independence' if log_factor > 0 else 'dependence'}"
 
 
-def _factor_text(log_factor: float) -> str:
+def _factor_text(log_factor: float, digits: int = 4) -> str:
     if abs(log_factor) < 7:
-        return number(exp(log_factor), 4)
+        return number(exp(log_factor), digits)
     return f"{exp(log_factor):.2g}" if abs(log_factor) < 700 else f"1e{log_factor / log(10):.0f}"
 
 
@@ -101,7 +94,11 @@ class GoldStandardResult(DiagnosticResult):
 
     def _tables(self) -> dict[str, Table]:
         own = self._factors.get(self.gold.concentration)
-        overall = _factor_row(own[0]) if own else {"reading": "not checked"}
+        smoothed = self.gold.smoothed_log_bayes_factor
+        overall = {
+            **(_factor_row(own[0]) if own else {"reading": "not checked"}),
+            "smoothed_log_bayes_factor": smoothed,
+        }
         strata = [
             {"stratum": name, **_factor_row(factor)}
             for name, factor in zip(STRATA, own[1:] if own else [], strict=False)
@@ -112,7 +109,7 @@ class GoldStandardResult(DiagnosticResult):
         return {
             "independence": Table(
                 "Independence over dependence",
-                INDEPENDENCE,
+                (*INDEPENDENCE, "smoothed_log_bayes_factor"),
                 [overall],
                 "Probability is that of independence, from even prior odds.",
                 shown,
@@ -151,21 +148,17 @@ class GoldStandardResult(DiagnosticResult):
         return [*many[: len(structures.rows) > 2], *self._closing_tables()]
 
     def _independence_sentences(self) -> list[str]:
-        if not self._is_checked:
+        if not self.gold.study.has_joint_results:
             return [_UNCHECKED] * (len(self.gold.study.tests) > 1)
+        if not self._is_checked:
+            return [*self._smoothed_sentences(), *self._never_followed()]
         overall, diseased, healthy = self._factors[self.gold.concentration]
         error = f" (Monte Carlo error {sqrt(overall.variance):.2g} on the log scale)"
         logs = [factors[0].log for factors in self._factors.values()]
-        reason = _REASONS[self.headline]
-        if self.headline == "dependent" and overall.log >= STRONG:
-            reason = (
-                "But dependence in one stratum or among some of the tests is not ruled out, so the "
-                "headline figures allow for it."
-            )
         grouping, against = [], ""
         if len(self.gold.structures) > 2:
             against, best = (
-                ", against dependence of all the tests at once,",
+                ", against the full table of all the tests,",
                 self._structure_rows()[0],
             )
             if best["dependent"] != ["none"]:
@@ -179,12 +172,36 @@ class GoldStandardResult(DiagnosticResult):
             f"The Bayes factor for independence{against} is {_factor_text(overall.log)}"
             f"{error * (overall.variance > 0)}: {jeffreys(overall.log)}. It is "
             f"{_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
-            f"without. {reason}",
+            f"without. {self._reason(overall)}",
             f"As the prior's weight runs from {min(self._factors):g} to {max(self._factors):g} "
             f"patients, the factor lies between {_factor_text(min(logs))} and "
             f"{_factor_text(max(logs))}, so its direction "
             f"{'depends' if min(logs) < 0 < max(logs) else 'does not depend'} on the prior.",
+            *self._smoothed_sentences(),
             *self._never_followed(),
+        ]
+
+    def _reason(self, overall: Evidence) -> str:
+        if self.headline == "independent":
+            return "That is enough for the headline figures to assume independence."
+        return (
+            "But weak dependence, or dependence in one stratum or among some of the tests, is not "
+            "ruled out, so the headline figures allow for it."
+            if overall.log >= STRONG
+            else "Independence is assumed only on strong evidence, so the headline figures allow "
+            "for dependence."
+        )
+
+    def _smoothed_sentences(self) -> list[str]:
+        factor = self.gold.smoothed_log_bayes_factor
+        if factor is None:
+            return []
+        return [
+            "In the smoothed model all the tests may depend on each other, and rare patterns of "
+            "results borrow from similar ones. Against it, the Bayes factor for independence is "
+            f"about {_factor_text(factor, 2)}: {jeffreys(factor)}."
+            + " The headline figures are that model's."
+            * (self.headline == "smoothed")
         ]
 
     def _never_followed(self) -> list[str]:
@@ -196,7 +213,7 @@ class GoldStandardResult(DiagnosticResult):
             for a, b in permutations(range(len(study.tests)), 2)
             for level, label in enumerate(study.levels[a])
             if study.together[:, a, b].any()
-            and seen[alone := study.pattern_with(-1, a, level)] >= FEW_PATIENTS
+            and seen[alone := study.pattern_with(-1, a, level)] >= _FEW_PATIENTS
             and not any(seen[study.pattern_with(alone, b, i)] for i in range(study.shape[b]))
         ]
         sentence = (
@@ -209,7 +226,7 @@ class GoldStandardResult(DiagnosticResult):
         sentences = self._independence_sentences()
         probabilities, *decision = self._probability_sentences()
         sentences.append(probabilities)
-        if self._is_checked and self.headline != "independent":
+        if self.headline != "independent":
             assumed = {
                 row["results"]: row["mean"]
                 for row in self.findings.post_test
@@ -232,10 +249,10 @@ class GoldStandardResult(DiagnosticResult):
                 f"So many patients missed different tests that the {listed(sorted(set(noisy)))} "
                 "figures could not be computed reliably. Ask for more draws, or fewer tests."
             )
+        if not study.has_joint_results:
+            return [*cautions, _UNCHECKED] if len(study.tests) > 1 else cautions
         if not self._is_checked:
-            if len(study.tests) > 1:
-                cautions.append(_UNCHECKED)
-            return cautions
+            cautions.append(_INTRACTABLE)
         if any(factors[0].variance > _MAX_LOG_VARIANCE for factors in self._factors.values()):
             cautions.append(
                 "So many patients missed different tests that the Bayes factors are rough, and "
@@ -253,30 +270,26 @@ class GoldStandardResult(DiagnosticResult):
                 "between them could not be checked."
             )
         cautions += self._never_followed()
-        rare = [row for row in self._complete if row["patients"] < FEW_PATIENTS]
-        if borrowed := [row["results"] for row in rare if row["model"] == "averaged"]:
-            cautions.append(
-                f"Fewer than {FEW_PATIENTS} patients had {listed(borrowed, 6)}, so the headline "
-                "figures there average over the ways of grouping the tests."
-            )
-        few = [row["results"] for row in rare if row["model"] != "averaged"]
-        unseen = [row["results"] for row in rare if not row["patients"] and not borrowed]
-        if unseen:
-            cautions.append(
-                f"No patient had {listed(unseen)}. For such results the dependent model gives "
-                "little but its prior; prefer the averaged one."
-            )
-        if few := [results for results in few if results not in unseen]:
-            cautions.append(
-                f"Fewer than {FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on "
-                "the dependent model there."
-            )
+        cautions += self._rare_patterns()
         if study.counts.reshape(2, -1)[:, ~study.done.all(axis=1)].any():
             cautions.append(
                 "Patients who missed a test are included. That is right if missing it depended "
                 "only on their disease status and their other results."
             )
         return cautions
+
+    def _rare_patterns(self) -> list[str]:
+        if self.headline != "dependent":
+            return []
+        unseen = [row["results"] for row in self._complete if not row["patients"]]
+        few = [row["results"] for row in self._complete if 0 < row["patients"] < _FEW_PATIENTS]
+        return [
+            f"No patient had {listed(unseen)}. For such results the dependent model gives little "
+            "but its prior; prefer the averaged one."
+        ] * bool(unseen) + [
+            f"Fewer than {_FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on the "
+            "dependent model there."
+        ] * bool(few)
 
     def sections(self) -> list[Section]:
         names = ["independence", "strata", "prior_sensitivity"]

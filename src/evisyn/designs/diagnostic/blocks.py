@@ -123,7 +123,7 @@ class Block:
             complete = all(covered.shape[1] == 1 for _, _, covered in self._layers)
             alpha = self._impute(concentration, 1 if complete else count, rng)[0]
             return dirichlet(np.broadcast_to(alpha, (count, alpha.shape[1])), rng), 0.0
-        wanted = max(count, _FIRST_PARTICLES)
+        wanted = max(count // 4, 4 * _FIRST_PARTICLES)
         alpha, log_weights, effective = self._weighted(concentration, wanted, 64, rng)
         weights = np.exp(log_weights - log_weights.max())
         chosen = rng.choice(len(alpha), count, p=weights / weights.sum())

@@ -27,11 +27,11 @@ _MAX_NOISE = 0.01  # Imputation may cost a tenth of a posterior standard deviati
 @dataclass(frozen=True, eq=False)
 class Findings:
     """`pre_test` holds draws of the pre-test probability: the user's, under the name "", or else
-    each population's own. `headlines` names the model to rely on for each pattern."""
+    each population's own. `headline` names the model to rely on."""
 
     study: Study
     models: Mapping[str, Accuracy]
-    headlines: Sequence[str]
+    headline: str
     pre_test: Mapping[str, Floats]
     prevalence: Belief | None
     threshold: float | None
@@ -39,10 +39,6 @@ class Findings:
     likelihood_ratios: Rows
     next_test: Rows
     reliable: bool
-
-    @property
-    def headline(self) -> str:
-        return self.headlines[-1]
 
 
 def with_gold_standard(
@@ -60,7 +56,7 @@ def with_gold_standard(
     pre_test = {"": beliefs.draw(belief, count, settings.rng("prevalence"))}
     reliable = {name: model.noise <= _MAX_NOISE for name, model in models.items()}
     return _findings(
-        study, models, gold.headlines, pre_test, plug_in, prevalence, threshold, reliable, settings
+        study, models, gold.headline, pre_test, plug_in, prevalence, threshold, reliable, settings
     )
 
 
@@ -75,16 +71,15 @@ def with_latent_classes(
         names = study.groups if len(study.groups) > 1 else [""]
         pre_test = dict(zip(names, fit.draws("prev"), strict=True))
     reliable = {name: fit.posterior.diagnostics.reliable}
-    headlines = [name] * len(study.patterns)
     return _findings(
-        study, {name: accuracy}, headlines, pre_test, 0.5, prevalence, threshold, reliable, settings
+        study, {name: accuracy}, name, pre_test, 0.5, prevalence, threshold, reliable, settings
     )
 
 
 def _findings(
     study: Study,
     models: Mapping[str, Accuracy],
-    headlines: Sequence[str],
+    headline: str,
     pre_test: Mapping[str, Floats],
     plug_in: float,
     prevalence: Belief | None,
@@ -98,32 +93,33 @@ def _findings(
         ratios[name] = likelihood_ratio_rows(study, model)
     for population, draws in pre_test.items():
         by_model = {name: post_test_rows(study, m, draws, plug_in) for name, m in models.items()}
-        post_test += _labelled(study, by_model, headlines, reliable, population)
+        post_test += _labelled(study, by_model, headline, reliable, population)
         if threshold is not None:
             from evisyn.designs.diagnostic.next_test import next_test_rows
 
+            labels = {"model": headline, "population": population or None}
             next_test += [
-                {**row, "population": population or None, "reliable": reliable[row["model"]]}
-                for row in next_test_rows(study, models, headlines, draws, threshold)
+                {**row, **labels, "reliable": reliable[headline]}
+                for row in next_test_rows(study, models[headline], draws, threshold)
             ]
     return Findings(
         study,
         models,
-        headlines,
+        headline,
         pre_test,
         prevalence,
         threshold,
         post_test,
-        _labelled(study, ratios, headlines, reliable, ""),
+        _labelled(study, ratios, headline, reliable, ""),
         next_test,
-        all(reliable[name] for name in set(headlines)),
+        reliable[headline],
     )
 
 
 def _labelled(
     study: Study,
     by_model: Mapping[str, Sequence[Mapping[str, Any]]],
-    headlines: Sequence[str],
+    headline: str,
     reliable: Mapping[str, bool],
     population: str,
 ) -> Rows:
@@ -134,7 +130,7 @@ def _labelled(
             "results": study.patterns[pattern],
             "tests_done": int(study.done[pattern].sum()),
             "model": model,
-            "headline": model == headlines[pattern],
+            "headline": model == headline,
             "patients": int(patients[:, pattern].sum()),
             "diseased": int(patients[0, pattern]) if study.gold_standard else None,
             "reliable": reliable[model],

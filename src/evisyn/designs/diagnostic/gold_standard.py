@@ -4,7 +4,7 @@ A structure is a partition of the tests into blocks that are independent given t
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import log, prod
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.beliefs import Beta
 from evisyn.designs.diagnostic.blocks import Block, Evidence
 from evisyn.designs.diagnostic.post_test import Accuracy
+from evisyn.designs.diagnostic.smoothing import Smoothed
 from evisyn.designs.diagnostic.study import Study
 from evisyn.inference.tasks import Settings
 
@@ -23,7 +24,7 @@ Structure: TypeAlias = tuple[tuple[int, ...], ...]
 DEFAULT_CONCENTRATION = 2.0
 CONCENTRATIONS = (1.0, 2.0, 4.0, 8.0, 16.0)
 STRONG = log(10)
-FEW_PATIENTS = 5
+_MAX_LOG_VARIANCE = 0.25  # Four effective particles.
 
 
 def partitions(tests: Sequence[int]) -> Iterator[Structure]:
@@ -44,32 +45,43 @@ class GoldStandard:
     study: Study
     concentration: float
     settings: Settings
+    _blocks: dict[tuple[int, ...], list[Block]] = field(default_factory=dict)
+    _evidence: dict[tuple[tuple[int, ...], float], list[Evidence]] = field(default_factory=dict)
+
+    @cached_property
+    def _everything(self) -> tuple[int, ...]:
+        return tuple(range(len(self.study.tests)))
+
+    @cached_property
+    def is_tractable(self) -> bool:
+        """Imputation fails if many patients had different sets of tests, and few had them all."""
+        strata = self._block_evidence(self._everything, self.concentration)
+        return all(evidence.variance <= _MAX_LOG_VARIANCE for evidence in strata)
 
     @cached_property
     def structures(self) -> list[Structure]:
-        every = partitions(range(len(self.study.tests)))
-        return list(every) if self.study.has_joint_results else [next(every)]
+        every = partitions(self._everything)
+        return list(every) if self.study.has_joint_results and self.is_tractable else [next(every)]
 
-    @cached_property
-    def _blocks(self) -> dict[tuple[int, ...], list[Block]]:
-        tests = range(len(self.study.tests))
-        return {
-            block: [
-                Block(counts.sum(axis=tuple(t for t in tests if t not in block)))
-                for counts in self.study.counts
-            ]
-            for block in sorted({block for structure in self.structures for block in structure})
-        }
+    def _strata(self, block: tuple[int, ...]) -> list[Block]:
+        if block not in self._blocks:
+            others = tuple(test for test in self._everything if test not in block)
+            self._blocks[block] = [Block(counts.sum(axis=others)) for counts in self.study.counts]
+        return self._blocks[block]
 
     def _block_evidence(self, block: tuple[int, ...], concentration: float) -> list[Evidence]:
-        rng = self.settings.rng(f"evidence/{block}/{concentration}")
-        return [stratum.evidence(concentration, rng) for stratum in self._blocks[block]]
+        if (key := (block, concentration)) not in self._evidence:
+            rng = self.settings.rng(f"evidence/{block}/{concentration}")
+            self._evidence[key] = [
+                part.evidence(concentration, rng) for part in self._strata(block)
+            ]
+        return self._evidence[key]
 
     @cached_property
     def _own_evidence(self) -> dict[tuple[int, ...], list[Evidence]]:
-        found = {}
-        for i, block in enumerate(self._blocks):
-            self.settings.progress("Comparing structures", i / len(self._blocks))
+        blocks, found = sorted({block for blocks in self.structures for block in blocks}), {}
+        for i, block in enumerate(blocks):
+            self.settings.progress("Comparing structures", i / len(blocks))
             found[block] = self._block_evidence(block, self.concentration)
         return found
 
@@ -100,40 +112,40 @@ class GoldStandard:
 
     def log_bayes_factors(self, concentration: float) -> list[Evidence]:
         """Independence over full dependence, in each stratum."""
-        [whole], singles = self.structures[-1], self.structures[0]
-        found = (
-            self._own_evidence
-            if concentration == self.concentration
-            else {block: self._block_evidence(block, concentration) for block in (whole, *singles)}
+        whole, *singles = (
+            self._block_evidence(block, concentration)
+            for block in (self._everything, *self.structures[0])
         )
-        return [sum((found[b][s] for b in singles), Evidence()) - found[whole][s] for s in (0, 1)]
+        return [sum((single[s] for single in singles), Evidence()) - whole[s] for s in (0, 1)]
+
+    @cached_property
+    def _smoothed(self) -> list[Smoothed]:
+        """Each stratum's, unless the full table serves: that of two binary tests."""
+        if not self.study.has_joint_results or (prod(self.study.shape) == 4 and self.is_tractable):
+            return []
+        return [Smoothed(self.study, stratum, self.concentration) for stratum in (0, 1)]
+
+    @property
+    def smoothed_log_bayes_factor(self) -> float | None:
+        """Independence over the smoothed model."""
+        return sum(part.log_bayes_factor for part in self._smoothed) if self._smoothed else None
 
     @cached_property
     def headline(self) -> str:
-        """Dependence, unless the evidence against it is strong.
+        """Dependence, unless the evidence against every form of it is strong.
 
-        With many tests, independence can beat the full table while two of them plainly agree.
-        The full table then stays, unless hardly anyone had all the tests.
+        With many tests, independence can beat the full table while two of them plainly agree, and
+        every grouping while all agree a little.
         """
         if len(self.structures) == 1:
-            return "independent"
+            return "smoothed" if self._smoothed else "independent"
         diseased, healthy = (part.log for part in self.log_bayes_factors(self.concentration))
-        rival = max(evidence.log for evidence in self.evidence[1:])
-        if self.evidence[0].log - rival >= STRONG and min(diseased, healthy) > -STRONG:
+        margins = [self.evidence[0].log - evidence.log for evidence in self.evidence[1:]]
+        if (margin := self.smoothed_log_bayes_factor) is not None:
+            margins.append(margin)
+        if min(margins) >= STRONG and min(diseased, healthy) > -STRONG:
             return "independent"
-        complete = self.study.patients[:, self.study.done.all(axis=1)].sum()
-        return "averaged" if len(self.structures) > 2 and complete < FEW_PATIENTS else "dependent"
-
-    @cached_property
-    def headlines(self) -> list[str]:
-        """The model to rely on for each pattern.
-
-        A full table of many tests takes one patient for near certainty, so rare patterns borrow
-        from the average. Common ones must not: it is too sure where many tests depend weakly.
-        """
-        borrows = self.headline == "dependent" and len(self.structures) > 2
-        rare = (self.study.patients.sum(axis=0) < FEW_PATIENTS) & (self.study.done.sum(axis=1) > 1)
-        return ["averaged" if borrows and is_rare else self.headline for is_rare in rare]
+        return "smoothed" if self._smoothed else "dependent"
 
     @property
     def stratum_sizes(self) -> Floats:
@@ -153,6 +165,10 @@ class GoldStandard:
         if len(self.structures) > 1:
             models["dependent"] = self._model(self.structures[-1], count, "dependent")
             models["averaged"] = self._averaged(models)
+        if self._smoothed:
+            rng = self.settings.rng("smoothed")
+            cells, noise = zip(*(part.draw(count, rng) for part in self._smoothed), strict=True)
+            models["smoothed"] = Accuracy(np.stack(cells), noise=max(noise))
         return models
 
     def _joined(self, structure: Structure, parts: Sequence[Floats]) -> Floats:
@@ -169,7 +185,7 @@ class GoldStandard:
         strata, noise = [], 0.0
         for stratum in (0, 1):
             drawn = [
-                self._blocks[b][stratum].draw(self.concentration, count, rng) for b in structure
+                self._strata(b)[stratum].draw(self.concentration, count, rng) for b in structure
             ]
             strata.append(self._joined(structure, [cells for cells, _ in drawn]))
             noise = max(noise, *(added for _, added in drawn))
@@ -178,7 +194,7 @@ class GoldStandard:
     def _model(self, structure: Structure, count: int, name: str) -> Accuracy:
         cells, noise = self._draw(structure, count, self.settings.rng(name))
         most_likely = [
-            self._joined(structure, [self._blocks[b][stratum].most_likely() for b in structure])
+            self._joined(structure, [self._strata(b)[stratum].most_likely() for b in structure])
             for stratum in (0, 1)
         ]
         return Accuracy(cells, np.stack(most_likely), noise)

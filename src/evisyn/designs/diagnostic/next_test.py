@@ -1,11 +1,11 @@
 """Whether one more test could change the decision to treat."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats, Ints
+from evisyn.arrays import Floats, Ints
 from evisyn.designs.diagnostic.post_test import Accuracy, joint_probabilities, probability_after
 from evisyn.designs.diagnostic.study import Study
 from evisyn.questions.voi.losses import choice_value
@@ -14,30 +14,20 @@ _NUMBERS_AT_ONCE = 1_000_000
 
 
 def next_test_rows(
-    study: Study,
-    models: Mapping[str, Accuracy],
-    headlines: Sequence[str],
-    prevalence: Floats,
-    threshold: float,
+    study: Study, accuracy: Accuracy, prevalence: Floats, threshold: float
 ) -> list[dict[str, Any]]:
-    """One row for each pattern and each test that it leaves undone, under its headline model.
+    """One row for each pattern and each test that it leaves undone.
 
     Treating gains 1 if the patient has the disease and loses t / (1 - t) if not, so a value is
     in true positives per patient (the net benefit of Vickers and Elkin 2006).
     """
-    found = {
-        key: {**row, "model": name}
-        for name in set(headlines)
-        for key, row in _rows(
-            study, models[name], np.array(headlines) == name, prevalence, threshold
-        )
-    }
+    found = dict(_rows(study, accuracy, prevalence, threshold))
     tests_done = study.done.sum(axis=1)
     return [found[key] for key in sorted(found, key=lambda key: (tests_done[key[0]], key))]
 
 
 def _rows(
-    study: Study, accuracy: Accuracy, wanted: Bools, prevalence: Floats, threshold: float
+    study: Study, accuracy: Accuracy, prevalence: Floats, threshold: float
 ) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
     harm = threshold / (1 - threshold)
     joint = joint_probabilities(study, accuracy, prevalence)
@@ -48,7 +38,7 @@ def _rows(
     patterns = np.arange(len(study.patterns)).reshape(study.counts.shape[1:])
     for test, levels in enumerate(study.levels):
         along = np.moveaxis(patterns, test, -1).reshape(-1, len(levels) + 1)
-        along = along[wanted[along[:, -1]] & (chance[along[:, -1]] > 0)]
+        along = along[chance[along[:, -1]] > 0]
         now, after = along[:, -1], along[:, :-1]
         shares = chance[after] / chance[now, None]
         values = choice_value(np.stack([gain[after], np.zeros(after.shape)], axis=1), shares)

@@ -17,6 +17,7 @@ _LOOKS = {
     "independent": (ORANGE, "s", "--"),
     "dependent": (BLUE, "o", "-"),
     "averaged": (GREY, "D", ":"),
+    "smoothed": (INK, "D", "-"),
 }
 _BINS = 400
 _GAPS = {"wspace": 0.08, "hspace": 0.08}
@@ -86,18 +87,15 @@ def intervals(study: Study, groups: Sequence[Sequence[Row]], threshold: float | 
     """One group of intervals for each pattern: a row for each model."""
     figure = new_figure(1.0 + (0.22 + 0.11 * len(groups[0])) * len(groups))
     axes = figure.subplots()
-    leading = {row["model"] for rows in groups for row in rows if row["headline"]}
     for y, rows in enumerate(groups):
         means = {row["model"]: row["mean"] for row in rows}
         if len(rows) > 1:
-            headline = next(row["model"] for row in rows if row["headline"])
-            other = means["averaged" if headline == "averaged" else "dependent"]
-            gap = means["independent"], other
+            gap = means["independent"], means["smoothed" if "smoothed" in means else "dependent"]
             axes.fill_between(gap, y - 0.4, y + 0.4, color=ORANGE, alpha=0.18, linewidth=0)
         for i, row in enumerate(rows):
             colour, marker, _ = _LOOKS[row["model"]]
             at = y + 0.25 * (i - (len(rows) - 1) / 2)
-            name = row["model"] + " (headline)" * (leading == {row["model"]} and len(rows) > 1)
+            name = row["model"] + " (headline)" * (row["headline"] and len(rows) > 1)
             axes.hlines(at, row["lower"], row["upper"], color=colour, linewidth=1.6)
             label = name if y == 0 else None
             axes.plot(row["mean"], at, marker, color=colour, ms=4.5, label=label, clip_on=False)
