@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from evisyn.errors import InputError
-from evisyn.formats import tables
-from evisyn.formats.tables import parse_table, read_table
+from evisyn.formats import table_text
+from evisyn.formats.tables import parse_table, read_table, sheet_titles
 
 CLEAN = "study,mean,n\nMüller,1.5,20\nLee,-0.25,1200\n"
 SAVED = {
@@ -69,6 +69,7 @@ def test_workbooks(tmp_path):
     notes.append(["text"])
     book.save(path)
     check(read_table(path, sheet="sheet"))
+    assert sheet_titles(path) == ["Sheet", "Notes"]
     with pytest.raises(InputError, match=r"several sheets.*Sheet, Notes"):
         read_table(path)
 
@@ -117,7 +118,7 @@ def test_missing_values_and_single_columns():
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}])
 @pytest.mark.parametrize("labelled", [False, True])
 def test_long_tables_are_read_exactly_across_blocks(options, labelled, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(table_text, "BLOCK_BYTES", 1000)
     frame = pd.DataFrame(np.random.default_rng(1).normal(size=(500, 3)), columns=list("abc"))
     frame.loc[400, "b"] = np.nan
     frame["chain"] = "first" if labelled else 1.0
@@ -130,8 +131,16 @@ def test_long_tables_are_read_exactly_across_blocks(options, labelled, tmp_path,
         table.numbers("b")
 
 
+def test_quoted_cells_and_empty_lines_across_blocks(monkeypatch):
+    monkeypatch.setattr(table_text, "BLOCK_BYTES", 50)
+    table = parse_table("a,x\n" + '"two\nlines of a note",1\n' * 40, "t")
+    assert table.text("a") == ["two lines of a note"] * 40
+    table = parse_table("a,x\n" + "1,2\n" * 40 + "\n" + "1,2\n" * 40, "t")
+    assert (len(table), table.place(79).line) == (80, 82)
+
+
 def test_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(table_text, "MAX_BYTES", 10_000)
     (tmp_path / "t.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 10_000))
     with pytest.raises(InputError, match="over the limit"):
         read_table(tmp_path / "t.gz")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"})
 
 
@@ -47,3 +49,9 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
 
 def number_text(value: float) -> str:
     return "" if value != value else repr(value).removesuffix(".0")
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return number_text(float(value))
+    return "" if value is None else str(value).strip()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import StringIO
+from io import BufferedReader, IncrementalNewlineDecoder
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -23,15 +24,23 @@ MAX_BYTES = 200_000_000
 _ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 
-def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedReader]:
+    """A file's bytes. A failure to read or unpack them becomes an `InputError`."""
     try:
+        with path.open("rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot be read ({reason}).", Place(str(path))) from None
+
+
+def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
+    with opened(path) as stream:
         if path.stat().st_size > limit:
-            raise InputError(
-                f"the file is over the limit of {limit // 10**6} MB.", Place(str(path))
-            )
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}).", Place(str(path))) from None
+            message = f"the file is over the limit of {limit // 10**6} MB."
+            raise InputError(message, Place(str(path)))
+        return stream.read()
 
 
 def decode(content: bytes, file: str) -> str:
@@ -40,7 +49,7 @@ def decode(content: bytes, file: str) -> str:
     text = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if text is None:
         raise InputError("this is not a text file. Save it as UTF-8.", Place(file))
-    return StringIO(str(text), newline=None).read()
+    return IncrementalNewlineDecoder(None, translate=True).decode(str(text), final=True)
 
 
 def read_text(path: Path, *, limit: int = MAX_BYTES) -> str:
@@ -52,7 +61,8 @@ def digest(*paths: Path) -> dict[str, str]:
     hashes: dict[str, str] = {}
     for path in paths:
         name = path.name if path.name not in hashes else f"{path.name} ({len(hashes) + 1})"
-        hashes[name] = hashlib.sha256(read_bytes(path, limit=2**62)).hexdigest()
+        with opened(path) as stream:
+            hashes[name] = hashlib.file_digest(stream, "sha256").hexdigest()
     return hashes
 
 
