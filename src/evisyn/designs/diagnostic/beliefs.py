@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from evisyn.arrays import Floats
+from evisyn.designs.beta import beta_through
 from evisyn.errors import InputError
 
 BeliefInput: TypeAlias = float | str | tuple[float, float]
@@ -64,7 +65,11 @@ def read_belief(given: BeliefInput, what: str, *, may_be_certain: bool = False) 
         return 1.0
     if not all(0 < value < 1 for value in values) or values != sorted(set(values)):
         raise InputError(f"{what} is {given}, but must lie strictly between 0 and 1. {_FORMS}")
-    return values[0] if len(values) == 1 else _beta_between(values[0], values[1], what)
+    if len(values) == 1:
+        return values[0]
+    if shapes := beta_through((values[0], values[1]), (0.025, 0.975)):
+        return Beta(*shapes)
+    raise InputError(f"{what}: no beta distribution was found for that range. Give beta(a,b).")
 
 
 def read_probability(given: float | str, what: str) -> float:
@@ -72,22 +77,3 @@ def read_probability(given: float | str, what: str) -> float:
     if isinstance(value, Beta):
         raise InputError(f"{what} is {given}, but must be one number, such as 0.2 or 20%.")
     return value
-
-
-def _beta_between(lower: float, upper: float, what: str) -> Beta:
-    from scipy.optimize import root
-    from scipy.special import betaincinv, expit, logit
-
-    ends = logit(np.array([lower, upper]))
-    centre, variance = expit(ends.mean()), ((ends[1] - ends[0]) / 3.92) ** 2
-    start = -np.log(variance * np.array([1 - centre, centre]))
-
-    def misfit(logs: Floats) -> Floats:
-        a, b = np.exp(logs)
-        return np.asarray(logit(betaincinv(a, b, np.array([0.025, 0.975]))) - ends)
-
-    with np.errstate(all="ignore"):
-        solution = root(misfit, np.logaddexp(start, np.log(0.5)))
-    if not np.abs(solution.fun).max() < 1e-6:
-        raise InputError(f"{what}: no beta distribution was found for that range. Give beta(a,b).")
-    return Beta(*np.exp(solution.x).tolist())

@@ -10,11 +10,13 @@ import numpy as np
 from scipy import special
 
 from evisyn.arrays import Floats
+from evisyn.designs.beta import beta_through
 from evisyn.errors import InputError
 
 Scale: TypeAlias = Literal["proportion", "ratio"]
 SURE = 0.975
 MAX_RATIO = 1e6
+LOGITS = (-700, 36)  # Beyond these a proportion rounds to 0 or 1.
 
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d{1,2})?"
 _NUMBER = rf"({_DECIMAL}(?: ?%| ?/ ?{_DECIMAL})?)"
@@ -60,6 +62,13 @@ class Prior:
         if self.family == "beta":
             return float(np.sqrt(special.zeta(2, self.a) + special.zeta(2, self.b)))
         return self.b
+
+    def free_draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draws of the logit or the log."""
+        if self.family != "beta":
+            return rng.normal(self.a, self.b, count)
+        logs = np.log(rng.standard_gamma([[self.a], [self.b]], (2, count)).clip(1e-300))
+        return np.asarray(logs[0] - logs[1]).clip(*LOGITS)
 
     def __str__(self) -> str:
         if self.family == "fixed":
@@ -137,27 +146,8 @@ def _through(
         raise InputError(f'"{belief}" contradicts itself: check which number is the larger.')
     if scale == "proportion" and (values[0] == 0 or values[1] == 1):
         raise InputError(f'The numbers in "{belief}" must be above 0% and below 100%.')
-    free = np.log(values) if scale == "ratio" else special.logit(np.array(values))
-    z = special.ndtri(np.array(levels))
-    sd = float((free[1] - free[0]) / (z[1] - z[0]))
-    centre = float(free[0] - sd * z[0])
-    if scale == "ratio":
-        return _in_range(Prior("lognormal", centre, sd), belief)
-
-    def misfit(shapes: Floats) -> Floats:
-        a, b = np.exp(shapes).tolist()
-        return np.asarray(special.logit(special.betaincinv(a, b, np.array(levels))) - free)
-
-    # Newton's method on the log shapes, from the beta that resembles this logit-normal.
-    shapes = np.log((1 + np.exp([centre, -centre])) / sd**2 + 0.3)
-    with np.errstate(all="ignore"):
-        for _ in range(60):
-            error = misfit(shapes)
-            if np.abs(error).max() < 1e-7 * sd:
-                return _in_range(Prior("beta", *np.exp(shapes).tolist()), belief)
-            slope = np.column_stack([(misfit(shapes + h) - error) / 1e-5 for h in 1e-5 * np.eye(2)])
-            if not np.isfinite(slope).all():
-                break
-            step = np.linalg.lstsq(slope, error)[0]
-            shapes = shapes - step / max(1, np.abs(step).max())
-    raise InputError(f'"{belief}" is too wide or too narrow to use as a prior.')
+    if scale == "proportion":
+        return _in_range(Prior("beta", *beta_through(values, levels) or (0, 0)), belief)
+    z = special.ndtri(np.array(levels)).tolist()
+    sd = log(values[1] / values[0]) / (z[1] - z[0])
+    return _in_range(Prior("lognormal", log(values[0]) - sd * z[0], sd), belief)
