@@ -129,7 +129,7 @@ def test_headline_needs_strong_evidence():
     result = evisyn.diagnose(frame(one_pair, one_pair), draws=100)
     assert result.independence["bayes_factor"][0] > 10
     assert result.headline == "smoothed"
-    assert "likeliest grouping joins A & B" in result.summary()[0]
+    assert "likeliest grouping joins A & B" in result.summary()[1]
 
 
 def test_a_second_test_that_only_follows_a_positive():
@@ -140,7 +140,7 @@ def test_a_second_test_that_only_follows_a_positive():
     assert any("reflects the priors" in warning for warning in result.warnings)
 
 
-@quick
+@settings(quick, max_examples=6)
 @given(st.lists(st.integers(0, 30), min_size=16, max_size=16), st.permutations("ABC"), st.randoms())
 def test_order_of_tests_and_rows(counts, order, random):
     table = frame([counts[0] + 1, *counts[1:8]], [*counts[8:15], counts[15] + 1])

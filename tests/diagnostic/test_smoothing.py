@@ -50,12 +50,12 @@ def test_against_draws_from_the_prior_weighted_by_the_likelihood():
             assert_close(ours.mean(), truth, ours.std() / 100, error, 1e-4)
     independent = betaln(6, 17) + betaln(4, 17) + betaln(3, 20)
     exact = independent - logsumexp(likelihood) + np.log(size)
-    # Laplace's method gives the two digits that are shown, to within one.
+    # One digit of the factor is shown, since it comes from Laplace's method.
     assert model.log_bayes_factor == pytest.approx(exact, abs=0.1)
 
 
 def test_an_empty_cell_does_not_make_the_headline_certain():
-    """The expected counts when a severity is shared: 0.4 healthy patients have +++++."""
+    """The table holds the expected counts, rounded, when the tests share a severity."""
     severity, weights = np.polynomial.hermite_e.hermegauss(30)
     positives = np.array(list(product([1, 0], repeat=5))).sum(axis=1)[:, None, None]
     index = np.array([[1.5], [-1.8]]) + 0.8 * severity

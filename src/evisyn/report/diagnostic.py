@@ -14,6 +14,7 @@ from evisyn.designs.diagnostic.beliefs import Beta
 from evisyn.designs.diagnostic.findings import Findings
 from evisyn.designs.diagnostic.post_test import probability_after
 from evisyn.errors import InputError
+from evisyn.report import figures
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.words import listed, number, percent
@@ -127,9 +128,10 @@ class DiagnosticResult(Result):
         return [self._complete[i] for i in sorted(kept[:most])]
 
     def _brief(self, table: Table) -> list[Row]:
-        """The headline model's rows; with many tests, those for all of them or for one."""
-        tests = len(self.findings.study.tests)
-        wanted = range(tests + 1) if tests <= _MAX_TESTS_LISTED else (1, tests)
+        """The headline model's rows; with many tests, those for one test or as many as any had."""
+        study = self.findings.study
+        tests, most = len(study.tests), study.done[study.patients.any(axis=0)].sum(axis=1).max()
+        wanted = range(tests + 1) if tests <= _MAX_TESTS_LISTED else (1, most, tests)
         return [row for row in table.rows if row["headline"] and row["tests_done"] in wanted]
 
     def _brief_post_test(self) -> Table:
@@ -137,7 +139,8 @@ class DiagnosticResult(Result):
         table = self.tables["post_test"]
         if len(self._complete) > 4:
             shown = [column for column in table.shown or () if column != "plug_in"]
-            return replace(table, rows=self._brief(table), shown=shown)
+            note = f"{table.note} --json has every model and pattern."
+            return replace(table, rows=self._brief(table), note=note, shown=shown)
         return replace(table, rows=[r for r in table.rows if r["headline"] or r["tests_done"] > 1])
 
     def _brief_ratios(self) -> Table:
@@ -184,22 +187,32 @@ class DiagnosticResult(Result):
             f"change the decision in {len(useful)} of the {len(rows)} cases in the table."
         )
 
-    def _densities(self) -> Figure:
-        from evisyn.report.figures.diagnostic import densities
+    @property
+    def _compared(self) -> list[str]:
+        """The models to draw. The smoothed one stands for every form of dependence."""
+        models = self.findings.models
+        return ["independent", "smoothed"] if "smoothed" in models else list(models)
 
+    def _reported(self, name: str) -> Table:
+        """With a smoothed model, the rows of all the models would be too many to read."""
+        table = self.tables[name]
+        if "smoothed" not in self.findings.models:
+            return table
+        return replace(table, rows=[row for row in table.rows if row["headline"]])
+
+    def _densities(self) -> Figure:
         rows = self._commonest(_MAX_PANELS)
-        models = [name for name in self.findings.models if name != "averaged"]
+        models = [name for name in self._compared if name != "averaged"]
         panels = [
             {name: self.draws(row["results"], name, row["population"] or "") for name in models}
             for row in rows
         ]
-        return densities(self.findings.study, rows, panels, self.findings.threshold)
+        return figures.diagnostic.densities(
+            self.findings.study, rows, panels, self.findings.threshold
+        )
 
     def _intervals(self) -> Figure:
-        from evisyn.report.figures.diagnostic import intervals
-
-        hidden = "averaged" if "smoothed" in self.findings.models else None
-        rows = [row for row in self.findings.post_test if row["model"] != hidden]
+        rows = [row for row in self.findings.post_test if row["model"] in self._compared]
         groups = [
             [
                 row
@@ -208,7 +221,7 @@ class DiagnosticResult(Result):
             ]
             for shown in self._commonest(_MAX_INTERVALS)
         ]
-        return intervals(self.findings.study, groups, self.findings.threshold)
+        return figures.diagnostic.intervals(self.findings.study, groups, self.findings.threshold)
 
     def _probability_sections(self) -> list[Section]:
         def which(most: int) -> str:
@@ -232,7 +245,7 @@ class DiagnosticResult(Result):
                 self._densities,
             ),
         ]
-        sections = [Section("Probability of disease", [*charts, self.tables["post_test"]])]
+        sections = [Section("Probability of disease", [*charts, self._reported("post_test")])]
         if "next_test" in self.tables:
             sections.append(Section("The next test", [self.tables["next_test"]]))
         return sections
@@ -250,5 +263,10 @@ class DiagnosticResult(Result):
         )
 
     def _closing_tables(self) -> list[Table]:
-        decision = [self.tables["next_test"]] if "next_test" in self.tables else []
-        return [self._brief_post_test(), self.tables["accuracy"], self._brief_ratios(), *decision]
+        tables = [self._brief_post_test(), self.tables["accuracy"], self._brief_ratios()]
+        if table := self.tables.get("next_test"):
+            if (tests := len(self.findings.study.tests)) > _MAX_TESTS_LISTED:
+                rows = [row for row in table.rows if row["results"].count("?") >= tests - 1]
+                table = replace(table, rows=rows, note=f"{table.note} --json has later tests too.")
+            tables.append(table)
+        return tables

@@ -26,6 +26,10 @@ _GRADES = (
 )
 _MAX_LOG_VARIANCE = 0.05
 _FEW_PATIENTS = 5
+_FULL_TABLE = (
+    " Dependence here is the full table, whose many cells can make it lose even if the tests are "
+    "dependent. The findings give the factor against the smoothed model."
+)
 _INTRACTABLE = (
     "So many patients missed different tests that the full table of the tests could not be fitted, "
     "and nor could its Bayes factor or the average over groupings."
@@ -47,7 +51,11 @@ def jeffreys(log_factor: float) -> str:
 def _factor_text(log_factor: float, digits: int = 4) -> str:
     if abs(log_factor) < 7:
         return number(exp(log_factor), digits)
-    return f"{exp(log_factor):.2g}" if abs(log_factor) < 700 else f"1e{log_factor / log(10):.0f}"
+    return (
+        f"{exp(log_factor):.{min(digits, 2)}g}"
+        if abs(log_factor) < 700
+        else f"1e{log_factor / log(10):.0f}"
+    )
 
 
 def _factor_row(factor: Evidence) -> Row:
@@ -111,7 +119,8 @@ class GoldStandardResult(DiagnosticResult):
                 "Independence over dependence",
                 (*INDEPENDENCE, "smoothed_log_bayes_factor"),
                 [overall],
-                "Probability is that of independence, from even prior odds.",
+                "Probability is that of independence, from even prior odds."
+                + _FULL_TABLE * (smoothed is not None),
                 shown,
             ),
             **self._shared_tables(),
@@ -150,59 +159,64 @@ class GoldStandardResult(DiagnosticResult):
     def _independence_sentences(self) -> list[str]:
         if not self.gold.study.has_joint_results:
             return [_UNCHECKED] * (len(self.gold.study.tests) > 1)
-        if not self._is_checked:
-            return [*self._smoothed_sentences(), *self._never_followed()]
+        smoothed = self.gold.smoothed_log_bayes_factor
+        found = self._full_table_sentences() if smoothed is None else self._many_tests(smoothed)
+        return [*found, *self._never_followed()]
+
+    def _factor_sentence(self, lead: str, reading: str) -> str:
         overall, diseased, healthy = self._factors[self.gold.concentration]
         error = f" (Monte Carlo error {sqrt(overall.variance):.2g} on the log scale)"
+        return (
+            f"{lead} is {_factor_text(overall.log)}{error * (overall.variance > 0)}{reading}. It "
+            f"is {_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
+            "without."
+        )
+
+    def _prior_sentence(self) -> str:
         logs = [factors[0].log for factors in self._factors.values()]
-        grouping, against = [], ""
-        if len(self.gold.structures) > 2:
-            against, best = (
-                ", against the full table of all the tests,",
-                self._structure_rows()[0],
-            )
-            if best["dependent"] != ["none"]:
-                grouping = [
-                    f"Some tests seem to depend on each other: the likeliest grouping joins "
-                    f"{listed(best['dependent'])} (probability {best['probability']:.2f}). Among "
-                    f"all groupings, full independence has probability {self.gold.weights[0]:.2f}."
-                ]
-        return [
-            *grouping,
-            f"The Bayes factor for independence{against} is {_factor_text(overall.log)}"
-            f"{error * (overall.variance > 0)}: {jeffreys(overall.log)}. It is "
-            f"{_factor_text(diseased.log)} with the disease and {_factor_text(healthy.log)} "
-            f"without. {self._reason(overall)}",
+        return (
             f"As the prior's weight runs from {min(self._factors):g} to {max(self._factors):g} "
             f"patients, the factor lies between {_factor_text(min(logs))} and "
             f"{_factor_text(max(logs))}, so its direction "
-            f"{'depends' if min(logs) < 0 < max(logs) else 'does not depend'} on the prior.",
-            *self._smoothed_sentences(),
-            *self._never_followed(),
-        ]
-
-    def _reason(self, overall: Evidence) -> str:
-        if self.headline == "independent":
-            return "That is enough for the headline figures to assume independence."
-        return (
-            "But weak dependence, or dependence in one stratum or among some of the tests, is not "
-            "ruled out, so the headline figures allow for it."
-            if overall.log >= STRONG
-            else "Independence is assumed only on strong evidence, so the headline figures allow "
-            "for dependence."
+            f"{'depends' if min(logs) < 0 < max(logs) else 'does not depend'} on the prior."
         )
 
-    def _smoothed_sentences(self) -> list[str]:
-        factor = self.gold.smoothed_log_bayes_factor
-        if factor is None:
-            return []
-        return [
+    def _reason(self, log_factor: float) -> str:
+        if self.headline == "independent":
+            return "That is enough for the headline figures to assume independence."
+        if log_factor >= STRONG:
+            return (
+                "But dependence in one stratum or among some of the tests is not ruled out, so the "
+                "headline figures allow for it."
+            )
+        return (
+            "Independence is assumed only on strong evidence, so the headline figures allow for "
+            "dependence."
+        )
+
+    def _full_table_sentences(self) -> list[str]:
+        factor = self._factors[self.gold.concentration][0].log
+        found = self._factor_sentence("The Bayes factor for independence", f": {jeffreys(factor)}")
+        return [f"{found} {self._reason(factor)}", self._prior_sentence()]
+
+    def _many_tests(self, factor: float) -> list[str]:
+        """The smoothed model leads, since a large table can lose even to a false independence."""
+        sentences = [
             "In the smoothed model all the tests may depend on each other, and rare patterns of "
             "results borrow from similar ones. Against it, the Bayes factor for independence is "
-            f"about {_factor_text(factor, 2)}: {jeffreys(factor)}."
-            + " The headline figures are that model's."
-            * (self.headline == "smoothed")
+            f"about {_factor_text(factor, 1)}: {jeffreys(factor)}. {self._reason(factor)}"
         ]
+        if not self._is_checked:
+            return sentences
+        best = self._structure_rows()[0]
+        if len(self.gold.structures) > 2 and best["dependent"] != ["none"]:
+            sentences.append(
+                f"If the tests fall into independent groups, the likeliest grouping joins "
+                f"{listed(best['dependent'])} (probability {best['probability']:.2f}). Among all "
+                f"groupings, full independence has probability {self.gold.weights[0]:.2f}."
+            )
+        lead = "Against the full table, which pays for each of its many cells, the factor"
+        return [*sentences, f"{self._factor_sentence(lead, '')} {self._prior_sentence()}"]
 
     def _never_followed(self) -> list[str]:
         """A second test that only ever follows one result says nothing about dependence."""
@@ -298,6 +312,6 @@ class GoldStandardResult(DiagnosticResult):
         return [
             *self._probability_sections(),
             *[independence] * self._is_checked,
-            Section("Accuracy", [self.tables["accuracy"], self.tables["likelihood_ratios"]]),
+            Section("Accuracy", [self.tables["accuracy"], self._reported("likelihood_ratios")]),
             self._data_section(),
         ]

@@ -42,6 +42,13 @@ def dirichlet(alpha: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(gammas / (gammas @ np.ones(gammas.shape[-1]))[..., None])
 
 
+def _mean_weight(log_weights: Floats) -> Evidence:
+    top = log_weights.max()
+    weights = np.exp(log_weights - top)
+    variance = weights.var() / len(weights) / weights.mean() ** 2
+    return Evidence(float(top + np.log(weights.mean())), float(variance))
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     """`counts` has one axis for each test, whose last place is "not done"."""
@@ -107,12 +114,13 @@ class Block:
 
     def evidence(self, concentration: float, rng: np.random.Generator) -> Evidence:
         if self.is_nested:
-            return Evidence(float(self._impute(concentration, 1, rng)[1][0]))
+            return self.rough_evidence(concentration, rng)
         wanted = max(_FIRST_PARTICLES, 2_000_000 // self.counts.size**2)
-        _, log_weights, effective = self._weighted(concentration, wanted, 16, rng)
-        top = log_weights.max()
-        variance = max(1 / effective - 1 / len(log_weights), 0.0)
-        return Evidence(float(top + np.log(np.exp(log_weights - top).mean())), variance)
+        return _mean_weight(self._weighted(concentration, wanted, 16, rng)[1])
+
+    def rough_evidence(self, concentration: float, rng: np.random.Generator) -> Evidence:
+        """From a few particles, which is exact if the sets of tests done are nested."""
+        return _mean_weight(self._impute(concentration, 1 if self.is_nested else 20, rng)[1])
 
     def draw(
         self, concentration: float, count: int, rng: np.random.Generator

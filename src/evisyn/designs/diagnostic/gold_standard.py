@@ -19,11 +19,13 @@ from evisyn.designs.diagnostic.smoothing import Smoothed
 from evisyn.designs.diagnostic.study import Study
 from evisyn.inference.tasks import Settings
 
-Structure: TypeAlias = tuple[tuple[int, ...], ...]
+Tests: TypeAlias = tuple[int, ...]
+Structure: TypeAlias = tuple[Tests, ...]
 
 DEFAULT_CONCENTRATION = 2.0
 CONCENTRATIONS = (1.0, 2.0, 4.0, 8.0, 16.0)
 STRONG = log(10)
+_HOPELESS = 50  # A gap in log evidence that no Monte Carlo error could close.
 _MAX_LOG_VARIANCE = 0.25  # Four effective particles.
 
 
@@ -38,6 +40,10 @@ def partitions(tests: Sequence[int]) -> Iterator[Structure]:
             yield ((tests[0], *block), *rest[:i], *rest[i + 1 :])
 
 
+def _total(blocks: Mapping[Tests, Sequence[Evidence]], structure: Structure) -> Evidence:
+    return sum((part for block in structure for part in blocks[block]), Evidence())
+
+
 @dataclass(frozen=True, eq=False)
 class GoldStandard:
     """`concentration` is the prior's weight in patients, spread evenly over a block's cells."""
@@ -45,11 +51,11 @@ class GoldStandard:
     study: Study
     concentration: float
     settings: Settings
-    _blocks: dict[tuple[int, ...], list[Block]] = field(default_factory=dict)
-    _evidence: dict[tuple[tuple[int, ...], float], list[Evidence]] = field(default_factory=dict)
+    _blocks: dict[Tests, list[Block]] = field(default_factory=dict)
+    _evidence: dict[tuple[Tests, float], list[Evidence]] = field(default_factory=dict)
 
     @cached_property
-    def _everything(self) -> tuple[int, ...]:
+    def _everything(self) -> Tests:
         return tuple(range(len(self.study.tests)))
 
     @cached_property
@@ -63,13 +69,13 @@ class GoldStandard:
         every = partitions(self._everything)
         return list(every) if self.study.has_joint_results and self.is_tractable else [next(every)]
 
-    def _strata(self, block: tuple[int, ...]) -> list[Block]:
+    def _strata(self, block: Tests) -> list[Block]:
         if block not in self._blocks:
             others = tuple(test for test in self._everything if test not in block)
             self._blocks[block] = [Block(counts.sum(axis=others)) for counts in self.study.counts]
         return self._blocks[block]
 
-    def _block_evidence(self, block: tuple[int, ...], concentration: float) -> list[Evidence]:
+    def _block_evidence(self, block: Tests, concentration: float) -> list[Evidence]:
         if (key := (block, concentration)) not in self._evidence:
             rng = self.settings.rng(f"evidence/{block}/{concentration}")
             self._evidence[key] = [
@@ -78,8 +84,16 @@ class GoldStandard:
         return self._evidence[key]
 
     @cached_property
-    def _own_evidence(self) -> dict[tuple[int, ...], list[Evidence]]:
-        blocks, found = sorted({block for blocks in self.structures for block in blocks}), {}
+    def _own_evidence(self) -> dict[Tests, list[Evidence]]:
+        """Each block's; rough, unless it is in a structure that could matter."""
+        rng = self.settings.rng("rough evidence")
+        found = {
+            block: [part.rough_evidence(self.concentration, rng) for part in self._strata(block)]
+            for block in sorted({block for structure in self.structures for block in structure})
+        }
+        logs = np.array([_total(found, structure).log for structure in self.structures])
+        contenders = [0, -1, *np.flatnonzero(logs > logs.max() - _HOPELESS)]
+        blocks = sorted({block for i in contenders for block in self.structures[i]})
         for i, block in enumerate(blocks):
             self.settings.progress("Comparing structures", i / len(blocks))
             found[block] = self._block_evidence(block, self.concentration)
@@ -88,10 +102,7 @@ class GoldStandard:
     @cached_property
     def evidence(self) -> list[Evidence]:
         """Of each structure."""
-        return [
-            sum((part for block in structure for part in self._own_evidence[block]), Evidence())
-            for structure in self.structures
-        ]
+        return [_total(self._own_evidence, structure) for structure in self.structures]
 
     @cached_property
     def weights(self) -> Floats:

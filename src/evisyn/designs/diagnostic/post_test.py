@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.study import BINARY, Study, members_of
+from evisyn.designs.diagnostic.study import BINARY, STRATA, Study, members_of
 from evisyn.inference.diagnostics import mcse_of_mean
 
 _NUMBERS_AT_ONCE = 200_000
@@ -152,7 +152,7 @@ def accuracy_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:
         if levels != BINARY:
             measures = {
                 f"{label} if {state}": (stratum, level)
-                for stratum, state in enumerate(["diseased", "not diseased"])
+                for stratum, state in enumerate(STRATA)
                 for level, label in enumerate(levels)
             }
         for measure, (stratum, level) in measures.items():

@@ -24,7 +24,7 @@ SPREADS = (0.25, 0.75, 2.25)
 _SHARED_SD = 1.0
 _MAX_TERMS = 256
 _NUMBERS_AT_ONCE = 100_000
-_MOVES, _MAX_TRIES, _MAX_LEAPS = 3, 16, 24
+_FIRST_LEAPS, _MAX_LEAPS, _MAX_TRIES = 3, 12, 24
 _MAIN, _PAIR, _HIGHER, _SHARED = range(4)
 
 
@@ -136,7 +136,7 @@ class _Peak:
         z = rng.standard_normal((count, len(self.root)))
         points, cells, force = at(z)
         height, moves = self.posterior.log_density(points, cells), np.zeros(count)
-        leaps = 3
+        leaps = _FIRST_LEAPS
         for _ in range(_MAX_TRIES):
             angle, speed = rng.uniform(0.5, 2, (count, 1)) / leaps, rng.standard_normal(z.shape)
             before, new_z, new_force = height - (speed**2).sum(axis=1) / 2, z, force
@@ -151,9 +151,10 @@ class _Peak:
             z[taken], force[taken] = new_z[taken], new_force[taken]
             cells[taken], height[taken] = new_cells[taken], new_height[taken]
             moves += taken
-            if moves.mean() >= 0.95 * _MOVES and (moves > 0).mean() > 0.998:
+            # The further the posterior is from normal, the finer the leaps and the more the moves.
+            if moves.mean() >= 0.9 * leaps and (moves > 0).mean() > 0.998:
                 break
-            if taken.mean() < 0.8 or moves.mean() >= _MOVES:
+            if taken.mean() < 0.8 or moves.mean() >= leaps:
                 leaps = min(2 * leaps, _MAX_LEAPS)
         return cells, int((moves == 0).sum())
 
@@ -192,7 +193,8 @@ class Smoothed:
         """For independence, and then for each spread of the pairs and of the higher terms."""
         terms, kinds = _terms(self.study)
         data = _evidence(self.study, self.stratum, self.concentration)
-        main, point = kinds == _MAIN, np.zeros((1, len(kinds)))
+        main = kinds == _MAIN
+        point: Floats = np.zeros((1, len(kinds)))
         peaks = [_peak(_Posterior(terms[:, main], np.zeros(main.sum()), *data), point[:, main])]
         point[:, main] = peaks[0].point
         for spreads in product(SPREADS, repeat=2):

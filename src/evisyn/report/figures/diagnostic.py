@@ -75,6 +75,7 @@ def densities(
             axes.fill_between(edges[1:] - step / 2, density, color=colour, alpha=0.12, linewidth=0)
         _mark_threshold(axes, threshold)
         axes.set(xlim=(low, high), ylim=(0, None), yticks=[])
+        axes.locator_params(axis="x", nbins=5)
         axes.set_title(f"{_label(study, row)}  ({_patients(row)})")
         axes.spines["left"].set_visible(False)
     for axes in grid[len(rows) :]:
