@@ -66,7 +66,7 @@ def trial(
         TrialResult(
             title=title_of(given),
             provenance=Provenance(
-                hashes, {"Seed": seed, "Draws": draws or f"default ({kept} kept)"}
+                hashes, {"Seed": seed, "Draws": draws or f"default ({kept:,} kept)"}
             ),
             warnings=appraisal.warnings,
             reliable=all(fit.diagnostics.reliable for fit in appraisal.fits.values()),

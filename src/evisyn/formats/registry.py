@@ -17,7 +17,9 @@ Text = Annotated[str, AfterValidator(lambda text: " ".join(re.sub(r"\\(\W)", r"\
 
 
 class _Module(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class Group(_Module):
@@ -49,7 +51,6 @@ class Period(_Module):
 
 
 class Flow(_Module):
-    pre_assignment_details: Text = ""
     type_units_analyzed: Text = ""
     groups: tuple[Group, ...] = ()
     periods: tuple[Period, ...] = ()
@@ -97,7 +98,7 @@ class ArmGroup(_Module):
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     nct_id: str
     title: Text = ""

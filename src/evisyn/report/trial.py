@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from importlib import import_module
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +19,7 @@ from evisyn.designs.trial.sensitivity import hoped_odds_ratio
 from evisyn.errors import InputError, Place, did_you_mean
 from evisyn.formats.text import read_text, write_text
 from evisyn.formats.trial_file import Trial
+from evisyn.report import figures
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
 from evisyn.report.trial_words import MEANINGS, caveats, sentences
@@ -31,23 +31,17 @@ if TYPE_CHECKING:
 
 _SUMMARY = ("mean", "sd", "median", "lower", "upper", "mcse")
 _BRIEF = ("mean", "lower", "upper", "mcse", "benefit", "benefit_mcse")
-_INTERVALS = "Intervals are 95% and equal-tailed."
-
-
-def _drawing(module: str, function: str, *arguments: object) -> Callable[[], Figure]:
-    return lambda: getattr(import_module(f"evisyn.report.figures.{module}"), function)(*arguments)
-
-
-def flow_chart(trial: Trial) -> Chart:
-    caption = "The flow of patients. Events are counted among those who were followed up."
-    return Chart("flow", caption, _drawing("trial_flow", "flow", trial))
-
-
 _MEASURES = {
     "risk_difference": "Difference in risk",
     "risk_ratio": "Risk ratio",
     "odds_ratio": "Odds ratio",
 }
+_INTERVALS = "Intervals are 95% and equal-tailed."
+
+
+def flow_chart(trial: Trial) -> Chart:
+    caption = "The flow of patients. Events are counted among those who were followed up."
+    return Chart("flow", caption, lambda: figures.trial_flow.flow(trial))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -254,18 +248,13 @@ class TrialResult(Result):
         }
 
     def terminal_tables(self) -> list[Table]:
-        names = [
-            "effects",
-            "probabilities",
-            "patient",
-            "life_expectancy",
-            "concerns",
-            "priors",
-            "missing",
+        names = ["effects", "probabilities", "patient", "life_expectancy"]
+        names += ["concerns"] * (len(self.appraisal.concerns) > 1)
+        tables = [
+            _in_words(self.tables[name], self.trial) for name in (*names, "priors", "missing")
         ]
-        if len(self.appraisal.concerns) == 1:
-            names.remove("concerns")
-        return [self.tables[name] for name in names]
+        # Each arm's own figure is in the sentences, and would make these too wide.
+        return [replace(t, shown=[c for c in t.visible if not c.endswith(ARMS)]) for t in tables]
 
     def summary(self) -> list[str]:
         return sentences(self.trial, self.appraisal.estimates) + caveats(self.appraisal)
@@ -277,7 +266,7 @@ class TrialResult(Result):
         return Section(
             "Effects",
             [
-                Chart("effects", caption, _drawing("trial", "effects", self.trial, draws)),
+                Chart("effects", caption, lambda: figures.trial.effects(self.trial, draws)),
                 *(f"{ESTIMANDS[e]} ({e}) is {MEANINGS[e]}." for e in fits),
                 *(tables[name] for name in ("effects", "probabilities", "risks")),
             ],
@@ -286,22 +275,24 @@ class TrialResult(Result):
     def _sensitivity_section(self) -> Section:
         appraisal, tables = self.appraisal, self.tables
         parts: list[Chart | Table] = []
+
+        def forest(rows: Sequence[Row], column: str) -> Figure:
+            return figures.trial.forest(self.trial, rows, column)
+
         for name, column, rows in (
             ("concerns", "concern", appraisal.concerns),
             ("priors", "prior", appraisal.priors),
         ):
             if len(rows) > 1:
                 caption = f"{tables[name].title}: means and 95% intervals."
-                draw = _drawing("trial", "forest", self.trial, rows, column)
-                parts += [Chart(name, caption, draw), tables[name]]
-        if appraisal.tipping:
+                parts += [Chart(name, caption, partial(forest, rows, column)), tables[name]]
+        if grid := appraisal.tipping:
             caption = (
                 "The probability of benefit by intention to treat, if those lost differed from "
                 "those followed up. The cross marks no difference. Priors on the risks are uniform "
-                f"here; the Monte Carlo error is at most {appraisal.tipping.mcse.max():.1g}."
+                f"here; the Monte Carlo error is at most {grid.mcse.max():.1g}."
             )
-            draw = _drawing("trial", "tipping", self.trial, appraisal.tipping)
-            parts.append(Chart("tipping", caption, draw))
+            parts.append(Chart("tipping", caption, lambda: figures.trial.tipping(self.trial, grid)))
         return Section("What could change the answer", [*parts, tables["missing"]])
 
     def sections(self) -> list[Section]:
@@ -320,23 +311,21 @@ class TrialResult(Result):
             Section("What the trial can and cannot tell", [tables["parameters"], tables["models"]]),
             Section("The models", [*listings, Listing("The trial file", trial.to_toml())]),
         ]
-        return [_in_words(section, self.trial) for section in sections]
+        return [
+            replace(s, parts=[_in_words(p, trial) if isinstance(p, Table) else p for p in s.parts])
+            for s in sections
+        ]
 
 
-def _in_words(section: Section, trial: Trial) -> Section:
+def _in_words(table: Table, trial: Trial) -> Table:
     """Tables hold keys for scripts, such as `itt`. People see what they stand for."""
     words = {
         "estimand": ESTIMANDS,
         "measure": _MEASURES,
         "arm": {key: trial.arm(key).name for key in ARMS},
     }
-
-    def worded(table: Table) -> Table:
-        rows = [
-            {**row, **{c: words[c].get(row[c], row[c]) for c in words if c in row}}
-            for row in table.rows
-        ]
-        return replace(table, rows=rows)
-
-    parts = [worded(part) if isinstance(part, Table) else part for part in section.parts]
-    return replace(section, parts=parts)
+    rows = [
+        {**row, **{c: words[c].get(row[c], row[c]) for c in words if c in row}}
+        for row in table.rows
+    ]
+    return replace(table, rows=rows)

@@ -152,10 +152,8 @@ def _implausible(trial: Trial) -> list[str]:
             "the life expectancy and the recommendation."
         )
     for key in ARMS:
-        errors, whole = (
-            trial.arm(key).misclassification or trial.misclassification,
-            arm_cohorts(trial, key)[0],
-        )
+        errors = trial.arm(key).misclassification or trial.misclassification
+        whole = arm_cohorts(trial, key)[0]
         if errors is None:
             continue
         rate = (whole.events or 0) / (whole.followed or 1)

@@ -284,7 +284,8 @@ class _Builder:
             f"odds ratio of {self.trial.outcome}, lost versus followed, in {self.whole[key].name}"
         )
         belief = self.trial.arm(key).odds_ratio_if_lost or 1
-        return rate, *self._ratios((f"log_imor_{key}", label, "study", belief))  # type: ignore[return-value]
+        [log_ratio] = self._ratios((f"log_imor_{key}", label, "study", belief))
+        return rate, log_ratio
 
     @staticmethod
     def _followed(cohort: Cohort) -> Cohort:

@@ -11,6 +11,7 @@ from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram, Node
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
 from evisyn.examples import locate
+from evisyn.formats.text import digest
 from evisyn.formats.trial_file import Trial
 
 if TYPE_CHECKING:
@@ -79,7 +80,6 @@ def diagram_analysis(diagram: Diagram) -> Analysis:
 def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
     """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
     from evisyn.formats.analysis_file import AnalysisFile
-    from evisyn.formats.text import digest
 
     given = trial if isinstance(trial, Trial) else read_trial(trial)
     require_estimand(given, estimand)

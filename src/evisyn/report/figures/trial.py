@@ -9,6 +9,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
 from evisyn.arrays import Floats
+from evisyn.designs.trial.outputs import benefit_sign
 from evisyn.designs.trial.sensitivity import TippingMap
 from evisyn.formats.trial_file import Trial
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, new_figure, short
@@ -40,8 +41,10 @@ def effects(trial: Trial, draws: Mapping[str, Floats]) -> Figure:
         first, lower, median, upper, last = np.quantile(points, [1e-4, 0.025, 0.5, 0.975, 1 - 1e-4])
         counts, edges = np.histogram(points, 160, (first, last))
         x, height = (edges[1:] + edges[:-1]) / 2, np.convolve(counts, kernel, "same")
-        top, helps = 0.72 * height / height.max() - row, (x > 0) == trial.outcome_is_good
-        for where, colour, label in ((helps, BLUE, "benefit"), (~helps, ORANGE, "harm")):
+        through_zero = np.union1d(x, np.clip(0, x[0], x[-1]))
+        x, top = through_zero, np.interp(through_zero, x, 0.72 * height / height.max() - row)
+        gain = benefit_sign(trial) * x
+        for where, colour, label in ((gain >= 0, BLUE, "benefit"), (gain <= 0, ORANGE, "harm")):
             name = None if row else label
             axes.fill_between(
                 x, -row, top, where.tolist(), color=colour, alpha=0.5, lw=0, label=name
