@@ -94,7 +94,7 @@ def finding(network: Network, name: str, value: Any) -> Finding:
         return Finding(node, states[possible[0]], weights / weights.max(), int(possible[0]))
     if node in network.decisions:
         raise InputError(f"{name} is a decision, so it must be set to one of its states.")
-    return Finding(node, f"({' '.join(f'{w:g}' for w in weights)})", weights / weights.max())
+    return Finding(node, f"({' '.join(f'{w:.10g}' for w in weights)})", weights / weights.max())
 
 
 def _weights(network: Network, node: int, value: Any) -> Floats | None:

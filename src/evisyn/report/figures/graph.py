@@ -22,7 +22,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "derived": {"facecolor": "white", "edgecolor": GREY, "linestyle": "--"},
     "target": {"facecolor": "#d5e9f5", "edgecolor": BLUE},
     "source": {"facecolor": "#e3e6ea", "edgecolor": INK},
-    "source in conflict": {"facecolor": "#f8d5bd", "edgecolor": RED, "hatch": None},
+    "source in conflict": {"facecolor": "#f8d5bd", "edgecolor": RED},
 }
 _ROW_INCHES, _CHARACTER_INCHES = 0.27, 0.062
 

@@ -33,7 +33,10 @@ function keepForm() {
 }
 
 async function watch() {
-  const reply = await ask("status", view());
+  const reply = await ask("status", view()).catch((error) => {
+    if (error instanceof Problem) showStage("The analysis was interrupted.");
+    throw error;
+  });
   if (reply.status === "forgotten") return run(state.asked);
   if (!byId("findings").hasChildNodes()) byId("findings").innerHTML = reply.findings;
   markOutdated();
