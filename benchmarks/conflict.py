@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from commands import command
 from scipy.special import expit
 
 import evisyn
@@ -47,22 +48,37 @@ def _beside_jags(case: str, text: str, data: dict) -> dict:
         files[1].write_text(json.dumps(data))
         command = ["Rscript", Path(__file__).with_name("conflict_jags.R"), *files]
         seconds = float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
-    return row | {"peer": "JAGS, one refit a source", "peer_seconds": seconds}
+    return row | {"peer": "JAGS (base), one refit a source", "peer_seconds": seconds}
+
+
+def _command_row(example: str) -> dict:
+    with TemporaryDirectory() as folder:
+        _, seconds, memory = command("conflict", example, "--out", Path(folder, "report.html"))
+    case = f"`evisyn conflict {example} --out report.html`"
+    return {"case": case, "evisyn": seconds, "clock": "wall", "note": f"{memory:.0f} MB"}
 
 
 def run(quick: bool) -> list[dict]:
     evisyn.conflict("example:exchangeable", nodes="theta[1]")  # Imports.
     hiv = evisyn.load("example:hiv-pregnancy")
     counts = {name: hiv.model.data[hiv.model.nodes(name)].tolist() for name in ("y", "n", "flat")}
-    size = 30 if quick else 200
+    # JAGS's time grows with the square of the number of centres.
+    few, many = (30, 30) if quick else (50, 120)
     rows = [
         _beside_jags("HIV in pregnancy: each source predicted", hiv.text, counts),
-        _beside_jags(f"{size} centres: each source predicted", CENTRES, centres(size)),
-        _row("Five groups: every check", "example:exchangeable-20"),
-        _row(f"{size} centres: every check", CENTRES, centres(size)),
+        _beside_jags(f"{few} centres: each source predicted", CENTRES, centres(few)),
+        _row(f"{many} centres: every check", CENTRES, centres(many)),
+        _command_row("example:exchangeable-20"),
     ]
     if not quick:
-        rows.append(_row("Influenza: every check", "example:influenza"))
+        band = _row(
+            "Influenza: one source predicted",
+            "example:influenza",
+            method="source",
+            nodes="y_icu[2]",
+        )
+        band["note"] = "the main fit and one refit; every check takes 51 such refits"
+        rows += [band, _command_row("example:hiv")]
     return rows
 
 

@@ -92,12 +92,12 @@ def _whole_fit(table: Path, trials: int, target: str) -> dict:
         "note": f"effective size {ess:,.0f}; CPU {cpu:.1f} s",
     }
     if shutil.which("Rscript"):
-        # A short run and a longer one give the cost of starting and of each effective draw.
-        length, times = 6000 if trials < 100 else 2500, {}
+        # The time spent sampling is scaled to our effective size, and the rest is not.
+        length, times = 6000 if trials < 100 else 2000, {}
         for module in MODULES:
-            _, *fixed = _jags(table, "random", module, "fit", 20)
             output, *total = _jags(table, "random", module, "fit", length)
-            times[module] = fixed + np.subtract(total, fixed) * ess / float(output)
+            sampling, reached = map(float, output.split())
+            times[module] = np.add(total, sampling * (ess / reached - 1))
         best = min(times, key=lambda module: times[module][0])
         row |= {"peer": f"Rscript with rjags ({best})", "peer_seconds": float(times[best][0])}
         row["note"] += f" against {times[best][1]:.1f} s; JAGS is scaled from {length:,} iterations"

@@ -51,9 +51,11 @@ draw <- function(model, nodes, count) {
 cpu <- function() sum(proc.time()[1:2])
 
 if (arguments[4] == "fit") {
-  draws <- draw(start(arms), c("d", if (random) "tau"), as.integer(arguments[5]))[, -1]
+  model <- start(arms)
+  warm <- cpu()
+  draws <- draw(model, c("d", if (random) "tau"), as.integer(arguments[5]))[, -1]
   shown <- summary(mcmc(draws))
-  cat(min(effectiveSize(draws)), "\n")
+  cat(cpu() - warm, min(effectiveSize(draws)), "\n")
 } else {
   pairs <- read.csv(arguments[5], colClasses = "character")
   for (row in seq_len(nrow(pairs))) {

@@ -19,7 +19,7 @@ from evisyn.inference.nuts import DEFAULT_DRAWS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import MAX_DRAWS, Settings, run_tasks
-from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, mean_chance, tail_area
+from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, mean_chance, rarer_sign, tail_area
 
 _MIN_ESS = 1000
 
@@ -173,6 +173,6 @@ def _tail(difference: Floats, posterior: Posterior) -> TailArea:
     if weights is None:
         return tail_area(difference, chains)
     # Reweighted draws are sent to both sides of 0, so they measure a p far below 1 / draws.
-    sides = (mean_chance(1.0 * (side * difference > 0), chains, weights) for side in (1, -1))
-    p, error = min(sides).doubled()
+    beyond = difference * rarer_sign(difference, weights) > 0
+    p, error = mean_chance(1.0 * beyond, chains, weights).doubled()
     return TailArea(p, error) if p > SMALLEST_P else TailArea(SMALLEST_P, SMALLEST_P)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,8 +40,17 @@ class Partition:
         return model.drop(*model.names(np.flatnonzero(left)))
 
 
+@lru_cache(maxsize=1)
+def _members(model: Model) -> tuple[list[str], Ints, Ints]:
+    """The sources' names, all their nodes, and the source of each. A plan asks for every node."""
+    nodes = [source.nodes for source in model.sources.values()]
+    owners = np.repeat(np.arange(len(nodes)), [len(part) for part in nodes])
+    return list(model.sources), np.concatenate(nodes), owners
+
+
 def _sources_with(model: Model, chosen: Bools) -> tuple[str, ...]:
-    return tuple(name for name, source in model.sources.items() if chosen[source.nodes].any())
+    names, nodes, owners = _members(model)
+    return tuple(names[index] for index in np.unique(owners[chosen[nodes]]))
 
 
 def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:

@@ -22,7 +22,7 @@ from evisyn.questions.conflict.checks import (
 )
 from evisyn.questions.conflict.joint import Metric, on_link_scale
 from evisyn.questions.conflict.partition import refuse_likelihood_tricks
-from evisyn.questions.conflict.tails import TailArea, mean_chance
+from evisyn.questions.conflict.tails import TailArea, mean_chance, rarer_sign
 
 _MIN_VALID_DRAWS = 50
 _MAX_NUMBERS = 8_000_000
@@ -94,7 +94,8 @@ def _checked(
         notes.append(f"Checked with {own} fitted to it.")
     tail = metric.two_part_tail(linked, linked_observed[:, 0], chains, weights)
     if len(nodes) == 1:
-        tail = _exact_tail(without, draws, nodes, rng) or tail
+        high = rarer_sign(replicates[0] - observed[0], weights) > 0
+        tail = _exact_tail(without, draws, nodes, high, rng) or tail
 
     gaps = ((linked_observed - metric.centre) / metric.scale)[:, 0]
     worst = int(np.abs(gaps).argmax())
@@ -170,9 +171,12 @@ def _own_vague_parameters(
 
 
 def _exact_tail(
-    without: Posterior, draws: Draws, node: Ints, rng: np.random.Generator
+    without: Posterior, draws: Draws, node: Ints, high: bool, rng: np.random.Generator
 ) -> TailArea | None:
-    """The mid-p of one number, from its distribution function rather than from replicates."""
+    """The mid-p of one number, from its distribution function rather than from replicates.
+
+    `high` says in which tail it lies, since only that one is worked out to full precision.
+    """
     model = without.model
     (relation,) = model.stochastic_rows(model.mask(node))
     if relation.truncated or relation.family.cdf is None or relation.family.ccdf is None:
@@ -181,14 +185,18 @@ def _exact_tail(
     repeats = _REPEATS if simulated.any() else 1
     draws = draws.only(vague.above(model, node)).take(np.tile(np.arange(draws.count), repeats))
     args = (Ref(relation.target), *relation.args)
-    terms = [Density(relation.distribution, args, kind) for kind in ("cdf", "ccdf", "density")]
+    terms = (
+        Density(relation.distribution, args, "ccdf" if high else "cdf"),
+        Density(relation.distribution, args, "density"),
+    )
     logs = evaluate_expression(model, draws, call("c", *terms), 1, simulating(rng))[0].T
     with np.errstate(all="ignore"):
-        below, beyond, mass = np.exp(logs).reshape(3, repeats, -1)
-        tied = mass / 2 if relation.family.discrete else 0
-        valid = (~np.isnan(below)).sum(axis=0)
-        sides = [np.nansum(side, axis=0) / valid for side in (below - tied, beyond + tied)]
+        side, mass = np.exp(logs).reshape(2, repeats, -1)
+        if relation.family.discrete:
+            side += mass / 2 if high else -mass / 2
+        valid = (~np.isnan(side)).sum(axis=0)
+        chances = np.nansum(side, axis=0) / valid
     weights = valid * (1 if without.weights is None else without.weights)
-    tail = min(mean_chance(side, without.chains, weights) for side in sides).doubled()
+    tail = mean_chance(chances, without.chains, weights).doubled()
     # Far out, the average rests on a few draws and tends to be too small.
     return tail if tail.mcse < tail.p / 3 and tail.p > 1e-300 else None

@@ -17,7 +17,8 @@ class TailArea(NamedTuple):
     mcse: float
 
     def doubled(self) -> "TailArea":
-        return TailArea(min(2 * self.p, 1.0), 2 * self.mcse)
+        """Twice the smaller of this tail and the other."""
+        return TailArea(2 * min(self.p, 1 - self.p), 2 * self.mcse)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -70,7 +71,11 @@ def tail_area(difference: Floats, chains: int = 1, weights: Floats | None = None
 
     The draws are laid out chain after chain, and the error allows for their autocorrelation.
     """
-    return min(upper_tail(side * difference, 0, chains, weights) for side in (1, -1)).doubled()
+    return upper_tail(difference * rarer_sign(difference, weights), 0, chains, weights).doubled()
+
+
+def rarer_sign(values: Floats, weights: Floats | None) -> int:
+    return 1 if np.average(np.sign(np.nan_to_num(values)), weights=weights) <= 0 else -1
 
 
 def weighted_quantiles(values: Floats, levels: Sequence[float], weights: Floats | None) -> Floats:
