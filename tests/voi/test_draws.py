@@ -197,6 +197,13 @@ def test_resampled_copies_are_not_new_draws():
     assert result.evppi["value"].sum() < 20 / 500
 
 
+def test_discrete_draws_that_coincide_are_not_copies():
+    x = np.random.default_rng(0).integers(2, size=(10_000, 8))
+    [evpi] = evisyn.voi({"x": x, "y": x.sum(axis=1)}, targets="y").evpi.itertuples()
+    # A binomial of 8 fair trials has variance 2 and fourth central moment 11.
+    assert evpi.se == pytest.approx(np.sqrt((11 - 4) / 10_000), rel=0.3)
+
+
 def test_saved_draws_read_back(tmp_path):
     text = """model { for (i in 1:2) { for (j in 2:3) { P[i, j] ~ dnorm(0, 1) } }
         y <- P[1, 3] + 2 * P[2, 2] }"""

@@ -190,14 +190,16 @@ def _from_table(table: UserTable) -> DrawsTable:
         return _from_long_table(table)
     if ".log_weight" in table.columns:
         raise InputError("these draws are weighted. Resample them first.", Place(table.file))
-    rows, chains = np.arange(len(table)), 1
+    first, chains = 0, 1
     names = {name: name for name in table.columns}
     if _is_stan(table):
         names = {samplers.cmdstan_name(name): name for name in table.columns}
-        rows = rows[samplers.cmdstan_first_draw(table.file, table.columns) :]
+        first = samplers.cmdstan_first_draw(table.file, table.columns)
+    rows: Ints | slice = slice(first, None)
+    count = max(len(table) - first, 0)
     if (chain := table.find(".chain")) is not None:
         labels = _labels(table, chain)[rows]
-        rows, lengths = rows[np.argsort(labels, kind="stable")], np.bincount(labels)
+        rows, lengths = first + np.argsort(labels, kind="stable"), np.bincount(labels)
         chains = len(lengths) if lengths.min() == lengths.max() else 1
     incidental = {
         name
@@ -210,11 +212,11 @@ def _from_table(table: UserTable) -> DrawsTable:
     if len(table) * len(columns) <= _CELLS_KEPT:
         columns = {name: cache(column) for name, column in columns.items()}
     numbering = _numbering(table, incidental)
-    found = DrawsTable(table.file, columns, len(rows), chains, frozenset(incidental))
+    found = DrawsTable(table.file, columns, count, chains, frozenset(incidental))
     return found if numbering is None else replace(found, numbering=numbering[rows])
 
 
-def _numbers(table: UserTable, column: str, rows: Ints) -> Floats:
+def _numbers(table: UserTable, column: str, rows: Ints | slice) -> Floats:
     return table.numbers(column)[rows]
 
 

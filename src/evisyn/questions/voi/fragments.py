@@ -122,7 +122,7 @@ class Fragment(Design):
         if not new.any():
             raise InputError("its model has no data. Write them with ~, as in y ~ dbin(p, n).")
         relations = list(model.stochastic_rows(new))
-        parents = np.concatenate([relation.parents.ravel() for relation in relations])
+        parents = model.parents(np.flatnonzero(new))
         sizes = [r.nodes.ravel() for s in relations if _is_sized(s) for r in refs(s.args[1])]
         hidden = model.ancestors(model.mask(parents))
         for node in np.flatnonzero(model.descendants(new) & ~model.stochastic & ~hidden)[:1]:

@@ -36,7 +36,7 @@ class MoreData(Design):
             sizes = refs(relation.args[1]) if relation.distribution in ("dbin", "dmulti") else ()
             if not all(model.constant[size.nodes].all() for size in sizes):
                 raise InputError("its size is unknown, so it cannot be scaled. Write a model.")
-        parents = np.unique(np.concatenate([r.parents.ravel() for r in self.relations]))
+        parents = np.unique(model.parents(np.flatnonzero(own)))
         parents = parents[~model.constant[parents]]
         if not len(parents):
             raise InputError(f"{entry.source} depends on nothing uncertain.")
@@ -63,7 +63,7 @@ class MoreData(Design):
                 totals[relation] = len(relation.target)
                 continue
             read = [ref.nodes for ref in refs(relation.args[1])]
-            sizes = self._arguments(relation, self.parents.take(slice(1)))[1][:, 0]
+            sizes = self.model.known(relation.args[1], len(relation.target))
             for row, size in enumerate(sizes):
                 nodes = [node for each in read for node in each[row % len(each)].ravel()]
                 if not own[nodes].any():

@@ -28,7 +28,7 @@ class TableQuantities(Quantities):
             map(_is_sorted, _readable([*self._own(), *self.computed.columns.values(), *derived]))
         ):
             self._reorder(rng.permutation(self.count))
-        if (order := _copies_together(self._own(), rng)) is not None:
+        if (order := _copies_together(self._own(), self.count, rng)) is not None:
             self._reorder(order)
 
     def _own(self) -> list[Column]:
@@ -78,22 +78,21 @@ def _is_sorted(values: Floats) -> bool:
     return bool(np.count_nonzero(steps) >= 20 and (steps.min() >= 0 or steps.max() <= 0))
 
 
-def _copies_together(columns: Sequence[Column], rng: np.random.Generator) -> Ints | None:
+def _copies_together(
+    columns: Sequence[Column], count: int, rng: np.random.Generator
+) -> Ints | None:
     """An order for draws that were resampled, whose scattered copies would pass for new draws."""
-    rows: Ints = np.zeros(1, dtype=int)
-    distinct = []
-    for values in _readable(columns):
-        levels = np.unique(values)
-        # A sampler that stays put repeats its draws too, but side by side.
-        if len(levels) > 0.95 * (1 + np.count_nonzero(np.diff(values))) > MIN_DRAWS:
-            return None
-        if len(levels) > 1:
-            distinct.append(len(levels))
-            rows = np.unique(rows * len(levels) + levels.searchsorted(values), return_inverse=True)[
-                1
-            ]
-    count = int(rows.max()) + 1
-    # Discrete draws coincide by chance, but then most columns have far fewer values than rows.
-    if count < MIN_DRAWS or np.median(distinct) < 0.5 * count or count > 0.95 * len(rows):
+    # Only equal rows have equal sums, since no ratio of these weights is a fraction.
+    sums = np.zeros(count)
+    for number, values in enumerate(_readable(columns)):
+        sums += values / (np.abs(values).max() or 1) * np.exp(1 / (number + 2))
+    distinct = len(np.unique(sums))
+    # A sampler that stays put repeats its draws too, but side by side.
+    if not MIN_DRAWS <= distinct < 0.95 * np.count_nonzero(np.diff(sums)):
         return None
-    return np.argsort(rng.permutation(count)[rows], kind="stable")
+    # Discrete draws coincide by chance, but then most columns have far fewer values than rows.
+    levels = [len(np.unique(values)) for values in _readable(columns)]
+    if np.median([number for number in levels if number > 1]) < distinct / 2:
+        return None
+    rows = np.unique(sums, return_inverse=True)[1]
+    return np.argsort(rng.permutation(distinct)[rows], kind="stable")
