@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import assert_close
+from scipy.special import ndtr
 
 import evisyn
 from evisyn.errors import SamplingError
@@ -65,6 +66,57 @@ def test_an_omission_that_opens_a_second_mode_is_not_reported_as_harmless():
     robust = evisyn.fit(text, {"y": [0, 0.1, -0.1, 6, 6.1]}).sample
     with pytest.raises(SamplingError, match="several modes"):
         altered_posterior(robust, robust.model.drop("y[1]"), Settings())
+
+
+def test_a_source_that_hides_a_mirror_image_is_not_reweighted():
+    text = "model { a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 100); z ~ dnorm(a, 1) }"
+    signed = evisyn.fit(text, {"y": 4, "z": 2}).sample
+    with pytest.raises(SamplingError, match="several modes"):
+        altered_posterior(signed, signed.model.drop("z"), Settings())
+
+
+def test_a_freed_parameter_is_integrated_only_within_its_limits():
+    text = """model {
+      a[1] ~ dnorm(0, 1) I(, a[2]); a[2] ~ dnorm(0, 1) I(a[1], a[3]); a[3] ~ dnorm(0, 1) I(a[2], )
+      for (k in 1:3) { y[k] ~ dnorm(a[k], 1) }
+    }"""
+    ordered = evisyn.fit(text, {"y": [0.5, -0.2, 1]}, draws=8000).sample
+    posterior = altered_posterior(ordered, ordered.model.drop("y[3]"), Settings())
+    low, middle = np.meshgrid(*[np.linspace(-6, 6, 601)] * 2)
+    squares = low**2 + middle**2 + (low - 0.5) ** 2 + (middle + 0.2) ** 2
+    density = np.exp(-squares / 2) * ndtr(-middle) * np.heaviside(middle - low, 0.5)
+    values = posterior.values(ordered.model.nodes("a[2]"))
+    truth = np.average(middle, weights=density)
+    assert posterior.method == "reweighted"
+    assert_close(posterior.mean(values)[0], truth, posterior.mcse(values)[0])
+
+
+def test_a_small_refit_reaches_an_arm_that_its_proposals_miss():
+    """Without y, only the product is known, so the posterior of p runs thinly out to 1."""
+    text = """model {
+      p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p * q, 100); y ~ dbin(p, 400); z ~ dbin(q, 8)
+    }"""
+    both = evisyn.fit(text, {"x": 30, "y": 200, "z": 5}, draws=40_000).sample
+    posterior = altered_posterior(both, both.model.drop("y"), Settings())
+    assert posterior.diagnostics.iterations < posterior.draws.count
+    p, q = np.meshgrid(*[(np.arange(1000) + 0.5) / 1000] * 2)
+    density = (p * q) ** 30 * (1 - p * q) ** 70 * q**5 * (1 - q) ** 3
+    drawn = posterior.values(both.model.nodes("p"))
+    for summary in (lambda x: x, lambda x: x**2, lambda x: 1.0 * (x > 0.95)):
+        truth = np.average(summary(p), weights=density)
+        assert_close(posterior.mean(summary(drawn))[0], truth, posterior.mcse(summary(drawn))[0])
+
+
+def test_only_the_part_that_a_source_bears_on_is_refitted():
+    text = """model { for (k in 1:2) {
+      a[k] ~ dt(0, 0.01, 1e7); y[k] ~ dnorm(a[k], 100); z[k] ~ dnorm(a[k], 1)
+    } }"""
+    strata = evisyn.fit(text, {"y": [1, 2], "z": [3, 4]}).sample
+    posterior = altered_posterior(strata, strata.model.drop("y[1]"), Settings())
+    a = strata.model.nodes("a")
+    values = posterior.values(a)
+    assert_close(posterior.mean(values)[0], 3 / 1.01, posterior.mcse(values)[0])
+    np.testing.assert_array_equal(values[1], strata.values(a)[1])
 
 
 def test_alterations_leave_the_model_as_it_was(fitted):

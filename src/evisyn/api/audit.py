@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evisyn.api.common import Names, announced, as_names
-from evisyn.api.conflict import source_conflicts
+from evisyn.api.conflict_model import source_conflicts
 from evisyn.api.explain_model import explain_result
 from evisyn.api.fit import Fittable, analysis_of, fit_result, posterior_of
 from evisyn.api.voi import voi_result

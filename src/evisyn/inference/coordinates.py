@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import Place
 from evisyn.inference.centring import Centring
 from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
-from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
-from evisyn.model.expressions import Const, Expr, Ref, number, parents
+from evisyn.model.evaluator import Draws, evaluate, readers
+from evisyn.model.expressions import Const, Expr, Ref, number, parents, refs
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
+from evisyn.model.values import value_of
 
 REWRITTEN = Place("change of variables")
 
@@ -102,35 +102,56 @@ class SamplingForm:
 
     def unconstrain(self, draws: Draws) -> Floats:
         """Stan's unconstrained vectors, of shape (size, draws), for draws of the original nodes."""
-        parts = [
-            evaluate_expression(self.original, draws, block.inverse, len(block.nodes))
-            for block in self.blocks
-        ]
-        return self.to_free(
-            np.vstack([np.moveaxis(x, 1, -1).reshape(-1, draws.count) for x in parts])
-        )
+        wanted = np.concatenate([ref.nodes.ravel() for b in self.blocks for ref in refs(b.inverse)])
+        values = np.empty((len(self.nodes), draws.count))
+        for chunk, read in readers(self.original, draws, wanted):
+            with np.errstate(all="ignore"):
+                parts = [np.moveaxis(value_of(b.inverse, read), 1, -1) for b in self.blocks]
+            values[:, chunk] = np.vstack([part.reshape(-1, part.shape[-1]) for part in parts])
+        return self.to_free(values)
+
+    @cached_property
+    def _limited(self) -> tuple[Ints, Ints, Ints]:
+        """The coordinates that have both bounds, only a lower one, and only an upper one."""
+        lower, upper = (np.isfinite(end[:, 0]) for end in self.bounds)
+        both = lower & upper
+        return np.flatnonzero(both), np.flatnonzero(lower ^ both), np.flatnonzero(upper ^ both)
 
     def to_free(self, values: Floats) -> Floats:
-        lower, upper = self.bounds
-        above = np.log(np.where(np.isfinite(lower), np.maximum(values - lower, 1e-300), 1))
-        below = np.log(np.where(np.isfinite(upper), np.maximum(upper - values, 1e-300), 1))
-        return np.where(
-            np.isfinite(lower), above - below, np.where(np.isfinite(upper), below, values)
-        )
+        def log_gap(high: Floats, low: Floats) -> Floats:
+            return np.asarray(np.log(np.maximum(high - low, 1e-300)))
+
+        (lower, upper), (both, above, below) = self.bounds, self._limited
+        free = values.astype(float)
+        free[both] = log_gap(values[both], lower[both]) - log_gap(upper[both], values[both])
+        free[above] = log_gap(values[above], lower[above])
+        free[below] = log_gap(upper[below], values[below])
+        return free
 
     def from_free(self, free: Floats) -> Floats:
-        lower, upper = self.bounds
+        (lower, upper), (both, above, below) = self.bounds, self._limited
+        values = free.copy()
         with np.errstate(all="ignore"):
-            one_sided = np.where(np.isfinite(lower), lower + np.exp(free), upper - np.exp(free))
-            bounded = np.where(
-                np.isfinite(upper - lower), lower + (upper - lower) * expit(free), one_sided
-            )
-        return np.where(np.isfinite(lower) | np.isfinite(upper), bounded, free)
+            values[both] = lower[both] + (upper[both] - lower[both]) / (1 + np.exp(-free[both]))
+            values[above] = lower[above] + np.exp(free[above])
+            values[below] = upper[below] - np.exp(free[below])
+        return values
+
+    def log_jacobian(self, free: Floats) -> Floats:
+        """Of `from_free` at each point, up to a constant."""
+        both, above, below = self._limited
+        size = np.abs(free[both])
+        logistic = -(size + 2 * np.log1p(np.exp(-size))).sum(axis=0)
+        return np.asarray(logistic + free[above].sum(axis=0) + free[below].sum(axis=0))
 
     def original_draws(self, values: Floats) -> Draws:
         """The original parameters, given values of the sampled nodes of shape (size, draws)."""
         wanted = np.flatnonzero(self.original.parameters)
         return Draws(wanted, evaluate(self.model, Draws(self.nodes, values), wanted))
+
+    def draws_at(self, free: Floats) -> Draws:
+        """The original parameters at unconstrained points."""
+        return self.original_draws(self.from_free(free))
 
 
 @dataclass(frozen=True, eq=False)

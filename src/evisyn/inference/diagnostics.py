@@ -5,7 +5,6 @@ time and would cost more than the sampling; the tests hold these to ArviZ's valu
 """
 
 import numpy as np
-from scipy.special import ndtri
 
 from evisyn.arrays import Floats
 
@@ -23,6 +22,9 @@ def _split(x: Floats) -> Floats:
 
 def _normal_scores(x: Floats) -> Floats:
     """Normal quantiles of the pooled ranks, with ties sharing their mean rank."""
+    # SciPy is slow to import, and Monte Carlo errors do without it.
+    from scipy.special import ndtri
+
     flat = x.reshape(len(x), -1)
     size = flat.shape[1]
     order = np.argsort(flat, axis=1)

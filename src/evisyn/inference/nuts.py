@@ -3,54 +3,72 @@
 from dataclasses import replace
 from math import ceil
 
-import numpy as np
-
 from evisyn.errors import SamplingError
 from evisyn.inference import other_modes
 from evisyn.inference.conditionals import with_scalar_normals
-from evisyn.inference.posterior import Posterior
+from evisyn.inference.posterior import CHAINS, Diagnostics, Posterior
+from evisyn.inference.resampling import topped_up
 from evisyn.inference.run import Run
 from evisyn.inference.tasks import Settings
 from evisyn.inference.underflow import cut_off
-from evisyn.inference.warmup import CHAINS, Runner
+from evisyn.inference.warmup import Runner
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 
 DEFAULT_DRAWS = 4000
 _ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
 _MIN_JUDGED = 2000
+_MAX_RESAMPLED_SIZE, _RESAMPLED_DRAWS = 24, 8000
+_SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION = 250, 200, 16
 
 
 def sample_continuous(
-    model: Model, settings: Settings, start: Draws | None, budget: float
+    model: Model, settings: Settings, start: Draws | None, budget: float, *, may_resample: bool
 ) -> Posterior:
     """The posterior of a model that has parameters, all of them continuous."""
-    wanted = settings.draws or DEFAULT_DRAWS
-    seed = settings.for_task("predictions").seed
-    runner = Runner(model, settings)
-    if start is not None:
-        covered = model.mask(start.nodes[start.nodes < model.size])[model.parameters].all()
-        start = start.only(model.parameters) if covered else None
+    runner, found = Runner(model, settings), None
+    if may_resample and start is not None and len(start.nodes) <= _MAX_RESAMPLED_SIZE:
+        found = _resampled(runner, start)
+    run, draws, diagnostics = found or _in_full(runner, start, budget)
+    if lost := cut_off(model, draws):
+        problems = (*lost, *diagnostics.problems)
+        diagnostics = replace(diagnostics, problems=problems, notes=(), suspects=draws.nodes)
+    seed, program = settings.for_task("predictions").seed, run.tuning.engine.program
+    method = "sampled" if start is None else "refit"
+    return Posterior(model, draws, CHAINS, seed, method, diagnostics, None, program)
+
+
+def _resampled(runner: Runner, start: Draws) -> tuple[Run, Draws, Diagnostics] | None:
+    """A short run, topped up with proposals; or None at the first sign of trouble."""
+    tuning = runner.tuned_at_mode(start)
+    if tuning is None:
+        return None
+    wanted = runner.settings.draws or max(start.count, _RESAMPLED_DRAWS)
+    run = Run(runner, tuning, max(_SHORT_LENGTH, wanted // (_DRAWS_PER_ITERATION * CHAINS)), 1)
+    run.sample(budget=0, may_give_up=False)
+    if run.divergences or run.ess.min() < _SHORT_MIN_ESS:
+        return None
+    points = run.points()
+    modes = other_modes.search(tuning.form, tuning.engine, points, runner.rng)
+    draws = topped_up(tuning.form, points, max(wanted, DEFAULT_DRAWS), runner.rng)
+    if draws is None or any(mode.matters for mode in modes):
+        return None
+    found = Diagnostics(wanted / 2, iterations=points.shape[1], attempts=1, minor_modes=modes)
+    return run, draws.thinned(wanted), found
+
+
+def _in_full(runner: Runner, start: Draws | None, budget: float) -> tuple[Run, Draws, Diagnostics]:
     recent = runner.burn_in(start)
     # Only now, so that a bad precision matrix is refused as the user wrote it.
-    runner.model = with_scalar_normals(model)
-    length = ceil(max(wanted, _MIN_JUDGED) / CHAINS)
+    runner.model = with_scalar_normals(runner.model)
+    wanted = runner.settings.draws
+    length = ceil(max(wanted or DEFAULT_DRAWS, _MIN_JUDGED) / CHAINS)
     run = _with_retries(runner, recent, length, budget)
-    mode = run.missed_mode()
-    if mode is not None and mode.log_ratio > other_modes.DOMINATES:
-        run = _with_retries(runner, run.original_draws(mode.points), length, budget + runner.spent)
-        mode = run.missed_mode()
-    diagnostics = run.diagnostics() if mode is None else run.with_second(mode)
-    draws = run.draws
-    if lost := cut_off(model, draws):
-        diagnostics = replace(diagnostics, problems=(*lost, *diagnostics.problems))
-        diagnostics = replace(diagnostics, notes=(), suspects=draws.nodes)
-    if settings.draws is not None:
-        draws = draws.take(np.linspace(0, draws.count - 1, wanted).round().astype(int))
-    method = "sampled" if start is None else "refit"
-    return Posterior(
-        model, draws, CHAINS, seed, method, diagnostics, None, run.tuning.engine.program
-    )
+    modes = run.other_modes()
+    if modes and modes[0].dominates:
+        run = _with_retries(runner, modes[0].draws, length, budget + runner.spent)
+        modes = run.other_modes()
+    return run, run.draws.thinned(wanted) if wanted else run.draws, run.verdict(modes)
 
 
 def _with_retries(runner: Runner, recent: Draws, length: int, budget: float) -> Run:

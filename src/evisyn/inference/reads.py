@@ -10,9 +10,7 @@ from evisyn.model.graph import Model
 def count_reads(model: Model) -> Ints:
     """How often each node is read by an observation, a factor, or an unknown above one."""
     counted = np.flatnonzero(model.informed | model.observed)
-    read = [relation.parents.ravel() for relation in model.relations_of(counted)]
-    read += (parents((factor.log_value,), factor.rows).ravel() for factor in model.factors)
-    return np.bincount(np.concatenate([np.empty(0, dtype=int), *read]), minlength=model.size)
+    return np.bincount(model.parents(counted, model.factors), minlength=model.size)
 
 
 def reads_any(expr: Expr, rows: int, chosen: Bools) -> Bools:

@@ -9,9 +9,9 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats
 from evisyn.inference import other_modes
 from evisyn.inference.diagnostics import by_chain, convergence
-from evisyn.inference.posterior import Diagnostics
+from evisyn.inference.posterior import CHAINS, Diagnostics, OtherMode
 from evisyn.inference.walls import find_wall
-from evisyn.inference.warmup import CHAINS, Runner, Tuning
+from evisyn.inference.warmup import Runner, Tuning
 from evisyn.model.evaluator import Draws
 
 MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
@@ -111,15 +111,12 @@ class Run:
             self.wall = find_wall(self.tuning, points, self.runner.rng)
         return self.wall is None
 
-    def original_draws(self, points: Floats) -> Draws:
-        return self.tuning.form.original_draws(self.tuning.form.from_free(points))
-
-    def _points(self) -> Floats:
+    def points(self) -> Floats:
         return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
 
     def without_stragglers(self) -> Draws:
         """The draws, with the best chain in place of any that is stuck where there is no mass."""
-        points = by_chain(self._points(), CHAINS)
+        points = by_chain(self.points(), CHAINS)
         with np.errstate(all="ignore"):
             mass = self.log_density / self.iterations + np.log(points.std(axis=2)).sum(axis=0)
         # Ignoring correlations makes this rough, so only a huge gap counts.
@@ -127,19 +124,22 @@ class Run:
         length = points.shape[2]
         return self.draws.take((chains[:, None] * length + np.arange(length)).ravel())
 
-    def missed_mode(self) -> other_modes.Mode | None:
-        if len(self.tuning.positions) > other_modes.MAX_SIZE or not self.diagnostics().reliable:
-            return None
-        return other_modes.missed_mode(self.tuning, self._points(), self.runner.rng)
+    def other_modes(self) -> tuple[OtherMode, ...]:
+        if not self.diagnostics().reliable:
+            return ()
+        form, engine = self.tuning.form, self.tuning.engine
+        return other_modes.search(form, engine, self.points(), self.runner.rng)
 
-    def with_second(self, mode: other_modes.Mode) -> Diagnostics:
-        own, other = self.draws.values, self.original_draws(mode.points).values
+    def verdict(self, modes: tuple[OtherMode, ...]) -> Diagnostics:
+        if not modes or not modes[0].matters:
+            return replace(self.diagnostics(), minor_modes=modes)
+        own, other = self.draws.values, modes[0].draws.values
         here, there = np.median(own, axis=1), np.median(other, axis=1)
         most = int((np.abs(there - here) / own.std(axis=1)).argmax())
         problem = (
             f"The posterior has several modes. The draws lie around "
             f"{self.runner.model.name(self.draws.nodes[most])} = {here[most]:.3g}, but roughly "
-            f"{expit(mode.log_ratio):.0%} of the probability lies around {there[most]:.3g}. "
+            f"{expit(modes[0].log_ratio):.0%} of the probability lies around {there[most]:.3g}. "
             "Sources may conflict, or a constraint or prior is needed to tell the modes apart."
         )
         return replace(self.diagnostics(), problems=(problem,), suspects=self.draws.nodes)

@@ -3,17 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from evisyn.inference.conjugate import find_conjugate
 from evisyn.inference.cuts import refuse_cuts
 from evisyn.inference.discrete.fitting import sample_discrete
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.discrete.rounding import with_steps
 from evisyn.inference.nuts import DEFAULT_DRAWS, sample_continuous
-from evisyn.inference.posterior import Posterior
+from evisyn.inference.posterior import CHAINS, Posterior
 from evisyn.inference.tasks import Settings
-from evisyn.inference.warmup import CHAINS
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 
@@ -21,23 +18,31 @@ BUDGET_SECONDS = 60.0
 
 
 def sample(
-    model: Model, settings: Settings, *, start: Draws | None = None, budget: float = BUDGET_SECONDS
+    model: Model,
+    settings: Settings,
+    *,
+    start: Draws | None = None,
+    budget: float = BUDGET_SECONDS,
+    may_resample: bool = False,
 ) -> Posterior:
     """Fit a model. Check `diagnostics.reliable` on the result.
 
     `start` holds draws of the parameters, chain after chain, from a similar model. `budget` limits
     retries and extensions, in nominal seconds of work, so that results never depend on a clock.
+    `may_resample` lets a small model with a `start` get most of its draws from proposals.
     """
     refuse_cuts(model)
-    return _fit(model, settings, start, budget=budget)
+    return _fit(model, settings, start, budget=budget, may_resample=may_resample)
 
 
-def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float) -> Posterior:
+def _fit(
+    model: Model, settings: Settings, start: Draws | None, *, budget: float, may_resample: bool
+) -> Posterior:
     """Each method takes away some parameters, and comes back here for the rest."""
     if not model.parameters.any():
-        nothing = Draws(np.empty(0, dtype=int), np.empty((0, settings.draws or DEFAULT_DRAWS)))
+        nothing = Draws.of_nothing(settings.draws or DEFAULT_DRAWS)
         return Posterior(model, nothing, CHAINS, settings.for_task("predictions").seed, "simulated")
-    fit = partial(_fit, budget=budget)
+    fit = partial(_fit, budget=budget, may_resample=may_resample)
     conjugate = find_conjugate(model)
     if conjugate is not None:
         rest = fit(conjugate.rest(), settings, start)
@@ -46,5 +51,8 @@ def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float
         method = "sampled" if start is None else "refit"
         return replace(rest, model=model, draws=rest.draws.joined(exact), method=method)
     if discrete_parameters(model).any() or with_steps(model):
-        return sample_discrete(model, settings, start, fit)
-    return sample_continuous(model, settings, start, budget)
+        return sample_discrete(model, settings, start, partial(fit, may_resample=False))
+    if start is not None:
+        start = start.only(model.parameters)
+        start = start if len(start.nodes) == model.parameters.sum() else None
+    return sample_continuous(model, settings, start, budget, may_resample=may_resample)

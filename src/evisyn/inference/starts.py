@@ -44,7 +44,7 @@ def _centre(form: SamplingForm, inits: Mapping[str, Floats]) -> Floats:
         return np.where(whole, own, _typical(relation, read, draws))
 
     nodes = np.flatnonzero(model.parameters)
-    nothing = Draws(np.empty(0, dtype=int), np.empty((0, 1)))
+    nothing = Draws.of_nothing(1)
     with np.errstate(all="ignore"):
         centre = form.unconstrain(Draws(nodes, evaluate(model, nothing, nodes, fill)))[:, 0]
     # A value on the very edge of its range, such as a probability of 0, is moved just inside.
@@ -142,28 +142,23 @@ def _one_point(
     raise _explained(form, point, impossible[0])
 
 
-def _draws_at(form: SamplingForm, point: Floats) -> Draws:
-    return form.original_draws(form.from_free(point[:, None]))
-
-
 def impossible_nodes(form: SamplingForm, point: Floats) -> Ints:
     """The stochastic nodes whose density is 0, or undefined, at an unconstrained point."""
     model = form.original
     nodes = np.flatnonzero(model.parameters | model.observed)
-    densities = log_densities(model, _draws_at(form, point), nodes)[:, 0]
+    densities = log_densities(model, form.draws_at(point[:, None]), nodes)[:, 0]
     return nodes[np.isneginf(densities)]
 
 
 def _coordinates_above(form: SamplingForm, nodes: Ints) -> Bools:
-    read = [relation.parents.ravel() for relation in form.original.relations_of(nodes)]
-    above = form.model.ancestors(form.model.mask(np.concatenate([nodes, *read])))
+    above = form.model.ancestors(form.model.mask(np.append(nodes, form.original.parents(nodes))))
     return np.asarray(above[form.nodes])
 
 
 def _explained(form: SamplingForm, point: Floats, node: int) -> InputError:
     model: Model = form.original
     (relation,) = model.stochastic_rows(model.mask(np.array([node])))
-    draws = _draws_at(form, point)
+    draws = form.draws_at(point[:, None])
     args = ", ".join(
         f"{word} {show(evaluate_expression(model, draws, arg, 1)[0, 0])}"
         for word, arg in zip(relation.family.parameters, relation.args, strict=True)

@@ -83,7 +83,7 @@ def _is_likelihood_cliff(tuning: Tuning, good: Floats, bad: Floats) -> bool:
         return False
     # Their slope can throw a trajectory off before their value has fallen far.
     ends = np.column_stack([good, bad, bad + 1e-4 * (bad - good)])
-    draws = tuning.form.original_draws(tuning.form.from_free(ends))
+    draws = tuning.form.draws_at(ends)
     nodes = np.flatnonzero(model.parameters | model.observed)
     with np.errstate(all="ignore"):
         densities = log_densities(model, draws, nodes)

@@ -12,7 +12,9 @@ from scipy.special import ndtri
 from evisyn.arrays import Floats
 from evisyn.inference import metric
 from evisyn.inference.centring import choose_centring
+from evisyn.inference.climbing import climb
 from evisyn.inference.coordinates import SamplingForm, sampling_form
+from evisyn.inference.posterior import CHAINS
 from evisyn.inference.ridge import find_ridge
 from evisyn.inference.shear import sheared
 from evisyn.inference.stan.engine import Chains, Engine
@@ -23,9 +25,8 @@ from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 
-CHAINS = 4
 _PILOT_PER_CHAIN = 100
-_MAX_BURN_IN_STAGES = 20
+_MAX_BURN_IN_STAGES, _SETTLING = 20, 30
 _RIDGE_STAGES, _RIDGE_ACCEPTANCE = (60, 100), 0.88
 # Leapfrog steps an iteration above which a ridge is worth looking for.
 _LABOURED = 50
@@ -60,7 +61,7 @@ class Runner:
         self.may_flatten = True
         self.laboured = False
         self._centred = sampling_form(model)
-        self._form, self._engine = self._centred, Engine(lower(self._centred))
+        self._compiled: tuple[SamplingForm, Engine] | None = None
 
     def run(
         self, tuning: Tuning, iterations: int, *, acceptance: float | None = None, depth: int = 11
@@ -86,11 +87,9 @@ class Runner:
 
     def burn_in(self, start: Draws | None) -> Draws:
         """Move to where the posterior's mass lies, in the centred form. Returns recent draws."""
-        form, engine = self._form, self._engine
+        form, engine = self._centred, self._engine_for(self._centred)
         tuning = None if start is None else self._prepared(form, _spaced(start)).tuning(dense=False)
-        if tuning is None or not all(
-            tuning.engine.log_density(p)[0] > -np.inf for p in tuning.positions.T
-        ):
+        if tuning is None or not _all_possible(engine, tuning.positions):
             positions = starting_points(form, engine, CHAINS, self.rng)
             slopes = engine.gradients(positions)[:, :, None]
             tuning = Tuning(
@@ -117,12 +116,34 @@ class Runner:
         self.laboured = tuning.leapfrogs > min(_LABOURED, 0.8 * 2**depth)
         return tuning.form.original_draws(_flat(chains.values[:, :, 4:]))
 
+    def _centred_for(self, recent: Draws) -> SamplingForm:
+        centring = choose_centring(self.model, recent)
+        unchanged = centring is None and self._centred.original is self.model
+        return self._centred if unchanged else sampling_form(self.model, centring)
+
+    def _engine_for(self, form: SamplingForm) -> Engine:
+        if self._compiled is None or self._compiled[0] is not form:
+            self._compiled = form, Engine(lower(form))
+        return self._compiled[1]
+
     def _prepared(self, form: SamplingForm, recent: Draws) -> "_Pilot":
-        if form is not self._form:
-            self._form, self._engine = form, Engine(lower(form))
-        engine = self._engine
-        points = form.unconstrain(recent)
+        engine, points = self._engine_for(form), form.unconstrain(recent)
         return _Pilot(form, engine, points, engine.gradients(points))
+
+    def tuned_at_mode(self, near: Draws) -> Tuning | None:
+        """A short cut for a posterior that is close to normal, given draws from a similar one."""
+        near = _spaced(near)
+        form = self._centred_for(near)
+        engine, points = self._engine_for(form), form.unconstrain(near)
+        summit = climb(engine, points.mean(axis=1, keepdims=True), np.atleast_2d(np.cov(points)))
+        root = engine.normal_root_at(summit[:, 0], points.std(axis=1))
+        if root is None:
+            return None
+        positions = summit + root @ self.rng.standard_normal((len(summit), CHAINS))
+        if not _all_possible(engine, positions):
+            return None
+        tuning = Tuning(form, engine, positions, root @ root.T, step_size=0.5)
+        return self.run(tuning, _SETTLING, acceptance=0.8, depth=6)[0]
 
     def tune(
         self, recent: Draws, stages: tuple[int, ...], acceptance: float, *, dense: bool
@@ -132,9 +153,7 @@ class Runner:
         while pending:
             self.settings.progress("Warming up", 0.4 + 0.6 * done / (done + len(pending)))
             iterations, recent = pending.pop(0), _spaced(recent)
-            centring = choose_centring(self.model, recent)
-            unchanged = centring is None and self._centred.original is self.model
-            form = self._centred if unchanged else sampling_form(self.model, centring)
+            form = self._centred_for(recent)
             searching = self.may_flatten and self.laboured
             ridge = find_ridge(form, form.unconstrain(recent)) if searching else None
             if ridge is not None:
@@ -191,6 +210,10 @@ class _Pilot:
         matrix, gain = metric.dense(points, slopes)
         full = replace(plain, inverse_metric=matrix)
         return full if gain > 2 * full.step_microseconds / plain.step_microseconds else plain
+
+
+def _all_possible(engine: Engine, points: Floats) -> bool:
+    return bool((engine.log_densities(points)[0] > -np.inf).all())
 
 
 def _spaced(recent: Draws) -> Draws:

@@ -47,6 +47,10 @@ class Draws:
     def take(self, draws: Ints | slice) -> "Draws":
         return Draws(self.nodes, self.values[:, draws])
 
+    def thinned(self, count: int) -> "Draws":
+        """Evenly spaced draws, so that chains stay in order."""
+        return self.take(np.linspace(0, self.count - 1, count).round().astype(int))
+
     def only(self, chosen: Bools) -> "Draws":
         """The draws of the nodes in a mask."""
         rows = np.flatnonzero(self.nodes < len(chosen))

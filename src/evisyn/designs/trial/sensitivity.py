@@ -14,7 +14,7 @@ from evisyn.designs.trial.outputs import benefit_sign
 from evisyn.designs.trial.priors import read_number
 from evisyn.formats.trial_file import Arm, Lost, Priors, Trial
 from evisyn.inference.diagnostics import mcse_of_mean
-from evisyn.inference.independence import CHAINS
+from evisyn.inference.posterior import CHAINS
 from evisyn.inference.tasks import Settings
 
 HOPED_ODDS_RATIO = 0.7

@@ -4,6 +4,7 @@ An `Engine` serves one task: a shared `stanli.Model` silently corrupts draws.
 """
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,28 +40,34 @@ class Engine:
                 raise SamplingError(f"Stan could not build the model: {error}") from None
 
     @on_stan_thread
+    def log_densities(self, points: Floats) -> tuple[Floats, Floats]:
+        """With gradients, at unconstrained points (size, count). Where undefined, -inf and 0."""
+        values, slopes = np.full(points.shape[1], -np.inf), np.zeros(points.shape[::-1])
+        for index, point in enumerate(np.ascontiguousarray(points.T)):
+            with suppress(RuntimeError):
+                values[index], slopes[index] = self._model.log_prob_grad(point)
+        undefined = ~(np.isfinite(values) & np.isfinite(slopes).all(axis=1))
+        values[undefined], slopes[undefined] = -np.inf, 0
+        return values, slopes.T
+
     def log_density(self, point: Floats) -> tuple[float, Floats]:
-        """With its gradient, at an unconstrained point; minus infinity if either is undefined."""
-        try:
-            value, gradient = self._model.log_prob_grad(point)
-        except RuntimeError:
-            return -np.inf, np.zeros(len(point))
-        if not (np.isfinite(value) and np.isfinite(gradient).all()):
-            return -np.inf, np.zeros(len(point))
-        return value, gradient
+        values, slopes = self.log_densities(point[:, None])
+        return float(values[0]), slopes[:, 0]
 
-    @on_stan_thread
     def gradients(self, points: Floats) -> Floats:
-        """At points of shape (size, count)."""
-        return np.column_stack([self.log_density(point)[1] for point in points.T])
+        return self.log_densities(points)[1]
 
-    @on_stan_thread
-    def climb(self, start: Floats) -> Floats | None:
-        """The unconstrained point at which a short search uphill ends, unless it breaks down."""
+    def normal_root_at(self, summit: Floats, scales: Floats) -> Floats | None:
+        """A triangular root of the covariance that the curvature implies, if it is a summit."""
+        steps = 1e-4 * scales
+        slopes = self.gradients(np.column_stack([summit, summit[:, None] + np.diag(steps)]))
+        with np.errstate(all="ignore"):
+            curvature = (slopes[:, :1] - slopes[:, 1:]) / steps
         try:
-            return np.asarray(self._model.optimize(init=start, iter=200).unconstrained)
-        except RuntimeError:
+            root = np.linalg.inv(np.linalg.cholesky((curvature + curvature.T) / 2))
+        except np.linalg.LinAlgError:
             return None
+        return root.T if np.isfinite(root).all() else None
 
     def run(
         self,

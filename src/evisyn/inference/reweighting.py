@@ -1,0 +1,149 @@
+"""Importance weights that carry a fit's draws over to an altered model, and when to trust them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference import other_modes
+from evisyn.inference.centring import choose_centring
+from evisyn.inference.coordinates import sampling_form
+from evisyn.inference.density import log_joint
+from evisyn.inference.discrete.edges import rules_out_values
+from evisyn.inference.posterior import Diagnostics, OtherMode, Posterior
+from evisyn.inference.proposals import Proposal
+from evisyn.inference.psis import smoothed_weights
+from evisyn.inference.run import MAX_DIVERGENT_SHARE
+from evisyn.inference.tasks import Settings
+from evisyn.model.evaluator import Draws
+from evisyn.model.expressions import Const
+from evisyn.model.graph import Model
+
+# Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.
+MAX_PARETO_K = 0.4
+MIN_WEIGHT_EFFICIENCY = 0.25
+_NEARLY_NORMAL = 30
+_PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM = 7, 12, 8
+
+
+def changed_nodes(old: Model, new: Model) -> Bools | None:
+    """The nodes whose term in the density differs; None if the models differ in more than data."""
+    if new.relations is not old.relations or not np.array_equal(new.constant, old.constant):
+        return None
+    if (new.parameters & ~old.parameters).any():
+        return None
+    moved = np.nan_to_num(old.constant_values) != np.nan_to_num(new.constant_values)
+    changed = (new.weights != old.weights) | moved
+    if moved.any():
+        changed |= old.descendants(moved, stop=old.stochastic)
+    return np.asarray(changed & (old.observed | new.observed | new.parameters))
+
+
+def reweighted(
+    fitted: Posterior, model: Model, terms: Ints, settings: Settings
+) -> tuple[Posterior | None, float | None]:
+    """The posterior, if weights can give it, and their Pareto k. `terms` are the changed nodes."""
+    old, diagnostics = fitted.model, fitted.diagnostics
+    if not _within_reach(fitted, model):
+        return None, None
+    if rules_out_values(old, fitted.draws, terms[old.observed[terms] | old.parameters[terms]]):
+        return None, None
+    freed = np.flatnonzero(old.parameters & ~model.parameters)
+    modes = tuple(
+        _mode_after(fitted, model, np.union1d(terms, freed), mode)
+        for mode in diagnostics.minor_modes
+    )
+    if any(mode.matters for mode in modes):
+        return None, None
+    with np.errstate(invalid="ignore"):
+        ratios = log_joint(model, fitted.draws, terms) - _integrated(fitted, terms, freed, settings)
+    if fitted.weights is not None:
+        ratios += np.log(fitted.weights)
+    weights, k = smoothed_weights(ratios)
+    efficiency = 1 / float(weights @ weights) / len(weights)
+    if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY) or _pins_down(ratios):
+        return None, k
+    ess = efficiency * (diagnostics.min_ess or len(weights))
+    kept = Diagnostics(min_ess=ess, pareto_k=k, minor_modes=modes)
+    draws, seed = fitted.draws.only(model.parameters), settings.for_task("predictions").seed
+    return Posterior(model, draws, fitted.chains, seed, "reweighted", kept, weights), k
+
+
+def _within_reach(fitted: Posterior, model: Model) -> bool:
+    """Whether weights on the fit's draws could give the model's posterior, and are worth trying."""
+    diagnostics = fitted.diagnostics
+    # If the sampler meets a hard edge, a source may be what sets it, and no weight sees beyond.
+    has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
+    drawn_exactly = diagnostics.min_ess is None or not model.parameters.any()
+    return not (has_edge or drawn_exactly or _may_gain_a_mode(model))
+
+
+def _mode_after(fitted: Posterior, model: Model, nodes: Ints, mode: OtherMode) -> OtherMode:
+    """Roughly what a minor mode weighs in the altered model, erring on the heavy side."""
+    here = fitted.draws.thinned(mode.draws.count)
+    there = mode.draws.only(fitted.model.parameters)
+    there = there.joined(here.only(~fitted.model.mask(there.nodes)))
+    with np.errstate(invalid="ignore"):
+        own, other = (
+            np.median(log_joint(model, draws, nodes) - log_joint(fitted.model, draws, nodes))
+            for draws in (here, there)
+        )
+        gain = float(np.nan_to_num(other - own, nan=np.inf))
+    # The mode will also move to a better place, which can gain it as much again.
+    return replace(mode, log_ratio=mode.log_ratio + max(gain, 2 * gain))
+
+
+def _may_gain_a_mode(model: Model) -> bool:
+    """Heavy tails let other evidence take over at a distance, which only a refit searches for."""
+    if model.parameters.sum() > other_modes.MAX_SIZE:
+        return False
+    heavy = (
+        r
+        for r in model.stochastic_rows(model.observed | model.parameters)
+        if r.distribution == "dt"
+    )
+    freedoms = (model.fold(relation.args[2]) for relation in heavy)
+    return any(not isinstance(k, Const) or (k.value < _NEARLY_NORMAL).any() for k in freedoms)
+
+
+def _pins_down(log_ratios: Floats) -> bool:
+    """Evidence that alone pins a direction gives half a chi-squared, even when k looks small.
+
+    That has variance 0.5 and skewness 2.8, where a true k of 0.4 has variance 0.08.
+    """
+    finite = log_ratios[np.isfinite(log_ratios)]
+    variance = finite.var()
+    return bool(variance > 0.2 and np.mean((finite - finite.mean()) ** 3) > 2 * variance**1.5)
+
+
+def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings) -> Floats:
+    """The log likelihood of `terms`, with the parameters that only they inform integrated out.
+
+    Without this, leaving out a trial with its own baseline would always need a refit. The
+    integral is an importance average that includes the posterior's own draw, which makes its
+    reciprocal unbiased however few the proposals.
+    """
+    model, chosen = fitted.model, fitted.model.mask(freed)
+    discrete = any(relation.family.discrete for relation in model.stochastic_rows(chosen))
+    if discrete or not 0 < len(freed) <= _MAX_INTEGRATED:
+        return log_joint(model, fitted.draws, terms)
+    nodes = np.union1d(terms, freed)
+    read = np.append(nodes, model.parents(nodes))
+    draws = fitted.draws.only(model.ancestors(model.mask(read), stop=model.stochastic))
+    # Partly centred effects keep their shape as their scale changes, so one proposal serves.
+    form = sampling_form(
+        model, choose_centring(model, draws.take(slice(None, None, 8)), chosen), chosen
+    )
+    own = form.unconstrain(draws)
+    proposal = Proposal.like(own, _PROPOSAL_FREEDOM)
+    try:
+        fresh, densities = proposal.draw(_PROPOSALS * draws.count, settings.rng("integration"))
+    except np.linalg.LinAlgError:
+        return log_joint(model, fitted.draws, terms)
+    others, points = draws.only(~chosen), np.hstack([own, fresh])
+    trial = Draws(others.nodes, np.tile(others.values, _PROPOSALS + 1))
+    trial = trial.joined(Draws(form.nodes, form.from_free(points)))
+    joint = log_joint(form.model, trial, nodes, form.model.factors[len(model.factors) :])
+    ratios = joint + form.log_jacobian(points) - np.append(proposal.log_density(own), densities)
+    return np.asarray(logsumexp(ratios.reshape(-1, draws.count), axis=0))
