@@ -12,7 +12,7 @@ from evisyn.arrays import Bools, Floats
 from evisyn.inference.stan.engine import Engine
 from evisyn.inference.stan.runtime import on_stan_thread
 
-_MEMORY, _MAX_ROUNDS, _SMALL_GAIN, _FIRST_REACH = 5, 300, 1e-5, 10
+_MEMORY, _MAX_ROUNDS, _SMALL_GAIN, _FIRST_REACH = 5, 200, 1e-5, 10
 
 
 @on_stan_thread
@@ -50,7 +50,7 @@ class _Climbers:
         self.heights, slopes = engine.log_densities(starts)
         self.slopes = slopes.T
         self.moves, self.bends = np.zeros((2, len(self.points), _MEMORY, len(starts)))
-        steepness = np.sqrt(_dot(self.slopes @ covariance, self.slopes))
+        steepness = np.sqrt(np.vecdot(self.slopes @ covariance, self.slopes))
         self.scale = np.minimum(_FIRST_REACH / steepness, 1)
         self.length = np.ones(len(self.points))
 
@@ -59,36 +59,32 @@ class _Climbers:
             setattr(self, name, getattr(self, name)[chosen])
 
     def _directions(self) -> Floats:
-        curvatures = _dot(self.moves, self.bends)
+        curvatures = np.vecdot(self.moves, self.bends)
         inverse = np.where(curvatures > 0, 1 / curvatures, 0)
         direction, shares = self.slopes.copy(), []
         for k in range(_MEMORY):
-            shares.append(inverse[:, k] * _dot(self.moves[:, k], direction))
+            shares.append(inverse[:, k] * np.vecdot(self.moves[:, k], direction))
             direction -= shares[k][:, None] * self.bends[:, k]
         direction = self.scale[:, None] * (direction @ self.covariance)
         for k in reversed(range(_MEMORY)):
-            share = shares[k] - inverse[:, k] * _dot(self.bends[:, k], direction)
+            share = shares[k] - inverse[:, k] * np.vecdot(self.bends[:, k], direction)
             direction += share[:, None] * self.moves[:, k]
-        return direction
+        return np.asarray(direction)
 
     def step(self) -> Bools:
         """Returns the climbers that have more to gain."""
         move = self.length[:, None] * self._directions()
-        promised = _dot(move, self.slopes)
+        promised = np.vecdot(move, self.slopes)
         heights, slopes = self.engine.log_densities((self.points + move).T)
         bend, better = self.slopes - slopes.T, heights > self.heights + 1e-4 * promised
         # A step that left the slope almost as steep was too short, and says little of curvature.
-        short = better & (_dot(move, bend) < 0.1 * promised)
+        short = better & (np.vecdot(move, bend) < 0.1 * promised)
         learned = better & ~short
         for history, latest in ((self.moves, move), (self.bends, bend)):
             history[learned, 1:], history[learned, 0] = history[learned, :-1], latest[learned]
-        scale = _dot(move, bend) / _dot(bend @ self.covariance, bend)
+        scale = np.vecdot(move, bend) / np.vecdot(bend @ self.covariance, bend)
         self.scale = np.where(learned, scale, self.scale)
         self.length = np.where(learned, 1, self.length * np.where(short, 4, 0.2))
         self.points[better] += move[better]
         self.heights[better], self.slopes[better] = heights[better], slopes.T[better]
         return np.asarray(short | (promised > _SMALL_GAIN))
-
-
-def _dot(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.vecdot(a, b))

@@ -9,8 +9,8 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.mode import BinomialModel, Mode
-from evisyn.inference.posterior import CHAINS, Diagnostics
 from evisyn.inference.proposals import Proposal
+from evisyn.inference.verdict import CHAINS, Diagnostics
 
 _PILOT, _BURN_IN, _MIN_JUDGED, _BLOCK = 4000, 50, 4000, 100_000
 _MIN_EFFICIENCY, _MAX_RHAT, _MAX_RETRIED = 0.1, 1.01, 100_000

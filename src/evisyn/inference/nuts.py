@@ -6,11 +6,12 @@ from math import ceil
 from evisyn.errors import SamplingError
 from evisyn.inference import other_modes
 from evisyn.inference.conditionals import with_scalar_normals
-from evisyn.inference.posterior import CHAINS, Diagnostics, Posterior
+from evisyn.inference.posterior import Posterior
 from evisyn.inference.resampling import topped_up
 from evisyn.inference.run import Run
 from evisyn.inference.tasks import Settings
 from evisyn.inference.underflow import cut_off
+from evisyn.inference.verdict import CHAINS, Diagnostics
 from evisyn.inference.warmup import Runner
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
@@ -23,7 +24,12 @@ _SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION = 250, 200, 16
 
 
 def sample_continuous(
-    model: Model, settings: Settings, start: Draws | None, budget: float, *, may_resample: bool
+    model: Model,
+    settings: Settings,
+    start: Draws | None,
+    budget: float,
+    *,
+    may_resample: bool = False,
 ) -> Posterior:
     """The posterior of a model that has parameters, all of them continuous."""
     runner, found = Runner(model, settings), None

@@ -11,13 +11,15 @@ from scipy.special import logsumexp
 from evisyn.arrays import Bools, Floats
 from evisyn.inference.climbing import climb
 from evisyn.inference.coordinates import SamplingForm
-from evisyn.inference.posterior import OtherMode
 from evisyn.inference.stan.engine import Engine
 from evisyn.inference.stan.runtime import on_stan_thread
+from evisyn.inference.verdict import OtherMode
 from evisyn.model.evaluator import Draws, evaluate, simulating
 
 MAX_SIZE = 200
 _CLIMBS, _WEIGHED, _SAMPLES = 16, 4, 200
+# Below this log ratio, a summit is most likely a climb that lost its way.
+_HOPELESS = -1000
 
 
 @on_stan_thread
@@ -44,7 +46,11 @@ def search(
         weighed = [found for x in summits[:_WEIGHED] if (found := _weighed(engine, x, points, rng))]
         # The entropy of the mass found is at most that of a normal like the draws.
         own = heights.mean() + np.linalg.slogdet(2 * np.pi * np.e * covariance).logabsdet / 2
-        modes = [OtherMode(form.draws_at(around), mass - own) for around, mass in weighed]
+    modes = [
+        OtherMode(form.draws_at(around), float(mass - own))
+        for around, mass in weighed
+        if mass - own > _HOPELESS
+    ]
     return tuple(sorted(modes, key=lambda mode: -mode.log_ratio))
 
 

@@ -12,8 +12,8 @@ from scipy.special import logsumexp
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.coordinates import SamplingForm
 from evisyn.inference.density import log_joint
-from evisyn.inference.posterior import CHAINS
 from evisyn.inference.proposals import Proposal
+from evisyn.inference.verdict import CHAINS
 from evisyn.model.evaluator import Draws
 
 _PROPOSALS_PER_DRAW, _FREEDOM, _BRIDGE_STEPS = 2, 8, 4

@@ -11,11 +11,12 @@ from evisyn.inference.centring import choose_centring
 from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.density import log_joint
 from evisyn.inference.discrete.edges import rules_out_values
-from evisyn.inference.posterior import Diagnostics, OtherMode, Posterior
+from evisyn.inference.posterior import Posterior
 from evisyn.inference.proposals import Proposal
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.run import MAX_DIVERGENT_SHARE
 from evisyn.inference.tasks import Settings
+from evisyn.inference.verdict import Diagnostics, OtherMode
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model

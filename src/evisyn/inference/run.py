@@ -9,7 +9,7 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats
 from evisyn.inference import other_modes
 from evisyn.inference.diagnostics import by_chain, convergence
-from evisyn.inference.posterior import CHAINS, Diagnostics, OtherMode
+from evisyn.inference.verdict import CHAINS, Diagnostics, OtherMode
 from evisyn.inference.walls import find_wall
 from evisyn.inference.warmup import Runner, Tuning
 from evisyn.model.evaluator import Draws

@@ -9,8 +9,9 @@ from evisyn.inference.discrete.fitting import sample_discrete
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.discrete.rounding import with_steps
 from evisyn.inference.nuts import DEFAULT_DRAWS, sample_continuous
-from evisyn.inference.posterior import CHAINS, Posterior
+from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
+from evisyn.inference.verdict import CHAINS
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 

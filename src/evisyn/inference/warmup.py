@@ -14,7 +14,6 @@ from evisyn.inference import metric
 from evisyn.inference.centring import choose_centring
 from evisyn.inference.climbing import climb
 from evisyn.inference.coordinates import SamplingForm, sampling_form
-from evisyn.inference.posterior import CHAINS
 from evisyn.inference.ridge import find_ridge
 from evisyn.inference.shear import sheared
 from evisyn.inference.stan.engine import Chains, Engine
@@ -22,6 +21,7 @@ from evisyn.inference.stan.program import lower
 from evisyn.inference.starts import starting_points
 from evisyn.inference.stretch import find_stretch, stretched
 from evisyn.inference.tasks import Settings
+from evisyn.inference.verdict import CHAINS
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 

@@ -7,7 +7,7 @@ from math import isfinite
 from typing import TypeVar
 
 from evisyn.formats.analysis import Analysis
-from evisyn.inference.posterior import Diagnostics
+from evisyn.inference.verdict import Diagnostics
 from evisyn.questions.conflict.checks import (
     LEVEL,
     METHODS,

@@ -17,7 +17,8 @@ from evisyn.formats import draws_out
 from evisyn.formats.analysis import Analysis
 from evisyn.formats.events import is_event
 from evisyn.formats.text import write_text
-from evisyn.inference.posterior import Diagnostics, Posterior
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.verdict import Diagnostics
 from evisyn.report import figures
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of

@@ -8,7 +8,7 @@ from scipy.special import chdtri
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import model_text
 from evisyn.errors import InputError, did_you_mean
-from evisyn.inference.posterior import Diagnostics
+from evisyn.inference.verdict import Diagnostics
 from evisyn.questions.conflict.checks import LEVEL
 from evisyn.report import figures, nma_tables
 from evisyn.report.fit import diagnostics_section, estimate

@@ -15,8 +15,8 @@ from evisyn.designs.trial.outputs import Row, Sampled
 from evisyn.formats.trial_file import Trial
 from evisyn.inference.independence import sample_near_mode
 from evisyn.inference.mode import Mode, find_mode, linearised
-from evisyn.inference.posterior import Diagnostics
 from evisyn.inference.tasks import Settings
+from evisyn.inference.verdict import Diagnostics
 
 DEFAULT_DRAWS = 20_000
 ASSUMPTION = "assumption, not learned from this trial"

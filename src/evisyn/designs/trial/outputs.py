@@ -15,7 +15,7 @@ from evisyn.designs.trial.priors import read_number
 from evisyn.formats.trial_file import LifeExpectancy, Patient, Trial
 from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.mode import find_mode
-from evisyn.inference.posterior import CHAINS
+from evisyn.inference.verdict import CHAINS
 
 Row: TypeAlias = dict[str, Any]
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")

@@ -14,8 +14,8 @@ from evisyn.designs.trial.outputs import benefit_sign
 from evisyn.designs.trial.priors import read_number
 from evisyn.formats.trial_file import Arm, Lost, Priors, Trial
 from evisyn.inference.diagnostics import mcse_of_mean
-from evisyn.inference.posterior import CHAINS
 from evisyn.inference.tasks import Settings
+from evisyn.inference.verdict import CHAINS
 
 HOPED_ODDS_RATIO = 0.7
 _GRID = 2.0 ** np.linspace(-4, 4, 17)

@@ -41,7 +41,7 @@ def sample_discrete(model: Model, settings: Settings, start: Draws | None, fit: 
     found = _Fitter(model, settings, start, fit, rng).posterior()
     draws, diagnostics = found.draws.only(model.parameters), found.diagnostics
     if settings.draws not in (None, draws.count):
-        draws = draws.take(np.linspace(0, draws.count - 1, settings.draws).round().astype(int))
+        draws = draws.thinned(settings.draws or draws.count)
     if not diagnostics.reliable:
         # The discrete unknowns tie together parameters that the graph shows as unrelated.
         diagnostics = replace(diagnostics, suspects=np.flatnonzero(model.parameters))
