@@ -47,6 +47,12 @@ def test_files_as_people_save_them(form, encoding, tmp_path):
     check(parse_table(SAVED[form], "pasted"))
 
 
+def test_an_accent_is_the_same_however_it_is_stored():
+    table = parse_table("e\u0301tude,n\nMu\u0308ller,1\nMüller,2\n", "t")
+    assert table.columns == ["étude", "n"]
+    assert table.text("étude") == ["Müller", "Müller"]
+
+
 def test_gzip_and_frames(tmp_path):
     path = tmp_path / "t.csv.gz"
     path.write_bytes(gzip.compress(CLEAN.encode()))
@@ -84,6 +90,7 @@ def test_workbooks(tmp_path):
         ("a,b,x\nu,1,2\nv,2\nw,3,4\n", "line 3: the header has 3"),
         ("x,a,x\n1,2,3\n", "2 columns are named 'x'"),
         ("a,x\nu,1\nv,few\n", "line 3: in column 'x', 'few' is not a number"),
+        ("x\n1\n#DIV/0!\n2\n", "line 3: in column 'x', '#DIV/0!' is not a number"),
         ("a,x\nu,1_0\n", "not a number"),
         ("a,x\nu,NA\n", "line 2: in column 'x', a number is missing"),
         ("a,x\nu,inf\n", "infinite"),

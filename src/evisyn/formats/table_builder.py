@@ -11,7 +11,7 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats import table_layout as layout
-from evisyn.formats.table_cells import is_number
+from evisyn.formats.table_cells import is_number, tidy
 from evisyn.formats.user_table import Piece, UserTable
 
 MAX_CELLS = 100_000_000
@@ -41,7 +41,7 @@ class TableBuilder:
         at = layout.find_header(rows[: 5 * layout.SAMPLE_ROWS])
         if at is None:
             raise InputError("the table is empty.", Place(file))
-        names = [" ".join(name.split()) for name in rows[at]]
+        names = list(map(tidy, rows[at]))
         rows, header, lines = rows[at + 1 :], place(lines[at]), lines[at + 1 :]
         if all(is_number(name) for name in names if name):
             raise InputError("the first row must name the columns, but holds numbers.", header)

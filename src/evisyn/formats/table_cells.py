@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 
@@ -15,6 +16,11 @@ def _written_with(mark: str, group: str) -> re.Pattern[str]:
 
 _STYLES = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+
+
+def tidy(text: str) -> str:
+    """One spelling for a name, however its spaces and accents were typed."""
+    return " ".join(normalize("NFC", text).split())
 
 
 def is_missing(cell: str) -> bool:

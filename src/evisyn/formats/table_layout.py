@@ -1,6 +1,7 @@
 """Finding the separator and the header among the first rows of a table."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
@@ -8,6 +9,7 @@ from statistics import median_low
 from evisyn.formats.table_cells import is_number
 
 SAMPLE_ROWS = 200
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -17,7 +19,7 @@ def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def is_comment(row: Sequence[str]) -> bool:
-    return bool(row) and row[0].startswith("#") and row[0].upper() != "#N/A"
+    return bool(row) and row[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row[0])
 
 
 def filled(row: Sequence[str]) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from evisyn.errors import InputError, Place
 from evisyn.formats import table_text, table_workbook
 from evisyn.formats.table_builder import ROW_NAMES, check_bytes, refuse_duplicates
-from evisyn.formats.table_cells import cell_text
+from evisyn.formats.table_cells import cell_text, tidy
 from evisyn.formats.text import opened
 from evisyn.formats.user_table import Piece, UserTable
 
@@ -69,7 +69,7 @@ def _from_frame(frame: pd.DataFrame) -> UserTable:
         raise InputError(f"a table is a path or a pandas data frame, not {type(frame).__name__}.")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    names = [" ".join(str(name).split()) for name in frame.columns]
+    names = [tidy(str(name)) for name in frame.columns]
     refuse_duplicates(names, place)
     used = np.flatnonzero(frame.notna().any(axis=1).to_numpy())
     if not len(used):

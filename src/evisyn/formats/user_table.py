@@ -12,7 +12,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place, did_you_mean
-from evisyn.formats.table_cells import is_missing, marks_shown, number_text, readings
+from evisyn.formats.table_cells import is_missing, marks_shown, number_text, readings, tidy
 
 # A run of one column's cells. Long tables keep their numbers without the text.
 Piece: TypeAlias = "Sequence[str] | Floats"
@@ -23,7 +23,7 @@ _EVIDENCE_ROWS = 5000
 
 def name_key(name: str) -> str:
     """What is left of a column's name without letter case and spacing."""
-    return re.sub(r"[\s_.-]+(?![\d\s_.-])|\s+", "", name).casefold() or name
+    return re.sub(r"[\s_.-]+(?![\d\s_.-])|\s+", "", tidy(name)).casefold() or name
 
 
 class UserTable:
@@ -87,9 +87,7 @@ class UserTable:
             cells += map(number_text, piece.tolist()) if isinstance(piece, np.ndarray) else piece
         # 1.0 in one piece must match the 1 of a piece that was kept as numbers.
         mixed = len({isinstance(piece, np.ndarray) for piece in pieces}) > 1
-        plain = {
-            cell: " ".join((_respelled(cell) if mixed else cell).split()) for cell in set(cells)
-        }
+        plain = {cell: tidy(_respelled(cell) if mixed else cell) for cell in set(cells)}
         return [plain[cell] for cell in cells]
 
     def numbers(self, column: str, *, allow_missing: bool = False) -> Floats:

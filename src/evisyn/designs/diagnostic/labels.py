@@ -8,7 +8,7 @@ import numpy as np
 from evisyn.arrays import Ints
 from evisyn.designs.diagnostic.study import BINARY
 from evisyn.errors import InputError, Place
-from evisyn.formats.table_cells import MISSING
+from evisyn.formats.table_cells import MISSING, tidy
 from evisyn.formats.tables import UserTable
 
 _POSITIVE = "+|pos|positive|+ve|p|yes|y|1|true|t|present|detected|reactive|abnormal"
@@ -31,7 +31,7 @@ MAX_LEVELS = 12
 
 
 def plain(label: str) -> str:
-    label = " ".join(label.casefold().lstrip("'").split())
+    label = tidy(label.casefold().lstrip("'"))
     label = label.replace("\u2212", "-").replace("\u2013", "-").replace("\u2014", "-")
     whole, _, decimals = label.replace(",", ".").partition(".")
     return whole if whole.isdigit() and not decimals.strip("0") else label
