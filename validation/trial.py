@@ -15,6 +15,7 @@ import numpy as np
 
 from evisyn.designs.trial import bugs_files, estimands, preview, read_trial
 from evisyn.designs.trial.fits import fit
+from evisyn.formats.trial_file import Misclassification
 from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.tasks import Settings
 
@@ -56,7 +57,9 @@ def against_jags():
 
 
 def errors_are_honest():
-    trial, scores = read_trial("example:metoprolol"), []
+    # A perfect assessment leaves the answer as it is, but sends the risks to the chains.
+    perfect = Misclassification(sensitivity=1)
+    trial, scores = read_trial("example:metoprolol").changed(misclassification=perfect), []
     for seed in range(300):
         sampled = fit(trial, "itt", Settings(seed=seed)).sampled
         row, (benefit, error) = (

@@ -92,7 +92,7 @@ def test_permitted_directives_give_a_model_that_fits_and_counts_each_patient_onc
         outcomes = [node for node in fitted.diagram.of_kind("evidence") if node.is_outcome]
         assert sum(node.n for node in outcomes) == sum(arm.followed for arm in arms)
         assert sum(node.count for node in outcomes) == sum(arm.events for arm in arms)
-        assert fitted.mode.converged and fitted.diagnostics.reliable
+        assert find_mode(fitted.diagram.binomial_model()).converged and fitted.diagnostics.reliable
         assert np.isfinite(fitted.values["risk_difference"]).all()
     assert all(row["lower"] < row["median"] < row["upper"] for row in preview(trial).effects)
     assert parse_trial(trial.to_toml()) == trial

@@ -15,6 +15,7 @@ from evisyn.designs.trial import (
     trial_analysis,
 )
 from evisyn.designs.trial.fits import ASSUMPTION, fit
+from evisyn.formats.trial_file import Misclassification
 from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.mode import find_mode
 from evisyn.inference.tasks import Settings
@@ -301,9 +302,22 @@ def test_the_model_is_ordinary_bugs(name, tmp_path):
 
 def test_nuts_takes_over_when_proposals_mix_poorly(monkeypatch):
     monkeypatch.setattr("evisyn.inference.independence._MIN_EFFICIENCY", 2)
-    fitted = fit(parse_trial(FILES["sts_imor_sd1"][0]), "itt", Settings())
+    fitted = fit(parse_trial(FILES["vitaminA_strata"][0]), "complier", Settings(draws=4000))
     assert fitted.method == "NUTS"
-    assert_mean(fitted.values["risk_difference"], *JAGS["sts_imor_sd1"][2])
+    assert_mean(fitted.values["risk_difference"], *JAGS["vitaminA_strata"][2])
+
+
+def test_only_roots_without_a_closed_form_go_to_a_chain():
+    losses = parse_trial(FILES["sts_imor_sd1"][0])
+    assert fit(losses, "itt", Settings(draws=100)).method == "exact"
+    errors = Misclassification(sensitivity="beta(18, 2)")
+    exact, rest = influence_diagram(losses.changed(misclassification=errors)).split()
+    assert (exact["rate_control_lost"].a, exact["rate_control_lost"].b) == (1 + 9, 1 + 55)
+    assert [root.id for root in rest.of_kind("root")] == [
+        "study_experimental_followed",
+        "sensitivity",
+        "study_control_followed",
+    ]
 
 
 def test_the_mode_is_found_when_the_counts_contradict_a_prior():

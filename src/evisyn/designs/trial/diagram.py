@@ -164,6 +164,25 @@ class Diagram:
                     values[node.id] = node.term.compute(values)
         return values
 
+    def split(self) -> tuple[dict[str, Prior], Diagram]:
+        """The posteriors that have a closed form, by root, and the diagram of the other roots.
+
+        A root has one if no count depends on it, but for those that it is the probability of.
+        """
+        roots: dict[str, set[str]] = {}
+        for id, node in self.nodes.items():
+            own = {id} if node.kind == "root" else set()
+            roots[id] = own.union(*(roots[parent] for parent in node.parents))
+        exact = {root.id: root.prior for root in self.of_kind("root") if root.prior}
+        for node in self.of_kind("evidence"):
+            if node.term and (prior := exact.get(node.term.text)):
+                a, b = node.weight * node.count, node.weight * (node.n - node.count)
+                exact[node.term.text] = Prior("beta", prior.a + a, prior.b + b)
+            else:
+                exact = {id: prior for id, prior in exact.items() if id not in roots[node.id]}
+        rest = {id: node for id, node in self.nodes.items() if roots[id].isdisjoint(exact)}
+        return exact, Diagram(rest)
+
     def binomial_model(self) -> BinomialModel:
         priors = [root.prior for root in self.of_kind("root") if root.prior]
         evidence = self.of_kind("evidence")

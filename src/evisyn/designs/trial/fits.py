@@ -12,9 +12,10 @@ from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.export import diagram_analysis
 from evisyn.designs.trial.outputs import Row, Sampled
+from evisyn.designs.trial.priors import LOGITS
 from evisyn.formats.trial_file import Trial
 from evisyn.inference.independence import sample_near_mode
-from evisyn.inference.mode import Mode, find_mode, linearised
+from evisyn.inference.mode import find_mode, linearised
 from evisyn.inference.tasks import Settings
 from evisyn.inference.verdict import Diagnostics
 
@@ -28,7 +29,6 @@ class Fit:
 
     trial: Trial
     diagram: Diagram
-    mode: Mode
     free: Floats
     method: str
     diagnostics: Diagnostics
@@ -44,8 +44,8 @@ class Fit:
     @cached_property
     def measured(self) -> Floats:
         """A basis of the directions in which the roots change the evidence's probabilities."""
-        # Off the mode, where two cohorts with equal risks could hide a direction by chance.
-        point = self.mode.point + 0.3 * np.sin(np.arange(len(self.mode.point)) + 1.0)
+        # Off the centre, where two cohorts with equal risks could hide a direction by chance.
+        point = self.free.mean(axis=1) + 0.3 * np.sin(np.arange(len(self.free)) + 1.0)
         slopes = linearised(self.diagram.binomial_model().chances, point[:, None])[1][:, :, 0]
         _, sizes, basis = np.linalg.svd(
             slopes / np.abs(slopes).max(axis=1, keepdims=True).clip(1e-300)
@@ -87,20 +87,30 @@ class Fit:
 
 
 def fit(trial: Trial, estimand: str, settings: Settings) -> Fit:
-    """By proposals around the mode or, for a posterior too far from normal for them, by NUTS."""
+    """Exactly where possible, then by proposals around the mode, or by NUTS if those fail."""
     diagram = influence_diagram(trial, estimand)
-    model = diagram.binomial_model()
-    mode = find_mode(model)
-    if quick := sample_near_mode(
-        model, mode, settings.draws or DEFAULT_DRAWS, settings.rng("trial")
-    ):
-        return Fit(trial, diagram, mode, quick[0], "independence Metropolis", quick[1])
+    exact, rest = diagram.split()
+    count, rng = settings.draws or DEFAULT_DRAWS, settings.rng("trial")
+    free = {id: posterior.free_draws(count, rng) for id, posterior in exact.items()}
+    method, diagnostics = "exact", Diagnostics(count, 1.0)
+    if others := [root.id for root in rest.of_kind("root")]:
+        model = rest.binomial_model()
+        quick = sample_near_mode(model, find_mode(model), count, rng)
+        if quick is None:
+            return _by_nuts(trial, diagram, settings)
+        free |= zip(others, quick[0], strict=True)
+        method, diagnostics = "independence Metropolis", quick[1]
+    draws = np.array([free[root.id] for root in diagram.of_kind("root")])
+    return Fit(trial, diagram, draws, method, diagnostics)
+
+
+def _by_nuts(trial: Trial, diagram: Diagram, settings: Settings) -> Fit:
     from evisyn.inference.sampler import sample
 
     compiled, roots = diagram_analysis(diagram).model, diagram.of_kind("root")
     posterior = sample(compiled, settings).completed()
     draws = posterior.values(compiled.all_nodes(root.id for root in roots))
     free = [
-        x if root.is_log else logit(x).clip(-700, 36) for root, x in zip(roots, draws, strict=True)
+        x if root.is_log else logit(x).clip(*LOGITS) for root, x in zip(roots, draws, strict=True)
     ]
-    return Fit(trial, diagram, mode, np.array(free), "NUTS", posterior.diagnostics)
+    return Fit(trial, diagram, np.array(free), "NUTS", posterior.diagnostics)
