@@ -85,14 +85,21 @@ def _jags(trial, estimand, folder):
 
 def _rows(name, trial, folder, repeats):
     def row(what, seconds, **more):
-        return {"case": f"trial, {name}: {what}", "evisyn": seconds, "clock": "cpu", **more}
+        return {"case": f"{name}: {what}", "evisyn": seconds, "clock": "cpu", **more}
 
     evisyn.write_trial(trial, folder / "trial.toml")
     command = [sys.executable, "-m", "evisyn", "trial", "trial.toml"]
     yield row("preview", _cpu(lambda: preview(trial), 5 * repeats), target="under 30 ms")
-    yield row("Python", _cpu(lambda: evisyn.trial(trial).to_dict(), repeats))
-    yield row("command", _child_cpu(command, folder), target="under 3 s")
-    yield row("command with report", _child_cpu([*command, "--out", "report.html"], folder))
+    # The seed decides whether a chain sticks and must be run again.
+    seeds = range(1, repeats + 1)
+    times = [_child_cpu([*command, "--seed", str(seed)], folder) for seed in seeds]
+    python = _cpu(lambda: evisyn.trial(trial).to_dict(), 1)
+    report = _child_cpu([*command, "--out", "report.html"], folder) - times[0]
+    note = (
+        f"median of {repeats} seeds, slowest {max(times):.2g} s; {python:.2g} s in Python; "
+        f"a report adds {report:.2g} s"
+    )
+    yield row("command", median(times), target="under 3 s", note=note)
     if shutil.which("jags"):
         seconds = _cpu(lambda: fit(trial, "thomas", Settings()), repeats)
         peer = {"peer": "JAGS", "peer_seconds": _jags(trial, "thomas", folder)}
@@ -100,10 +107,12 @@ def _rows(name, trial, folder, repeats):
 
 
 def run(quick: bool) -> list[dict]:
-    trials = {name: evisyn.read_trial(f"example:{name}") for name in ("metoprolol", "vitamin-a")}
-    trials["every concern"] = parse_trial(EVERY_CONCERN)
+    trials = {
+        "Vitamin A": evisyn.read_trial("example:vitamin-a"),
+        "Every concern": parse_trial(EVERY_CONCERN),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        repeats = 3 if quick else 9
+        repeats = 3 if quick else 5
         return [row for item in trials.items() for row in _rows(*item, Path(folder), repeats)]
 
 

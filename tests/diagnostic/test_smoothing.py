@@ -78,7 +78,8 @@ def test_it_does_not_matter_which_result_is_called_positive():
         assert_close(row["mean"], other["mean"], row["mcse"], other["mcse"])
 
 
-def test_large_counts_speak_for_themselves():
+def test_large_counts_speak_for_themselves(monkeypatch):
+    monkeypatch.setattr("evisyn.designs.diagnostic.smoothing._SPARSE_FROM", 0)
     diseased, healthy = np.random.default_rng(1).integers(5000, 50_000, (2, 9))
     table = table_of(diseased, healthy, signs=["high", "medium", "low"], tests=2)
     rows = headline_rows(table, draws=2000)

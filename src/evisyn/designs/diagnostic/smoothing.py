@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -23,7 +24,7 @@ from evisyn.designs.diagnostic.study import Study, members_of
 SPREADS = (0.25, 0.75, 2.25)
 _SHARED_SD = 1.0
 _MAX_TERMS = 256
-_NUMBERS_AT_ONCE = 100_000
+_NUMBERS_AT_ONCE, _SPARSE_FROM = 100_000, 200_000
 _FIRST_LEAPS, _MAX_LEAPS, _MAX_TRIES = 3, 12, 24
 _MAIN, _PAIR, _HIGHER, _SHARED = range(4)
 
@@ -88,17 +89,26 @@ class _Posterior:
     members: Floats
     counts: Floats
 
+    @cached_property
+    def _sets(self) -> Any:
+        """`members` in the form that multiplies fastest."""
+        if self.members.size < _SPARSE_FROM:
+            return self.members
+        from scipy.sparse import csr_array
+
+        return csr_array(self.members)
+
     def cells(self, points: Floats) -> Floats:
         """The exponential of each row of the terms, of shape (points, rows)."""
         logs = points @ self.terms.T
         return np.asarray(np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -600)))
 
     def log_density(self, points: Floats, cells: Floats) -> Floats:
-        likelihood = np.log(cells @ self.members.T) @ self.counts
+        likelihood = np.log(cells @ self._sets.T) @ self.counts
         return np.asarray(likelihood - points**2 @ self.precisions / 2)
 
     def gradient(self, points: Floats, cells: Floats) -> Floats:
-        surplus = self.counts / (cells @ self.members.T) @ self.members * cells
+        surplus = self.counts / (cells @ self._sets.T) @ self._sets * cells
         return np.asarray(surplus @ self.terms - points * self.precisions)
 
     def root(self, point: Floats) -> Floats:
