@@ -1,4 +1,6 @@
 import importlib.util
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,6 +62,12 @@ def test_a_failed_refit_gives_null_and_a_warning():
 
 def test_a_network_is_handed_over():
     assert "conflict_measure" in cli_json("conflict", "example:chest-clinic")
+
+
+def test_a_network_needs_neither_the_sampler_nor_the_bugs_parser():
+    script = "import sys, evisyn; evisyn.conflict('example:chest-clinic'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"evisyn.inference.sampler", "evisyn.formats.bugs.parser"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,17 @@
 """`evisyn.conflict`."""
 
+from __future__ import annotations
+
 from concurrent.futures import Executor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evisyn.api.common import Names, announced, as_names
-from evisyn.api.conflict_model import conflict_model
-from evisyn.api.conflict_model import source_conflicts as source_conflicts
 from evisyn.errors import InputError
-from evisyn.formats.data import DataInput
 from evisyn.formats.networks import is_network
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+
+if TYPE_CHECKING:
+    from evisyn.formats.data import DataInput
 
 
 def conflict(
@@ -78,6 +80,8 @@ def conflict(
         if without:
             raise InputError("To check a network without a finding, leave that finding out.")
         return conflict_network(model, *data, targets=targets, findings=findings)
+    from evisyn.api.conflict_model import conflict_model
+
     if findings:
         raise InputError("Findings are for a network file. A BUGS model takes its data from files.")
     settings = Settings(

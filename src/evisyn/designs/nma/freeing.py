@@ -66,8 +66,7 @@ class Freeing:
         if network.counted:
             fitted = expit(eta) if network.outcome == "binary" else np.exp(eta)
             variance = size * fitted * (1 - fitted if network.outcome == "binary" else 1)
-            # Once freed, an arm with fewer events than were fitted has only its own information.
-            self.noise = 1 / np.clip(variance.mean(axis=1), 1e-12, network.crude[1])[:, None]
+            self.noise = 1 / np.maximum(variance.mean(axis=1, keepdims=True), 1e-12)
             surprise = (value - size * fitted) * self.noise
             self.bend, share = self._curvature(eta)
         else:
