@@ -11,7 +11,7 @@ from typing import Any
 
 from evisyn.examples import locate
 from evisyn.formats.analysis_file import DrawsFile
-from evisyn.formats.draws import files_of, holds_draws, is_draws_file, read_draws
+from evisyn.formats.draws import files_of, is_draws_file, read_draws
 from evisyn.formats.text import digest, read_text
 from evisyn.formats.toml_files import parse_toml
 from evisyn.formats.voi_questions import COSTS, EFFECTS, ROLES, Asked
@@ -37,7 +37,9 @@ class DrawsSource:
 def draws_source(model: Any, data: Sequence[Any], sheet: str | None) -> DrawsSource | None:
     """None for a model."""
     if not isinstance(model, str | os.PathLike):
-        return DrawsSource([model, *data], sheet) if holds_draws(model) else None
+        # Naming the classes of models and results would import the sampler.
+        is_ours = type(model).__module__.startswith("evisyn.")
+        return None if is_ours else DrawsSource([model, *data], sheet)
     if isinstance(model, str) and any(sign in model for sign in ("\n", "{", "<-", " ~ ")):
         return None
     path = locate(model if isinstance(model, str) else Path(model))

@@ -18,7 +18,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats import draws_samplers as samplers
 from evisyn.formats.draws_table import Column, DrawsTable, from_arrays, same_count
-from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, read_table
+from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, read_table, sheet_titles
 from evisyn.formats.text import read_text
 from evisyn.formats.user_table import name_key
 from evisyn.formats.voi_questions import COSTS, EFFECTS
@@ -35,16 +35,6 @@ def is_draws_file(path: Path) -> bool:
     if suffix == ".txt" and path.is_file():
         return not re.search(r"~|<-|\blist\s*\(", read_text(path, limit=10**9)[:100_000])
     return suffix in (*TABLE_SUFFIXES, ".xls", ".nc", ".ind", ".out")
-
-
-def holds_draws(given: object) -> bool:
-    """Whether an object is a table, some arrays or a DataTree, and so not a model."""
-    tabular = isinstance(given, Mapping | DrawsTable | np.ndarray) or hasattr(given, "columns")
-    return tabular or _is_datatree(given)
-
-
-def _is_datatree(given: object) -> bool:
-    return hasattr(given, "data_vars") or type(given).__name__ == "InferenceData"
 
 
 def files_of(sources: Sequence[Any]) -> list[Path]:
@@ -91,9 +81,7 @@ def _has_role(name: str, role: str) -> bool:
 
 def _read(source: Any, sheet: str | None) -> list[tuple[str, UserTable | DrawsTable]]:
     """What a source holds, each part with the name that may tell its role."""
-    if isinstance(source, DrawsTable):
-        return [("", source)]
-    if _is_datatree(source):
+    if hasattr(source, "data_vars") or type(source).__name__ == "InferenceData":
         return [("", samplers.from_datatree(source, "the draws"))]
     if isinstance(source, Mapping):
         return [("", from_arrays(source, "the draws"))]
@@ -112,21 +100,7 @@ def _read(source: Any, sheet: str | None) -> list[tuple[str, UserTable | DrawsTa
 
 def _decision_sheets(path: Path) -> list[str]:
     """A workbook's sheets of parameters, costs and effects, if it is laid out so."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
-        return []
-    import warnings
-    from contextlib import closing
-
-    from openpyxl import load_workbook
-
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            closing(load_workbook(path, read_only=True)) as book,
-        ):
-            names: list[str] = book.sheetnames
-    except Exception:  # read_table will say what is wrong with it.
-        return []
+    names = sheet_titles(path)
     roles = [[name for name in names if _has_role(name, role)] for role in _ROLE_WORDS]
     if any(len(found) != 1 for found in roles) or roles[0] == roles[1]:
         return []

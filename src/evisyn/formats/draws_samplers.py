@@ -15,7 +15,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.draws_table import Column, DrawsTable, array_columns, checked
-from evisyn.formats.text import read_text
+from evisyn.formats.text import decode, read_text
 
 _INDEX_LINE = re.compile(r"\s*([A-Za-z.][\w.]*(?:\[[^\]]*\])?)\s+(\d+)\s+(\d+)\s*")
 # JAGS also writes monitors that pool the chains, as chain 0, and monitors of means, as tables.
@@ -106,7 +106,7 @@ def cmdstan_settings(file: str) -> dict[str, str]:
             gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         )
         head = list(takewhile(lambda line: line.startswith(b"#"), lines))
-    return dict(re.findall(r"(\w+) *= *(\w+)", b"".join(head).decode(errors="replace")))
+    return dict(re.findall(r"(\w+) *= *(\w+)", decode(b"".join(head), file)))
 
 
 def cmdstan_first_draw(file: str, columns: Sequence[str]) -> int:

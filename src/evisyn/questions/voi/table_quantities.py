@@ -22,17 +22,15 @@ class TableQuantities(Quantities):
     def order_rows(self, rng: np.random.Generator, derived: Iterable[Column]) -> None:
         """Errors are measured from runs of rows, so rows that are alike by design must lie
         together, and no others. The rows may have been sorted by something `derived`."""
-        if self.table.chains > 1:
+        table = self.table
+        if table.chains > 1:
             return
-        if any(
-            map(_is_sorted, _readable([*self._own(), *self.computed.columns.values(), *derived]))
-        ):
+        own = (column for name, column in table.columns.items() if name not in table.incidental)
+        if any(map(_is_sorted, _readable([*own, *self.computed.columns.values(), *derived]))):
             self._reorder(rng.permutation(self.count))
-        if (order := _copies_together(self._own(), self.count, rng)) is not None:
+        parameters = [self.table.columns[name] for name in self.candidates(())]
+        if (order := _copies_together(parameters, self.count, rng)) is not None:
             self._reorder(order)
-
-    def _own(self) -> list[Column]:
-        return [c for name, c in self.table.columns.items() if name not in self.table.incidental]
 
     def _reorder(self, rows: Ints) -> None:
         self.table, self.computed = self.table.reordered(rows), self.computed.reordered(rows)
