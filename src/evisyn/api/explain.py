@@ -46,7 +46,7 @@ def explain(
     For each source and target, the result gives the shift in the mean, the change in the variance,
     and the cost of omission: the Kullback-Leibler divergence, in nats, of the target's posterior
     from its posterior without the source. The main fit is reweighted where the Pareto diagnostic
-    allows, and refitted otherwise. A network is analysed exactly, by `explain_network`.
+    allows, and refitted otherwise. A network is analysed exactly.
 
     The other arguments are those of `fit`, whose result may be passed as `model`.
 
@@ -64,6 +64,8 @@ def explain(
     what_if
         Observations to vary, each ``"NAME"`` or ``"NAME=LOW:HIGH"``, at `values` points a side.
         For each event, the value at which its probability crosses `level` is found.
+    variables
+        A network's variables for min-max. By default, all that are unobserved.
     importance, sufficiency
         Thresholds for a source's distance from the full posterior.
     """

@@ -21,7 +21,8 @@ from evisyn.questions.explain.omission import Omission, influence_on
 from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
 from evisyn.questions.explain.what_if import MAX_VALUES_EACH_SIDE, observation_of, reobserve
 from evisyn.report.explain import ExplainResult
-from evisyn.report.explain_altered import Reobservations, SourceSubsets
+from evisyn.report.explain_subsets import SourceSubsets
+from evisyn.report.explain_what_if import Reobservations
 from evisyn.report.fit import FitResult
 from evisyn.report.words import listed
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import isnan, nan
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,8 @@ from evisyn.questions.explain import measures
 from evisyn.questions.explain.omission import Influence, Omission
 from evisyn.report import figures
 from evisyn.report import hypothesis as shared
-from evisyn.report.explain_altered import Reobservations, SourceSubsets
+from evisyn.report.explain_subsets import SourceSubsets
+from evisyn.report.explain_what_if import Reobservations
 from evisyn.report.fit import FitResult, diagnostics_section
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
@@ -159,7 +160,7 @@ class ExplainResult(Result):
                 f"The probability of {name} with each source left out, the costliest first. Grey: "
                 "the change is within Monte Carlo error."
             )
-            draw = shared.figure("findings_plot", rows, name, nan, full["mean"])
+            draw = partial(figures.hypothesis.findings_plot, rows, name, nan, full["mean"])
             charts.append(Chart(f"findings_{count + 1}" if count else "findings", caption, draw))
         return Section("Which evidence drives the answer?", [*charts, self.tables["findings"]])
 

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from evisyn.questions.explain.measures import Subsets, Thresholds, WhatIf
 from evisyn.report.parts import Row
 from evisyn.report.words import listed, number
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ROLE_COLUMNS = ("direction", "distance", "important", "redundant")
 SUBSET_COLUMNS = (
@@ -30,18 +26,6 @@ def chance(probability: float) -> str:
         digits = 2 - int(np.log10(1 - probability))
         return f"{probability:.{digits}f}" if digits < 9 else "almost 1"
     return number(probability)
-
-
-def figure(name: str, *arguments: Any) -> Callable[[], Figure]:
-    """One of `figures.hypothesis`, whose Matplotlib is imported only when it is drawn."""
-
-    def draw() -> Figure:
-        from evisyn.report.figures import hypothesis
-
-        drawn: Figure = getattr(hypothesis, name)(*arguments)
-        return drawn
-
-    return draw
 
 
 def roles(

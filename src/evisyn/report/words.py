@@ -21,6 +21,8 @@ def number(value: float | None, digits: int = 3) -> str:
     magnitude = floor(log10(abs(float(f"{value:.{digits}g}"))))
     if not -6 < magnitude < 9:
         return f"{value:.{digits - 1}e}"
+    if magnitude >= 6:
+        value = round(value, digits - 1 - magnitude)
     return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
 
 

@@ -1,10 +1,10 @@
-"""Subsets and what-if for a sampled model, in the same terms as for a network."""
+"""The subsets of a sampled model's sources, in the same terms as for a network."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import isnan, nan
 
 import numpy as np
@@ -12,17 +12,16 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.formats.events import is_event
 from evisyn.questions.explain import measures
-from evisyn.questions.explain.measures import Subsets, Thresholds, WhatIf
+from evisyn.questions.explain.measures import Subsets, Thresholds
 from evisyn.questions.explain.subsets import Moments
-from evisyn.questions.explain.what_if import Reobserved
-from evisyn.report.hypothesis import figure
+from evisyn.report import figures
+from evisyn.report.moments import MOMENTS, cells_of, column_of
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.words import listed, number
 
 _RESOLVED_ERRORS = 3
-_MOMENTS = ("mean", "mcse", "sd", "lower", "upper")
 _SUBSET_COLUMNS = (
-    *("findings", "target", "probability", *_MOMENTS, "normalised_likelihood"),
+    *("findings", "target", "probability", *MOMENTS, "normalised_likelihood"),
     *("normalised_likelihood_mcse", "bayes_factor", "bayes_factor_mcse", "distance"),
     *("distance_mcse", "sufficient", "minimal", "method"),
 )
@@ -30,21 +29,6 @@ _SUBSET_SHOWN = (
     *("subset", "target", "mean", "mcse", "sd", "normalised_likelihood", "bayes_factor"),
     *("bayes_factor_mcse", "sufficient", "minimal"),
 )
-_WHAT_IF_COLUMNS = ("finding", "value", "target", "probability", *_MOMENTS, "observed", "method")
-_TIPPING_COLUMNS = (
-    *("finding", "target", "observed", "level", "value", "mcse", "searched_from", "searched_to"),
-)
-
-
-def _column(posteriors: Sequence[Moments], field: str, position: int) -> Floats:
-    return np.array([getattr(one, field)[position] for one in posteriors])
-
-
-def _cells(one: Moments, name: str, position: int) -> dict[str, object]:
-    cells = {field: float(getattr(one, field)[position]) for field in _MOMENTS}
-    if is_event(name):
-        cells |= {"probability": cells["mean"], "sd": nan, "lower": nan, "upper": nan}
-    return {"target": name, **cells, "method": one.method}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +45,8 @@ class SourceSubsets:
     def _distances(self, position: int) -> tuple[Floats, Floats]:
         """From the posterior with every source, which is the last; and their errors."""
         mean, mcse, sd, sd_mcse = (
-            _column(self.posteriors, field, position) for field in ("mean", "mcse", "sd", "sd_mcse")
+            column_of(self.posteriors, field, position)
+            for field in ("mean", "mcse", "sd", "sd_mcse")
         )
         shift_error, sd_error = np.hypot(mcse, mcse[-1]), np.hypot(sd_mcse, sd_mcse[-1])
         shift_error[-1] = sd_error[-1] = 0
@@ -71,7 +56,7 @@ class SourceSubsets:
 
     def _resolved_logs(self, position: int) -> Floats:
         """A probability that rests on a handful of draws is missing, lest a ratio magnify it."""
-        chance, error = (_column(self.posteriors, field, position) for field in ("mean", "mcse"))
+        chance, error = (column_of(self.posteriors, field, position) for field in ("mean", "mcse"))
         logs = measures.event_logs(chance)
         return np.where(np.exp(logs) > _RESOLVED_ERRORS * error[:, None] + 1e-12, logs, nan)
 
@@ -84,10 +69,12 @@ class SourceSubsets:
     def _ratios(self, position: int) -> dict[str, Floats]:
         """With errors by the delta method."""
         subsets = self._of_event(position)
-        chance, error = (_column(self.posteriors, field, position) for field in ("mean", "mcse"))
+        chance, error = (column_of(self.posteriors, field, position) for field in ("mean", "mcse"))
         other, other_error = 1 - chance, error
         if self.rival is not None:
-            other, other_error = (_column(self.posteriors, field, -1) for field in ("mean", "mcse"))
+            other, other_error = (
+                column_of(self.posteriors, field, -1) for field in ("mean", "mcse")
+            )
         found = {}
         with np.errstate(all="ignore"):
             for name, ratios, relative in (
@@ -113,7 +100,7 @@ class SourceSubsets:
                     {
                         "findings": measures.members(self.sources, row),
                         "subset": measures.members(self.sources, row) or "(none)",
-                        **_cells(self.posteriors[row], name, position),
+                        **cells_of(self.posteriors[row], name, position),
                         **{column: float(values[row]) for column, values in columns.items()},
                         "sufficient": verdicts[row],
                         "minimal": verdicts[row] and bool(minimal[row]),
@@ -163,95 +150,15 @@ class SourceSubsets:
                 f"The impact of each subset of the sources on {name}. Dots mark its members. "
                 "Grey: within Monte Carlo error of 1."
             )
-            draw = figure("subsets_plot", self._of_event(position), 0, name, self.rival, errors)
+            draw = partial(
+                figures.hypothesis.subsets_plot,
+                self._of_event(position),
+                0,
+                name,
+                self.rival,
+                errors,
+            )
             charts.append(
                 Chart(f"subsets_{position + 1}" if position else "subsets", caption, draw)
             )
         return Section("Which sources are enough?", [*charts, self.tables()["subsets"]])
-
-
-@dataclass(frozen=True, eq=False)
-class Reobservations:
-    targets: Sequence[str]
-    level: float
-    varied: Sequence[Reobserved]
-
-    def tables(self) -> dict[str, Table]:
-        points = [
-            {
-                "finding": one.observation.name,
-                "value": _shown(one, value),
-                **_cells(found, name, position),
-                "observed": value == one.observation.observed,
-            }
-            for position, name in enumerate(self.targets)
-            for one in self.varied
-            for value, found in one.points.items()
-        ]
-        tips = [
-            {
-                "finding": one.observation.name,
-                "target": self.targets[tip.position],
-                "observed": _shown(one, one.observation.observed),
-                "level": self.level,
-                "value": _shown(one, tip.value),
-                "mcse": tip.mcse,
-                "searched_from": _shown(one, usable[0] if usable else nan),
-                "searched_to": _shown(one, usable[-1] if usable else nan),
-            }
-            for one in self.varied
-            for tip in one.tips
-            for usable in [[x for x, m in one.points.items() if not isnan(m.mean[tip.position])]]
-        ]
-        shown = [column for column in _WHAT_IF_COLUMNS if column != "probability"]
-        note = "For an event, the mean is its probability."
-        return {
-            "what_if": Table("Had an observation differed", _WHAT_IF_COLUMNS, points, note, shown),
-            "tipping": Table("Where the probability crosses the level", _TIPPING_COLUMNS, tips),
-        }
-
-    def sentences(self) -> Iterator[str]:
-        for row in self.tables()["tipping"].rows[:4]:
-            chance, name = f"The probability of {row['target']}", row["finding"]
-            if isnan(row["value"]):
-                ends = " to ".join(_text(row[end]) for end in ("searched_from", "searched_to"))
-                yield f"{chance} does not cross {self.level:g} as {name} goes from {ends}."
-            else:
-                yield (
-                    f"{chance} would cross {self.level:g} had {name} been {_text(row['value'])} "
-                    f"(MCSE {number(row['mcse'], 2)}) in place of {_text(row['observed'])}."
-                )
-
-    def section(self) -> Section:
-        charts = []
-        for position, name in enumerate(self.targets[:3]):
-            curves = [_curve(one, position, is_event(name)) for one in self.varied]
-            first = self.varied[0]
-            now = float(first.points[first.observation.observed].mean[position])
-            bars = "two Monte Carlo errors" if is_event(name) else "95% intervals"
-            charts.append(
-                Chart(
-                    f"what_if_{position + 1}" if position else "what_if",
-                    f"{name} had one observation been different. Orange marks what was observed, "
-                    f"and bars show {bars}.",
-                    figure("what_if_plot", curves, 0, name, now, self.level, is_event(name)),
-                )
-            )
-        tables = self.tables()
-        parts: list[Chart | Table] = [*charts, tables["tipping"], tables["what_if"]]
-        return Section("What if an observation had been different?", parts)
-
-
-def _shown(one: Reobserved, value: float) -> float:
-    return int(value) if one.observation.whole and not isnan(value) else value
-
-
-def _text(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else number(value)
-
-
-def _curve(one: Reobserved, position: int, event: bool) -> WhatIf:
-    mean, mcse, _, lower, upper = (_column([*one.points.values()], f, position) for f in _MOMENTS)
-    bounds = np.array([mean - 2 * mcse, mean + 2 * mcse] if event else [lower, upper])
-    observation = one.observation
-    return WhatIf(observation.name, observation.observed, [*one.points], mean[:, None], bounds)
