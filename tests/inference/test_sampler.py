@@ -192,3 +192,20 @@ def test_impossible_data_name_the_observation():
 @pytest.mark.parametrize("draws", [100, 1001, 6000])
 def test_the_number_of_draws_is_the_one_asked_for(draws):
     assert len(evisyn.fit(SCHOOLS, {"y": Y, "se": SE}, draws=draws).draws("mu")) == draws
+
+
+def test_a_narrowing_tail_is_entered():
+    """The slope can be steep only if the three true exposures nearly agree."""
+    text = """model {
+      for (j in 1:3) { x[j] ~ dnorm(z[j], 1); y[j] ~ dnorm(a + b * x[j], 7) }
+      a ~ dnorm(0, 0.001); b ~ dnorm(0, 0.001)
+    }"""
+    z, y, b = np.array([1.3, 3, 4.7]), np.array([-0.25, 0.35, 0.9]), np.linspace(-100, 100, 2001)
+    density = [stats.multivariate_normal.pdf(y, s * z, (s**2 + 1 / 7) * np.eye(3) + 1e3) for s in b]
+    truth = np.average(b > 1.55, weights=density * stats.norm.pdf(b, 0, 1000**0.5))
+    model = evisyn.load(text, {"y": y, "z": z}).model
+    fits = [sample_continuous(model, Settings(seed=seed), None, 60) for seed in range(4)]
+    assert all(fit.diagnostics.attempts > 1 for fit in fits)
+    shares = [(fit.values(model.nodes("b")) > 1.55) * 1.0 for fit in fits]
+    errors = (fit.mcse(x)[0] / len(fits) for fit, x in zip(fits, shares, strict=True))
+    assert_close(np.mean([x.mean() for x in shares]), truth, *errors)

@@ -52,7 +52,7 @@ def _resampled(runner: Runner, start: Draws) -> tuple[Run, Draws, Diagnostics] |
     wanted = runner.settings.draws or max(start.count, _RESAMPLED_DRAWS)
     run = Run(runner, tuning, max(_SHORT_LENGTH, wanted // (_DRAWS_PER_ITERATION * CHAINS)), 1)
     run.sample(budget=0, may_give_up=False)
-    if run.divergences or run.ess.min() < _SHORT_MIN_ESS:
+    if run.divergences or run.needs_smaller_steps() or run.ess.min() < _SHORT_MIN_ESS:
         return None
     points = run.points()
     modes = other_modes.search(tuning.form, tuning.engine, points, runner.rng)
@@ -78,14 +78,14 @@ def _in_full(runner: Runner, start: Draws | None, budget: float) -> tuple[Run, D
 
 
 def _with_retries(runner: Runner, recent: Draws, length: int, budget: float) -> Run:
-    run = _attempt(runner, recent, 1, length, budget)
+    run = _attempt(runner, recent, None, length, budget)
     for number in range(2, len(_ACCEPTANCES) + 1):
-        # Smaller steps cure divergences only; for chains that do not mix, one retuning is enough.
-        exhausted = runner.spent > budget or (number > 2 and not run.diverging())
-        if run.complete and (run.diagnostics().reliable or exhausted):
+        # Smaller steps do not help chains to mix, so for that one retuning is enough.
+        settled = not run.needs_smaller_steps() and (number > 2 or run.diagnostics().reliable)
+        if run.complete and (settled or runner.spent > budget):
             break
         try:
-            run = _attempt(runner, run.without_stragglers(), number, length, budget)
+            run = _attempt(runner, run.without_stragglers(), run, length, budget)
         except SamplingError:
             if not run.complete:
                 raise
@@ -93,12 +93,13 @@ def _with_retries(runner: Runner, recent: Draws, length: int, budget: float) -> 
     return run
 
 
-def _attempt(runner: Runner, recent: Draws, number: int, length: int, budget: float) -> Run:
+def _attempt(runner: Runner, recent: Draws, earlier: Run | None, length: int, budget: float) -> Run:
+    number = 1 if earlier is None else earlier.attempt + 1
     last = number == len(_ACCEPTANCES)
     # The plainest sampler is the most forgiving of awkward geometry, so it is the last resort.
     runner.may_flatten &= not last
     stages = (24, 40, 60) if number == 1 else (40, 80)
     tuning = runner.tune(recent, stages, _ACCEPTANCES[number - 1], dense=number < 3)
-    run = Run(runner, tuning, length, number)
+    run = Run(runner, tuning, length, number, earlier.tail_to_watch() if earlier else None)
     run.sample(budget, may_give_up=not last)
     return run

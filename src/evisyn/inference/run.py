@@ -9,6 +9,7 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats
 from evisyn.inference import other_modes
 from evisyn.inference.diagnostics import by_chain, convergence
+from evisyn.inference.tails import Tail, stickiest_tail
 from evisyn.inference.verdict import CHAINS, Diagnostics, OtherMode
 from evisyn.inference.walls import find_wall
 from evisyn.inference.warmup import Runner, Tuning
@@ -16,6 +17,8 @@ from evisyn.model.evaluator import Draws
 
 MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
 _MAX_GROWTH = 32
+# Acceptance rates in a tail below which a run is tried again, and below which it fails.
+_STICKY, _STILL_STICKY, _STUCK = 0.55, 0.7, 0.25
 
 
 @dataclass
@@ -26,9 +29,12 @@ class Run:
     tuning: Tuning
     length: int
     attempt: int
+    # A tail in which an earlier attempt stuck.
+    hard_tail: Tail | None = None
 
     def __post_init__(self) -> None:
         self.kept: list[Floats] = []
+        self.acceptance = np.empty((CHAINS, 0))
         self.before_divergences: list[Floats] = []
         self.iterations = self.divergences = 0
         self.thin, self.leapfrogs = 1, 0.0
@@ -57,10 +63,8 @@ class Run:
             ):
                 break
             if self.iterations >= 4 * self.length * self.thin:
-                self.kept, self.thin = (
-                    [np.concatenate(self.kept, axis=2)[:, :, 1::2]],
-                    2 * self.thin,
-                )
+                self.kept, self.acceptance = [self.kept[0][:, :, 1::2]], self.acceptance[:, 1::2]
+                self.thin *= 2
             self._extend(self.iterations + more, give_up=False)
             self._measure()
 
@@ -72,7 +76,11 @@ class Run:
             count = min(total - self.iterations, max(int(0.5 / each), 8), max(ceil(total / 3), 8))
             count = ceil(count / self.thin) * self.thin
             self.tuning, chains = self.runner.run(self.tuning, count)
-            self.kept.append(chains.values[:, :, self.thin - 1 :: self.thin])
+            kept = slice(self.thin - 1, None, self.thin)
+            self.kept.append(chains.values[:, :, kept])
+            onwards = np.hstack([chains.acceptance[:, 1:], chains.acceptance[:, -1:]])
+            in_and_out = (chains.acceptance + onwards) / 2
+            self.acceptance = np.hstack([self.acceptance, in_and_out[:, kept]])
             self.iterations += count
             self.log_density += chains.log_density.sum(axis=1)
             self.leapfrogs += chains.leapfrogs.sum()
@@ -91,6 +99,7 @@ class Run:
         values = np.concatenate(self.kept, axis=2)
         self.kept = [values]
         self.draws = self.tuning.form.original_draws(values.reshape(len(values), -1))
+        self.tail = stickiest_tail(self.draws.values, self.acceptance.ravel())
         ess, rhat = convergence(by_chain(self.draws.values, CHAINS))
         # A parameter that never moved has no diagnostics, and is as bad as can be.
         self.ess, self.rhat = (
@@ -110,6 +119,16 @@ class Run:
             points = self.tuning.form.to_free(np.hstack(self.before_divergences))
             self.wall = find_wall(self.tuning, points, self.runner.rng)
         return self.wall is None
+
+    def needs_smaller_steps(self) -> bool:
+        return self.diverging() or self._sticks(_STILL_STICKY if self.hard_tail else _STICKY)
+
+    def tail_to_watch(self) -> Tail | None:
+        return self.hard_tail or (self.tail if self.complete and self._sticks(_STICKY) else None)
+
+    def _sticks(self, limit: float) -> bool:
+        # Moves beside a hard limit are refused too, but nothing lies beyond it.
+        return self.wall is None and self.tail.acceptance < limit
 
     def points(self) -> Floats:
         return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
@@ -184,6 +203,19 @@ class Run:
             )
         elif self.divergences:
             notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
+        stuck = self._sticks(_STUCK) and not diverging
+        cured = self.attempt == 2 and not self.needs_smaller_steps()
+        if stuck:
+            problems.append(
+                f"The sampler sticks in the {self.tail.side} tail of "
+                f"{model.name(nodes[self.tail.row])}, which probably runs further than the draws "
+                "show. The data say little there, so a weakly informative prior should help."
+            )
+        elif (tail := self.tail_to_watch()) and not diverging and not cured:
+            notes.append(
+                f"The {tail.side} tail of {model.name(nodes[tail.row])} is long and hard to "
+                "sample. Medians and intervals hold, roughly, but SDs may be too small."
+            )
         if unmixed.any():
             worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
             names = _listed(model.names(nodes[worst[:5]]), len(worst))
@@ -197,7 +229,7 @@ class Run:
                 f"(R-hat up to {self.rhat.max():.3f}, effective size down to {self.ess.min():.0f}, "
                 f"after {total:,} iterations). {cause}."
             )
-        suspects = nodes if diverging or self.rhat.max() > 1.1 else nodes[unmixed]
+        suspects = nodes if diverging or stuck or self.rhat.max() > 1.1 else nodes[unmixed]
         return replace(found, problems=tuple(problems), notes=tuple(notes), suspects=suspects)
 
 
