@@ -11,12 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit, ndtr
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.questions.explain.measures import cost_of_omission
 
 _BLOCKS, _STEP, _BANDWIDTH = 12, 0.05, 0.2
 _SCORES = np.arange(-100, 101) * _STEP
 _LEVELS = ndtr(_SCORES)
+# Quantiles are interpolated between the draws at these ranks, which is quicker than using all.
+_KNOTS = ndtr(np.arange(-400, 401) * _STEP / 4)
 _MASS = np.exp(-(_SCORES**2) / 2) * _STEP / np.sqrt(2 * np.pi)
 _SMOOTHER = np.exp(-0.5 * ((_SCORES[:, None] - _SCORES) / _BANDWIDTH) ** 2)
 _SMOOTHER /= _SMOOTHER.sum(axis=0)
@@ -51,15 +53,22 @@ def divergence(first: Floats, second: Floats, weights: Floats | None = None) -> 
 
 
 class _Sample:
-    """Sorted draws with their cumulative weight: of all, then without each block in turn."""
+    """Sorted draws, with their weights and the blocks that they came from."""
 
     def __init__(self, values: Floats, weights: Floats | None) -> None:
         order = np.argsort(values)
-        self.values = values[order]
-        kept = order * _BLOCKS // len(values) != np.arange(-1, _BLOCKS)[:, None]
-        self.mass = kept * (1.0 if weights is None else weights[order])
-        self.mass /= self.mass.sum(axis=1, keepdims=True)
-        self.cumulative = np.cumsum(self.mass, axis=1)
+        self.values, self.blocks = values[order], order * _BLOCKS // len(values)
+        self.weights = np.full(len(values), 1 / len(values)) if weights is None else weights[order]
+        self.cumulative = np.cumsum(self.weights)
+
+    def share_before(self, positions: Ints) -> Floats:
+        """At each of rising positions: in the whole sample, then without each block in turn."""
+        lengths = np.diff(positions, prepend=0, append=len(self.values))
+        cells = np.repeat(np.arange(len(lengths)) * _BLOCKS, lengths) + self.blocks
+        masses = np.bincount(cells, self.weights, len(lengths) * _BLOCKS).reshape(-1, _BLOCKS).T
+        whole = masses.sum(axis=0)
+        totals = np.cumsum(np.vstack([whole, whole - masses]), axis=1)
+        return np.asarray(totals[:, :-1] / totals[:, -1:])
 
     @property
     def has_atoms(self) -> bool:
@@ -69,10 +78,11 @@ class _Sample:
 
     def quantiles(self, scale: Callable[[Floats], Floats]) -> Floats:
         """At `_SCORES`, smoothed, and continued in a straight line where the draws run out."""
-        values = scale(self.values)
-        middles = self.cumulative - self.mass / 2
+        knots = np.unique((_KNOTS * (len(self.values) - 1)).round().astype(int))
+        around = self.share_before(np.column_stack([knots, knots + 1]).ravel())
+        values, middles = scale(self.values[knots]), (around[:, ::2] + around[:, 1::2]) / 2
         found = np.array([np.interp(_LEVELS, levels, values) for levels in middles])
-        edge = int(np.searchsorted(_LEVELS, min(10 / len(values), 0.05)))
+        edge = int(np.searchsorted(_LEVELS, min(10 / len(self.values), 0.05)))
         steps = np.arange(1, edge + 1) / 16
         for end, outward in ((edge, -1), (len(_SCORES) - 1 - edge, 1)):
             rise = found[:, [end]] - found[:, [end - 16 * outward]]
@@ -89,7 +99,7 @@ def _straightening_scale(full: _Sample, other: _Sample) -> Callable[[Floats], Fl
         scales.append(lambda x: np.log(np.maximum(x, 1e-300)))
     if low > 0 and high < 1:
         scales.append(logit)
-    marks = np.interp(ndtr([-2, -1, 0, 1, 2]), other.cumulative[0], other.values)
+    marks = np.interp(ndtr([-2, -1, 0, 1, 2]), other.cumulative, other.values)
 
     def bend(scale: Callable[[Floats], Floats]) -> float:
         return float(np.log(np.maximum(np.diff(scale(marks)), 1e-300)).std())
@@ -119,8 +129,7 @@ def _from_cells(full: _Sample, other: _Sample) -> Floats:
 
     def cells(sample: _Sample) -> Floats:
         ends = np.sort([sample.values.searchsorted(cuts, side) for side in ("left", "right")], None)
-        totals = np.pad(sample.cumulative, ((0, 0), (1, 0)))[:, ends]
-        return np.diff(totals, prepend=0, append=1).clip(0)
+        return np.diff(sample.share_before(ends), prepend=0, append=1).clip(0)
 
     own, rest = cells(full), cells(other)
     # A cell that the second sample missed is given half a draw, so that the answer stays finite.
