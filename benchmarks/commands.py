@@ -1,7 +1,6 @@
 """Whole commands, from process start to output. Run with `python benchmarks/commands.py`."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -10,29 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sampling import jags
+from measure import EVISYN, JAGS_MODULES, command, jags
 from sampling_models import network
 
 import evisyn
 from evisyn.inference.diagnostics import convergence
 
-EVISYN = Path(sys.executable).with_name("evisyn")
-
-
-def command(*arguments: object) -> tuple[str, float, float]:
-    """The output, the wall-clock seconds and the peak megabytes."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [EVISYN, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
-
 
 def _timed(target: str, *arguments: object, repeats: int = 1) -> dict:
-    _, seconds, memory = min((command(*arguments) for _ in range(repeats)), key=lambda run: run[1])
+    _, seconds, memory, _ = min((command(*arguments) for _ in range(repeats)), key=lambda r: r.wall)
     words = " ".join(Path(a).name if isinstance(a, Path) else a for a in arguments)
     note = f"{memory:.0f} MB"
     return {
@@ -44,18 +29,13 @@ def _timed(target: str, *arguments: object, repeats: int = 1) -> dict:
     }
 
 
-def _network_files(trials: int, folder: Path) -> tuple[Path, Path]:
-    text, data = network(trials, max(8, min(trials // 16, 30)))
-    (folder / "network.bug").write_text(text)
-    (folder / "network.json").write_text(
-        json.dumps({k: np.array(v).tolist() for k, v in data.items()})
-    )
-    return folder / "network.bug", folder / "network.json"
-
-
 def _whole_fit(trials: int, target: str, folder: Path) -> dict:
-    files = _network_files(trials, folder)
-    output, seconds, memory = command("fit", *files, "--target", "d", "--target", "sd", "--json")
+    text, data = network(trials, max(8, min(trials // 16, 30)))
+    files = folder / "network.bug", folder / "network.json"
+    lists = {name: np.where(np.isnan(x), None, x).tolist() for name, x in data.items()}
+    files[0].write_text(text)
+    files[1].write_text(json.dumps(lists))
+    output, seconds, memory, _ = command("fit", *files, "--target", "d", "--target", "sd", "--json")
     ess = min(row["ess"] for row in json.loads(output)["posterior"] if row["ess"])
     row = {
         "case": f"`evisyn fit`, a network of {trials:,} trials",
@@ -65,17 +45,12 @@ def _whole_fit(trials: int, target: str, folder: Path) -> dict:
     row |= {"target": target, "note": f"effective size {ess:,.0f}; {memory:.0f} MB"}
     if trials > 500:
         return row
-    case = (
-        files[0].read_text(),
-        {k: np.array(v) for k, v in json.loads(files[1].read_text()).items()},
-    )
     costs = {}
-    for module in ("base", "glm"):
+    for module in JAGS_MODULES:
         start = time.perf_counter()
-        setup = jags(case, module, 4, ["d", "sd"])[0]
-        fixed = time.perf_counter() - start
-        total, reached = jags(case, module, 100_000 // trials + 800, ["d", "sd"])
-        costs[module] = fixed + (total - setup) * ess / reached
+        found = jags(text, data, module, 100_000 // trials + 800, ["d", "sd"])
+        starting = time.perf_counter() - start - found.setup - found.sampling
+        costs[module] = starting + found.seconds_for(ess)
     best = min(costs, key=costs.__getitem__)
     return row | {"peer": f"Rscript with rjags ({best})", "peer_seconds": costs[best]}
 

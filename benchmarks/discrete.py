@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from commands import command
 from discrete_models import Case, cases
+from measure import command
 
 import evisyn
 from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean

@@ -8,7 +8,7 @@ from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from commands import command
+from measure import command
 
 import evisyn
 from evisyn.inference.coordinates import sampling_form

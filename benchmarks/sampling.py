@@ -1,44 +1,20 @@
 """Sampling and omissions beside JAGS. Run with `python benchmarks/sampling.py [NAME]...`."""
 
-import json
-import subprocess
 import sys
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from sampling_models import Case, cases, network
+from measure import JAGS_MODULES, jags
+from sampling_models import Case, cases
 
 import evisyn
 from evisyn.inference.diagnostics import convergence
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
 
-MODULES = ("base", "glm")
 DRAWS, JAGS_ITERATIONS = 10_000, 5000
-# JAGS cannot start this model by itself.
-JAGS_STARTS = {"log_mu_pop": 14.5}
-
-
-def jags(case: Case, module: str, iterations: int, monitored: list[str]) -> tuple[float, float]:
-    """CPU seconds, and the smallest bulk effective size of the monitored variables."""
-    text, data = case
-    with TemporaryDirectory() as folder:
-        lists = {k: np.where(np.isnan(v * 1.0), None, v).tolist() for k, v in data.items()}
-        Path(folder, "model.bug").write_text(text)
-        Path(folder, "data.json").write_text(json.dumps(lists))
-        Path(folder, "inits.json").write_text(
-            json.dumps({k: v for k, v in JAGS_STARTS.items() if k in text})
-        )
-        script = Path(__file__).with_name("sampling_jags.R")
-        seconds = subprocess.check_output(
-            ["Rscript", script, folder, module, str(iterations), *monitored]
-        )
-        draws = np.fromfile(Path(folder, "draws.bin")).reshape(-1, 4, iterations)
-    return float(seconds.split()[-1]), float(
-        np.nanmin(convergence(draws[np.isfinite(draws[:, 0, 0])])[0])
-    )
+# As `audit` draws for a small model.
+AUDIT_DRAWS = 16_000
 
 
 def _efficiency(name: str, case: Case, iterations: int) -> dict:
@@ -50,7 +26,8 @@ def _efficiency(name: str, case: Case, iterations: int) -> dict:
     values = posterior.draws.only(model.parameters).values
     ess = convergence(values.reshape(len(values), 4, -1))[0].min()
     monitored = [name for name, v in model.variables.items() if model.parameters[v.nodes].any()]
-    costs = {module: np.divide(*jags(case, module, iterations, monitored)) for module in MODULES}
+    runs = {module: jags(*case, module, iterations, monitored) for module in JAGS_MODULES}
+    costs = {module: (found.setup + found.sampling) / found.ess for module, found in runs.items()}
     best = min(costs, key=costs.__getitem__)
     return {
         "case": f"1,000 effective draws: {name}",
@@ -61,20 +38,31 @@ def _efficiency(name: str, case: Case, iterations: int) -> dict:
     }
 
 
-def _omissions(name: str, case: Case, target: str, iterations: int) -> dict:
-    """JAGS's side is one measured refit, scaled to our precision and to the number of sources."""
-    fitted = evisyn.fit(*case, targets=target, workers=1)
+def _without(case: Case, source: str) -> Case:
+    """With a source such as `y[3]` missing."""
+    name, index = source.rstrip("]").split("[")
+    values = case[1][name] * 1.0
+    values[int(index) - 1] = np.nan
+    return case[0], case[1] | {name: values}
+
+
+def _omissions(name: str, case: Case, targets: list[str], *, each: bool) -> dict:
+    """JAGS is scaled to our precision. Unless `each` refit is run, one run stands for all."""
+    small = evisyn.load(*case).model.parameters.sum() <= 30
+    fitted = evisyn.fit(*case, targets=targets, workers=1, draws=AUDIT_DRAWS if small else None)
     start = time.process_time()
-    findings = evisyn.explain(fitted, targets=target, workers=1).findings
+    findings = evisyn.explain(fitted, targets=targets, workers=1).findings
     seconds = time.process_time() - start
     needed = ((findings["sd_without"] / findings["mcse"]) ** 2).groupby(findings["finding"]).min()
     costs = {}
-    for module in MODULES:
-        setup, (total, ess) = (
-            jags(case, module, 4, [target])[0],
-            jags(case, module, iterations, [target]),
+    for module in JAGS_MODULES:
+        whole = None if each else jags(*case, module, JAGS_ITERATIONS, targets)
+        costs[module] = sum(
+            (whole or jags(*_without(case, source), module, JAGS_ITERATIONS, targets)).seconds_for(
+                ess
+            )
+            for source, ess in needed.items()
         )
-        costs[module] = (setup + (total - setup) * needed / ess).sum()
     best = min(costs, key=costs.__getitem__)
     return {
         "case": f"All {len(needed)} omissions: {name}",
@@ -83,7 +71,20 @@ def _omissions(name: str, case: Case, target: str, iterations: int) -> dict:
         "peer": f"JAGS ({best})",
         "peer_seconds": costs[best],
         "target": "10 times",
+        "note": "" if each else "JAGS: one run of the whole model stands for each refit",
     }
+
+
+def omissions(every: dict[str, Case]) -> list[dict]:
+    def of(name: str, targets: list[str], *, each: bool) -> dict:
+        return _omissions(name, every[name], targets, each=each)
+
+    return [
+        of("HIV in pregnancy", ["e", "h"], each=True),
+        of("meta-analysis of 7 small trials", ["mu", "sd"], each=True),
+        of("London HIV", ["mu_U"], each=False),
+        of("network meta-analysis, 50 trials", ["d"], each=False),
+    ]
 
 
 def run(quick: bool, only: tuple[str, ...] = ()) -> list[dict]:
@@ -106,9 +107,7 @@ def run(quick: bool, only: tuple[str, ...] = ()) -> list[dict]:
         }
     )
     if not quick and not only:
-        rows.append(_omissions("HIV in pregnancy", every["HIV in pregnancy"], "e", iterations))
-        rows.append(_omissions("London HIV", every["London HIV"], "mu_U", iterations))
-        rows.append(_omissions("50-trial network", network(50, 8), "d", iterations))
+        rows += omissions(every)
     return rows
 
 

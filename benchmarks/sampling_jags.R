@@ -1,5 +1,5 @@
 # Arguments: folder, module, iterations, monitored variables.
-# Writes the draws to draws.bin, and prints the CPU seconds from compiling to the last draw.
+# Writes the draws to draws.bin, and prints the CPU seconds to the end of warm-up and to the last draw.
 suppressMessages(library(rjags))
 arguments <- commandArgs(trailingOnly = TRUE)
 setwd(arguments[1])
@@ -10,8 +10,9 @@ chains <- lapply(1:4, function(i) c(inits, list(.RNG.name = "base::Mersenne-Twis
 start <- proc.time()
 model <- jags.model("model.bug", data, chains, n.chains = 4, n.adapt = 500, quiet = TRUE)
 update(model, 500, progress.bar = "none")
+warm <- sum((proc.time() - start)[1:2])
 draws <- jags.samples(model, arguments[-(1:3)], as.integer(arguments[3]), progress.bar = "none")
 seconds <- sum((proc.time() - start)[1:2])
 by_chain <- lapply(draws, function(x) t(matrix(x, ncol = 4 * as.integer(arguments[3]))))
 writeBin(as.vector(do.call(cbind, by_chain)), "draws.bin")
-cat(seconds)
+cat(warm, seconds)

@@ -22,6 +22,7 @@ def network(trials: int, treatments: int, seed: int = 0) -> Case:
     n = rng.integers(30, 400, (trials, 3))
     eta = rng.normal(-1, 0.5, (trials, 1)) + rng.normal(0, 0.5, treatments)[t]
     r = rng.binomial(n, expit(eta + rng.normal(0, 0.2, (trials, 3))))
+    t, n, r = (np.where(np.arange(3) < arms[:, None], x, np.nan) for x in (t, n, r))
     model = """model {
       for (i in 1:ns) {
         mu[i] ~ dnorm(0, 0.0001)
