@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from commands import command
+from measure import command
 from scipy.special import expit
 
 import evisyn
@@ -53,7 +53,7 @@ def _beside_jags(case: str, text: str, data: dict) -> dict:
 
 def _command_row(example: str) -> dict:
     with TemporaryDirectory() as folder:
-        _, seconds, memory = command("conflict", example, "--out", Path(folder, "report.html"))
+        _, seconds, memory, _ = command("conflict", example, "--out", Path(folder, "report.html"))
     case = f"`evisyn conflict {example} --out report.html`"
     return {"case": case, "evisyn": seconds, "clock": "wall", "note": f"{memory:.0f} MB"}
 

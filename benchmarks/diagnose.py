@@ -1,8 +1,6 @@
 """`evisyn diagnose` as a command and in Python, beside JAGS; and the table reader beside pandas."""
 
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +8,7 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
+from measure import process
 
 import evisyn
 from evisyn.formats.tables import read_table
@@ -31,18 +30,8 @@ def patients(count: int, tests: int, missed: float = 0.0, had: int = 8) -> pd.Da
     return table.assign(disease=np.where(diseased, "yes", "no"))
 
 
-def _child_cpu(command: list[str], folder: Path) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = used()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return used() - start
-
-
 def _row(case: str, table: str, folder: Path, **more: str) -> dict:
-    seconds = _child_cpu([sys.executable, "-m", "evisyn", "diagnose", table], folder)
+    seconds = process(sys.executable, "-m", "evisyn", "diagnose", table, folder=folder).cpu
     start = process_time()
     evisyn.diagnose(table if table.startswith("example:") else folder / table).to_dict()
     note = f"{process_time() - start:.2g} s in Python"
@@ -66,7 +55,7 @@ def _beside_jags(case: str, table: str | pd.DataFrame, folder: Path) -> dict:
         'model in "model.bug"\ndata in "data.R"\ncompile, nchains(4)\ninitialize\nupdate 1000\n'
         f"{monitors}update 5000\ncoda *\nexit\n"
     )
-    peer = _child_cpu(["jags", "script"], folder)
+    peer = process("jags", "script", folder=folder).cpu
     chains = [np.loadtxt(folder / f"CODAchain{i}.txt")[:, 1] for i in range(1, 5)]
     theirs = np.reshape(chains, (4, len(ours), -1)).swapaxes(0, 1)
     sizes = [

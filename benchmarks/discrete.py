@@ -4,37 +4,17 @@ Our time includes building the model and warming up. JAGS's warm-up is left out 
 its runs are kept short. Each row says how far apart the posterior means are, in standard errors.
 """
 
-import json
-import subprocess
 import sys
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from discrete_models import Case, cases
-from measure import command
+from measure import command, jags
 
 import evisyn
 from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
-
-_JAGS_WARM_UP = 1000
-
-
-def jags(case: Case) -> tuple[float, np.ndarray]:
-    """CPU seconds of the kept iterations, and draws of the targets from four chains."""
-    iterations = case.iterations
-    with TemporaryDirectory() as folder:
-        Path(folder, "model.bug").write_text(case.text)
-        for name, values in (("data", case.data), ("inits", case.starts)):
-            Path(folder, f"{name}.json").write_text(json.dumps(values, default=np.ndarray.tolist))
-        script = Path(__file__).with_name("sampling_jags.R")
-        words = ["Rscript", script, folder, "base", str(iterations), *case.targets]
-        seconds = float(subprocess.check_output(words).split()[-1])
-        seconds *= iterations / (iterations + _JAGS_WARM_UP)
-        return seconds, np.fromfile(Path(folder, "draws.bin")).reshape(-1, 4 * iterations)
 
 
 def _least_ess(values: np.ndarray) -> float:
@@ -48,7 +28,8 @@ def _beside_jags(name: str, case: Case) -> dict:
     seconds = time.process_time() - start
     assert posterior.diagnostics.reliable, posterior.diagnostics.problems
     ours = posterior.values(model.all_nodes(case.targets))
-    peer_seconds, theirs = jags(case)
+    peer = jags(case.text, case.data, "base", case.iterations, case.targets, case.starts)
+    peer_seconds, theirs = peer.sampling, peer.draws.reshape(len(peer.draws), -1)
     error = np.hypot(mcse_of_mean(ours, 4), mcse_of_mean(theirs, 4))
     apart = np.abs(ours.mean(axis=1) - theirs.mean(axis=1)) / error
     return {

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,7 +19,7 @@ _JAGS_STARTS = {"log_mu_pop": 14.5}
 # A process inherits its parent's peak memory, so a small parent starts and measures each command.
 _LAUNCHER = """import os, sys, time
 start = time.perf_counter()
-_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
 print("\\n", time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 sys.exit(bool(status))"""
 
@@ -30,11 +31,15 @@ class Command(NamedTuple):
     cpu: float
 
 
-def command(*arguments: object) -> Command:
-    launcher = [sys.executable, "-S", "-c", _LAUNCHER, EVISYN, *map(str, arguments)]
-    printed = subprocess.check_output(launcher, stderr=subprocess.DEVNULL, text=True)
+def process(*words: object, folder: Path | None = None) -> Command:
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, words)]
+    printed = subprocess.check_output(launcher, stderr=subprocess.DEVNULL, text=True, cwd=folder)
     output, _, figures = printed.rstrip().rpartition("\n")
     return Command(output, *map(float, figures.split()))
+
+
+def command(*arguments: object, folder: Path | None = None) -> Command:
+    return process(EVISYN, *arguments, folder=folder)
 
 
 class JagsRun(NamedTuple):
@@ -53,14 +58,21 @@ class JagsRun(NamedTuple):
         return self.setup + self.sampling * ess / self.ess
 
 
-def jags(text: str, data: dict, module: str, iterations: int, monitored: list[str]) -> JagsRun:
+def jags(
+    text: str,
+    data: dict,
+    module: str,
+    iterations: int,
+    monitored: Sequence[str],
+    starts: dict | None = None,
+) -> JagsRun:
     """Four chains, each with 1,000 iterations of warm-up."""
     with TemporaryDirectory() as folder:
-        lists = {k: np.where(np.isnan(v * 1.0), None, v).tolist() for k, v in data.items()}
-        starts = {name: value for name, value in _JAGS_STARTS.items() if name in text}
+        lists = {k: np.where(np.isnan(v), None, v).tolist() for k, v in data.items()}
+        starts = starts or {name: value for name, value in _JAGS_STARTS.items() if name in text}
         Path(folder, "model.bug").write_text(text)
         Path(folder, "data.json").write_text(json.dumps(lists))
-        Path(folder, "inits.json").write_text(json.dumps(starts))
+        Path(folder, "inits.json").write_text(json.dumps(starts, default=np.ndarray.tolist))
         script = Path(__file__).with_name("sampling_jags.R")
         arguments = ["Rscript", script, folder, module, str(iterations), *monitored]
         printed = subprocess.check_output(arguments, stderr=subprocess.DEVNULL)

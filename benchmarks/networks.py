@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import resource
 import signal
-import subprocess
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -18,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measure import command
 
 from evisyn import explain, read_network
 from evisyn.inference.exact.planning import plan
@@ -307,17 +307,11 @@ def whole_command(name):
     """The CPU time and peak memory of `evisyn explain`, from start to finish."""
     network = read_network(path_of(name))
     target, evidence = problem(network)
-    command = [sys.executable, "-m", "evisyn", "explain", path_of(name), "--json"]
-    command += [f"--finding={network.names[node]}=#{state}" for node, state in evidence.items()]
-    process = subprocess.Popen(
-        [*command, "--target", network.names[target]],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+    findings = [f"--finding={network.names[node]}=#{state}" for node, state in evidence.items()]
+    found = command(
+        "explain", path_of(name), "--json", *findings, "--target", network.names[target]
     )
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    note = f"peak memory {usage.ru_maxrss / 1000:.0f} MB"
-    return row(f"{name}: evisyn explain --json", usage.ru_utime + usage.ru_stime, note=note)
+    return row(f"{name}: evisyn explain --json", found.cpu, note=f"{found.megabytes:.0f} MB")
 
 
 def folded(job, use, label, times):

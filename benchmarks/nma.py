@@ -2,20 +2,17 @@
 
 import json
 import os
-import resource
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from measure import JAGS_MODULES, Command, command, process
 from scipy.special import expit
 
 import evisyn
-
-MODULES = ("base", "glm")
 
 
 def simulated(trials: int, treatments: int, path: Path, seed: int = 1) -> Path:
@@ -34,21 +31,13 @@ def simulated(trials: int, treatments: int, path: Path, seed: int = 1) -> Path:
     return path
 
 
-def _process(*command: object) -> tuple[str, float, float]:
-    """A command's output, wall-clock seconds and CPU seconds."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return done.stdout, wall, sum(after[:2]) - sum(before[:2])
-
-
-def _jags(*arguments: object) -> tuple[str, float, float]:
-    return _process("Rscript", Path(__file__).with_name("nma_jags.R"), *arguments)
+def _jags(*arguments: object) -> Command:
+    return process("Rscript", Path(__file__).with_name("nma_jags.R"), *arguments)
 
 
 def _command(*arguments: object) -> tuple[dict, float, float]:
-    output, wall, cpu = _process(sys.executable, "-m", "evisyn", "nma", *arguments, "--json")
-    return json.loads(output), wall, cpu
+    done = command("nma", *arguments, "--json")
+    return json.loads(done.output), done.wall, done.cpu
 
 
 def _thrombolytics(table: Path, folder: Path) -> dict:
@@ -66,9 +55,9 @@ def _thrombolytics(table: Path, folder: Path) -> dict:
     if shutil.which("Rscript"):
         result.splits.to_csv(folder / "pairs.csv")
         times = {}
-        for module in MODULES:
+        for module in JAGS_MODULES:
             output = _jags(table, "fixed", module, "splits", folder / "pairs.csv")[0]
-            each, gaps = np.loadtxt(output.splitlines()).T
+            each, gaps = np.loadtxt(output.strip().splitlines()).T
             assert (abs(gaps - result.splits["difference"]) < result.splits["difference_sd"]).all()
             times[module] = float(each.sum())
         best = min(times, key=times.__getitem__)
@@ -94,10 +83,10 @@ def _whole_fit(table: Path, trials: int, target: str) -> dict:
     if shutil.which("Rscript"):
         # The time spent sampling is scaled to our effective size, and the rest is not.
         length, times = 6000 if trials < 100 else 2000, {}
-        for module in MODULES:
-            output, *total = _jags(table, "random", module, "fit", length)
-            sampling, reached = map(float, output.split())
-            times[module] = np.add(total, sampling * (ess / reached - 1))
+        for module in JAGS_MODULES:
+            done = _jags(table, "random", module, "fit", length)
+            sampling, reached = map(float, done.output.split())
+            times[module] = np.add([done.wall, done.cpu], sampling * (ess / reached - 1))
         best = min(times, key=lambda module: times[module][0])
         row |= {"peer": f"Rscript with rjags ({best})", "peer_seconds": float(times[best][0])}
         row["note"] += f" against {times[best][1]:.1f} s; JAGS is scaled from {length:,} iterations"

@@ -1,13 +1,13 @@
 """The preview and the whole `trial` command, and sampling against JAGS on the exported model."""
 
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
+
+from measure import process
 
 import evisyn
 from evisyn.designs.trial import bugs_files, parse_trial, preview
@@ -61,16 +61,6 @@ def _cpu(work, repeats):
     return median(times)
 
 
-def _child_cpu(command, folder):
-    def spent():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = spent()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return spent() - start
-
-
 def _jags(trial, estimand, folder):
     for name, text in bugs_files(trial, estimand).items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -78,7 +68,7 @@ def _jags(trial, estimand, folder):
         f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\ninitialize\n'
         f"update 500\nmonitor risk_difference\nupdate {DEFAULT_DRAWS // 4}\ncoda *\nexit\n"
     )
-    seconds = _child_cpu(["jags", "script"], folder)
+    seconds = process("jags", "script", folder=folder).cpu
     (folder / "CODAchain4.txt").unlink()  # JAGS exits with 0 even when it fails.
     return seconds
 
@@ -92,9 +82,9 @@ def _rows(name, trial, folder, repeats):
     yield row("preview", _cpu(lambda: preview(trial), 5 * repeats), target="under 30 ms")
     # The seed decides whether a chain sticks and must be run again.
     seeds = range(1, repeats + 1)
-    times = [_child_cpu([*command, "--seed", str(seed)], folder) for seed in seeds]
+    times = [process(*command, "--seed", str(seed), folder=folder).cpu for seed in seeds]
     python = _cpu(lambda: evisyn.trial(trial).to_dict(), 1)
-    report = _child_cpu([*command, "--out", "report.html"], folder) - times[0]
+    report = process(*command, "--out", "report.html", folder=folder).cpu - times[0]
     note = (
         f"median of {repeats} seeds, slowest {max(times):.2g} s; {python:.2g} s in Python; "
         f"a report adds {report:.2g} s"

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-from commands import command
+from measure import command
 
 import evisyn
 
@@ -130,7 +130,7 @@ def from_file(draws):
             print(*names, sep=",", file=file)
             for rows in np.array_split(np.vstack([x, y]).T, 100):
                 file.write(line * len(rows) % tuple(rows.ravel().tolist()))
-        return command("voi", path, "--target", "y")[1:]
+        return command("voi", path, "--target", "y")[1:3]
 
 
 def scaled(case, clock, measure, draws, quick, target=None):

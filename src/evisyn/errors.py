@@ -1,8 +1,6 @@
 """Errors and warnings that users meet."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,3 @@ class SamplingError(RuntimeError):
 
 class UnreliableWarning(UserWarning):
     """A result holds numbers that failed their diagnostics."""
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with its leading space, that lists near matches; empty if there are none."""
-    spelled = {other.lower(): other for other in known}
-    near = [spelled[match] for match in get_close_matches(name.lower(), spelled, n=3)]
-    return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -40,7 +40,7 @@ def split_pairs(rows):
 @pytest.mark.parametrize(
     ("header", "rows", "words"),
     [
-        (BINARY, f"{LOOP} Lee,D,1,9 Lee,E,2,9", "disconnected.*D, E .study Lee"),
+        (BINARY, f"{LOOP} Lee,D,1,9 Lee,E,2,9", "disconnected.*D and E .study Lee"),
         (BINARY, f"{LOOP} Lee,C,0,9 Lee,D,0,9 s5,D,1,9 s5,E,2,9", "disconnected.*study Lee"),
         (
             BINARY,

@@ -89,7 +89,8 @@ def test_permitted_directives_give_a_model_that_fits_and_counts_each_patient_onc
     arms = tree["experimental"], tree["control"]
     for estimand in estimands(trial):
         fitted = fit(trial, estimand, Settings(draws=1000, workers=1))
-        outcomes = [node for node in fitted.diagram.of_kind("evidence") if node.is_outcome]
+        evidence = fitted.diagram.of_kind("evidence")
+        outcomes = [node for node in evidence if node.id.startswith("events_")]
         assert sum(node.n for node in outcomes) == sum(arm.followed for arm in arms)
         assert sum(node.count for node in outcomes) == sum(arm.events for arm in arms)
         assert find_mode(fitted.diagram.binomial_model()).converged and fitted.diagnostics.reliable

@@ -18,11 +18,11 @@ from evisyn.formats.events import with_events
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import Settings
 from evisyn.model.graph import Model
+from evisyn.phrases import listed
 from evisyn.questions.conflict.source import check_source
 from evisyn.questions.explain.omission import influence_on
 from evisyn.report.audit import AuditResult
 from evisyn.report.fit import FitResult
-from evisyn.report.words import listed
 
 _MAX_DEFAULT_TARGETS = 8
 # The value of information needs more draws than a posterior table, and here they are cheap.

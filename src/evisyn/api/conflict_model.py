@@ -11,13 +11,13 @@ from evisyn.formats.data import DataInput
 from evisyn.inference.altered import observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
+from evisyn.phrases import listed
 from evisyn.questions.conflict.checks import Check, SourceCheck
 from evisyn.questions.conflict.deviance import deviance
 from evisyn.questions.conflict.plan import Request, plan, run_checks
 from evisyn.report.conflict import ConflictResult
 from evisyn.report.conflict_words import CHECK_NAMES
 from evisyn.report.result import Provenance
-from evisyn.report.words import listed
 
 
 def conflict_model(

@@ -16,6 +16,7 @@ from evisyn.formats.analysis import Analysis
 from evisyn.formats.events import is_event, with_events
 from evisyn.inference.altered import for_each_omission, observed_sources
 from evisyn.inference.tasks import Settings
+from evisyn.phrases import listed
 from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.omission import Omission, influence_on
 from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
@@ -24,7 +25,6 @@ from evisyn.report.explain import ExplainResult
 from evisyn.report.explain_subsets import SourceSubsets
 from evisyn.report.explain_what_if import Reobservations
 from evisyn.report.fit import FitResult
-from evisyn.report.words import listed
 
 if TYPE_CHECKING:
     from evisyn.model.network.findings import FindingsInput

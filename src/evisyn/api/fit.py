@@ -16,9 +16,9 @@ from evisyn.inference.sampler import sample
 from evisyn.inference.summary import summarise
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.inference.underflow import ADVICE
+from evisyn.phrases import listed
 from evisyn.report.fit import FitResult
 from evisyn.report.result import Provenance
-from evisyn.report.words import listed
 
 Fittable: TypeAlias = ModelInput | FitResult
 

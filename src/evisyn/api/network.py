@@ -21,6 +21,7 @@ from evisyn.model.network.findings import (
     hypothesis_of,
 )
 from evisyn.model.network.graph import Network
+from evisyn.phrases import listed
 from evisyn.questions.conflict.network import data_conflict
 from evisyn.questions.explain import network as analyses
 from evisyn.questions.explain.measures import IMPORTANCE, SUFFICIENCY, VALUES_EACH_SIDE, Thresholds
@@ -33,7 +34,6 @@ from evisyn.report.network import (
 )
 from evisyn.report.network_explain import Explained, NetworkExplainResult, claim_of, stated
 from evisyn.report.result import Provenance
-from evisyn.report.words import listed
 
 NetworkInput: TypeAlias = str | Path | Network
 Groups: TypeAlias = str | Sequence[str | Sequence[str]]

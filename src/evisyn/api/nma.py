@@ -14,13 +14,14 @@ from evisyn.designs.nma.freeing import Freeing
 from evisyn.designs.nma.influence import influences
 from evisyn.designs.nma.network import Network
 from evisyn.designs.nma.splits import split_all
-from evisyn.designs.nma.table import read_network, some, spelling
-from evisyn.errors import InputError, did_you_mean
+from evisyn.designs.nma.table import read_network, spelling
+from evisyn.errors import InputError
 from evisyn.examples import locate
 from evisyn.formats.tables import UserTable, read_table
 from evisyn.formats.text import digest
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.phrases import did_you_mean, listed
 from evisyn.report.nma import NmaResult
 from evisyn.report.nma_tables import Findings, cautions
 from evisyn.report.result import Provenance
@@ -142,6 +143,6 @@ def _reference(network: Network, name: str | int | None) -> int:
         if spelling(treatment) == spelling(str(name)):
             return number
     hint = (
-        did_you_mean(str(name), network.treatments) or f" It has: {some(network.treatments, 20)}."
+        did_you_mean(str(name), network.treatments) or f" It has: {listed(network.treatments, 20)}."
     )
     raise InputError(f"The network has no treatment called {name}.{hint}")

@@ -19,11 +19,11 @@ from evisyn.formats.networks import is_network
 from evisyn.formats.toml_files import problems_in
 from evisyn.formats.voi_questions import ROLES, Asked, Questions, StudyEntry
 from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.phrases import listed
 from evisyn.questions.voi.answers import answer
 from evisyn.questions.voi.problem import group_members
 from evisyn.report.result import Provenance
 from evisyn.report.voi import VoiResult, stated_options
-from evisyn.report.words import listed
 
 # The compiler, the sampler and the network engine are each imported only when they are used.
 if TYPE_CHECKING:

@@ -16,12 +16,12 @@ from evisyn.formats.text import digest, read_text
 from evisyn.formats.toml_files import parse_toml
 from evisyn.formats.voi_questions import COSTS, EFFECTS, ROLES, Asked
 from evisyn.inference.tasks import Settings
+from evisyn.phrases import listed
 from evisyn.questions.voi.answers import answer
 from evisyn.questions.voi.problem import increments
 from evisyn.questions.voi.table_quantities import TableQuantities
 from evisyn.report.result import Provenance
 from evisyn.report.voi import VoiResult, stated_options
-from evisyn.report.words import listed
 
 
 @dataclass(frozen=True)

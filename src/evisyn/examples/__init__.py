@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
+from evisyn.phrases import did_you_mean
 
 PREFIX = "example:"
 _INDEX = "example.toml"

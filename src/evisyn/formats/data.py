@@ -6,11 +6,9 @@ import json
 import os
 import re
 from collections.abc import Container, Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, cast
-from warnings import catch_warnings
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
@@ -19,7 +17,7 @@ from evisyn.formats.bugs_tables import split_tables
 from evisyn.formats.data_values import Entry, from_columns, from_object
 from evisyn.formats.r_binary import R_SUFFIXES, read_r_binary
 from evisyn.formats.rdump import read_rdump
-from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, parse_table, read_table
+from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, parse_table, read_table, sheet_titles
 from evisyn.formats.text import read_text
 
 # What opens R or WinBUGS text. A table may have brackets too, as in "Smith (1990)" or "age [y]".
@@ -141,13 +139,11 @@ def _from_text(text: str, file: str) -> _Contents:
 
 def _from_table_file(path: Path) -> _Contents:
     """The sheets of a workbook are read together, as several files would be."""
-    try:
+    titles = sheet_titles(path)
+    if len(titles) < 2:
         return _from_table(read_table(path))
-    except InputError as error:
-        if "has several sheets" not in str(error):
-            raise
     entries: list[Entry] = []
-    for title in _filled_sheets(path):
+    for title in titles:
         try:
             table = read_table(path, sheet=title)
         except InputError as error:
@@ -155,24 +151,6 @@ def _from_table_file(path: Path) -> _Contents:
             raise InputError(f"{error} This is in the sheet {title!r}.") from None
         entries += _from_table(table, Place(f"{path}, sheet {title}")).groups[0]
     return _Contents([entries], table=True)
-
-
-def _filled_sheets(path: Path) -> list[str]:
-    from openpyxl import load_workbook
-
-    with (
-        path.open("rb") as stream,
-        catch_warnings(action="ignore"),  # About styles and extensions, which are not read.
-        closing(load_workbook(stream, read_only=True, data_only=True)) as book,
-    ):
-        sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
-            sheet.reset_dimensions()
-        return [
-            sheet.title
-            for sheet in sheets
-            if any(x is not None and str(x).strip() for row in sheet.values for x in row)
-        ]
 
 
 def _from_table(table: UserTable, place: Place | None = None) -> _Contents:

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.user_table import name_key
+from evisyn.phrases import did_you_mean
 
 Column: TypeAlias = Callable[[], Floats]
 """Reads a column when it is needed, so that a fault in an unused one stops nothing."""

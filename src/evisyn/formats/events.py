@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from evisyn.arrays import Ints
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.parser import parse
 from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Number, Range, Term
 from evisyn.model.expressions import Expr, Ref, number
 from evisyn.model.functions import FUNCTIONS, ShapeError, call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical
+from evisyn.phrases import did_you_mean
 
 _TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!")
 _OPERATORS = {"unary -": "negate", "^": "pow"}

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from evisyn.errors import InputError, did_you_mean
+from evisyn.errors import InputError
 from evisyn.formats.data import DataInput, read_inits
 from evisyn.model.functions import describe
 from evisyn.model.graph import Model
+from evisyn.phrases import did_you_mean
 
 
 def with_inits(model: Model, inputs: Iterable[DataInput]) -> Model:

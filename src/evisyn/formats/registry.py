@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from evisyn.errors import InputError, Place
 from evisyn.formats.toml_files import problems_in
+from evisyn.phrases import listed
 
 MAX_BYTES = 50_000_000
 
@@ -135,14 +136,14 @@ def parse_record(text: str, file: str = "record", study: str | None = None) -> R
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}.", Place(file)) from None
     studies = _at(content, "studies") or content
-    listed = studies if isinstance(studies, list) else [studies]
-    by_id = {str(id).upper(): one for one in listed if (id := _at(one, _PATHS["nct_id"]))}
+    records = studies if isinstance(studies, list) else [studies]
+    by_id = {str(id).upper(): one for one in records if (id := _at(one, _PATHS["nct_id"]))}
     if not by_id:
         message = "this is not a ClinicalTrials.gov record. Download the study there as JSON."
         raise InputError(message, Place(file))
     wanted = study.strip().upper() if study else next(iter(by_id)) if len(by_id) == 1 else None
     if wanted not in by_id:
-        ids = ", ".join(list(by_id)[:10]) + " and more" * (len(by_id) > 10)
+        ids = listed(list(by_id), 10)
         raise InputError(f"this file holds {ids}. Say which study is wanted.", Place(file))
     parts = {key: _at(by_id[wanted], path) for key, path in _PATHS.items()}
     try:

@@ -6,10 +6,11 @@ from contextlib import closing, contextmanager
 from typing import IO, Any
 from warnings import catch_warnings
 
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.table_builder import TableBuilder, check_bytes, check_cells
 from evisyn.formats.table_cells import cell_text
 from evisyn.formats.user_table import UserTable
+from evisyn.phrases import did_you_mean
 
 MAX_BYTES = 200_000_000
 

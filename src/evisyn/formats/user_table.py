@@ -11,8 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.table_cells import is_missing, marks_shown, number_text, readings, tidy
+from evisyn.phrases import did_you_mean
 
 # A run of one column's cells. Long tables keep their numbers without the text.
 Piece: TypeAlias = "Sequence[str] | Floats"

@@ -14,6 +14,7 @@ from evisyn.inference.verdict import CHAINS, Diagnostics, OtherMode
 from evisyn.inference.walls import find_wall
 from evisyn.inference.warmup import Runner, Tuning
 from evisyn.model.evaluator import Draws
+from evisyn.phrases import listed
 
 MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
 _MAX_GROWTH = 32
@@ -194,7 +195,7 @@ class Run:
                 "apart."
             )
         elif self.wall is not None:
-            cause = f"the valid range of {_listed(model.names(self.wall))}"
+            cause = f"the valid range of {listed(model.names(self.wall), 4)}"
             cause = cause if self.wall else "a zero or full count, or by a step in the model"
             notes.append(
                 f"The posterior reaches a hard limit, set by {cause}. "
@@ -218,7 +219,7 @@ class Run:
             )
         if unmixed.any():
             worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
-            names = _listed(model.names(nodes[worst[:5]]), len(worst))
+            names = listed(model.names(nodes[worst]), 4)
             cause = (
                 "The chains disagree: the posterior may have several modes, or be improper"
                 if self.rhat.max() > 1.1
@@ -231,8 +232,3 @@ class Run:
             )
         suspects = nodes if diverging or stuck or self.rhat.max() > 1.1 else nodes[unmixed]
         return replace(found, problems=tuple(problems), notes=tuple(notes), suspects=suspects)
-
-
-def _listed(names: list[str], total: int | None = None) -> str:
-    more = (total or len(names)) - 4
-    return ", ".join(names[:4]) + (f" and {more} more" if more > 0 else "")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evisyn.arrays import Bools, Floats, Ints, Shape
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.model import values
 from evisyn.model.expressions import Expr, parents, take
 from evisyn.model.relations import (
@@ -26,9 +26,10 @@ from evisyn.model.relations import (
 )
 from evisyn.model.schedule import Step, owners, schedule
 from evisyn.model.sources import Source, find_sources
+from evisyn.phrases import did_you_mean
 
 _NAME = re.compile(r"\s*([^\[\]\s]+)\s*(?:\[([\d\s,:]*)\])?\s*")
-_STRUCTURE = ("steps", "_owners", "_constants", "_listed", "_offsets", "stochastic", "sources")
+_STRUCTURE = ("steps", "_owners", "_constants", "_in_order", "_offsets", "stochastic", "sources")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +69,15 @@ class Model:
     # Names
 
     @cached_property
-    def _listed(self) -> list[Variable]:
+    def _in_order(self) -> list[Variable]:
         return sorted(self.variables.values(), key=lambda v: (v.offset, prod(v.shape)))
 
     @cached_property
     def _offsets(self) -> Ints:
-        return np.array([variable.offset for variable in self._listed])
+        return np.array([variable.offset for variable in self._in_order])
 
     def variable_of(self, node: int) -> Variable:
-        return self._listed[int(self._offsets.searchsorted(node, side="right")) - 1]
+        return self._in_order[int(self._offsets.searchsorted(node, side="right")) - 1]
 
     def name(self, node: int) -> str:
         return self.variable_of(node).element(node)
@@ -342,11 +343,6 @@ class Model:
         altered = replace(self, data=data)
         check_values(altered)
         return altered
-
-
-def split_names(text: str) -> list[str]:
-    """The names in `a[1,2], b`. A comma inside brackets belongs to its name."""
-    return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
 
 
 def _slices(name: str, parts: list[str], shape: Shape) -> tuple[slice, ...]:

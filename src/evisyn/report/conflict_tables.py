@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from evisyn.phrases import listed
 from evisyn.questions.conflict.checks import (
     LEVEL,
     METHODS,
@@ -17,7 +18,7 @@ from evisyn.questions.conflict.checks import (
 from evisyn.questions.conflict.deviance import Deviance
 from evisyn.report.conflict_words import CHECK_NAMES, Finding, is_rough, pull, spread, value
 from evisyn.report.parts import Row, Table
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 _COLUMNS = ("name", "method", "p", "p_adjusted", "mcse", "verdict", "sources", "direction", "note")
 _P = ("p", "mcse", "p_adjusted", "verdict")

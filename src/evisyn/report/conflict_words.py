@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from math import floor, log10
 from typing import NamedTuple
 
+from evisyn.phrases import listed
 from evisyn.questions.conflict.checks import LEVEL, Check, Interval, SourceCheck, SplitCheck
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 CHECK_NAMES = {
     "source": "source check",

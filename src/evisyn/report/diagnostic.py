@@ -14,10 +14,11 @@ from evisyn.designs.diagnostic.beliefs import Beta
 from evisyn.designs.diagnostic.findings import Findings
 from evisyn.designs.diagnostic.post_test import probability_after
 from evisyn.errors import InputError
+from evisyn.phrases import listed
 from evisyn.report import figures
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number, percent
+from evisyn.report.words import number, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,6 +12,7 @@ import numpy as np
 
 from evisyn.errors import SamplingError
 from evisyn.formats.events import is_event
+from evisyn.phrases import listed
 from evisyn.questions.explain import measures
 from evisyn.questions.explain.omission import Influence, Omission
 from evisyn.report import figures
@@ -21,7 +22,7 @@ from evisyn.report.explain_what_if import Reobservations
 from evisyn.report.fit import FitResult, diagnostics_section
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,13 +11,14 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.formats.events import is_event
+from evisyn.phrases import listed
 from evisyn.questions.explain import measures
 from evisyn.questions.explain.measures import Subsets, Thresholds
 from evisyn.questions.explain.subsets import Moments
 from evisyn.report import figures
 from evisyn.report.moments import MOMENTS, cells_of, column_of
 from evisyn.report.parts import Chart, Row, Section, Table
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 _RESOLVED_ERRORS = 3
 _SUBSET_COLUMNS = (

@@ -13,9 +13,10 @@ from evisyn.designs.diagnostic.blocks import Evidence
 from evisyn.designs.diagnostic.gold_standard import CONCENTRATIONS, STRONG, GoldStandard
 from evisyn.designs.diagnostic.post_test import accuracy_rows
 from evisyn.designs.diagnostic.study import STRATA
+from evisyn.phrases import listed
 from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
 from evisyn.report.parts import Row, Section, Table
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 _GRADES = (
     (0.5, "weak"),

@@ -7,9 +7,10 @@ from math import isnan
 
 import numpy as np
 
+from evisyn.phrases import listed
 from evisyn.questions.explain.measures import Subsets, Thresholds, WhatIf
 from evisyn.report.parts import Row
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 ROLE_COLUMNS = ("direction", "distance", "important", "redundant")
 SUBSET_COLUMNS = (

@@ -9,11 +9,11 @@ from evisyn.designs.diagnostic.beliefs import FLAT
 from evisyn.designs.diagnostic.latent import LatentFit
 from evisyn.designs.diagnostic.study import STRATA
 from evisyn.inference.summary import summarise
+from evisyn.phrases import listed
 from evisyn.report.diagnostic import ESTIMATES, INDEPENDENCE, DiagnosticResult
 from evisyn.report.fit import diagnostics_section, estimate
 from evisyn.report.parts import Listing, Row, Section, Table
 from evisyn.report.result import frame_of
-from evisyn.report.words import listed
 
 _COLUMNS = (*ESTIMATES, "ess", "rhat", "prior", "identified", "reliable")
 _SHOWN = (*ESTIMATES, "prior", "identified")

@@ -8,6 +8,7 @@ from functools import cached_property
 from math import exp
 
 from evisyn.model.network.findings import Case, Hypothesis
+from evisyn.phrases import listed
 from evisyn.questions.conflict.network import DataConflict
 from evisyn.questions.voi.network import Information
 from evisyn.report import figures
@@ -15,7 +16,7 @@ from evisyn.report.hypothesis import chance
 from evisyn.report.network_explain import NetworkExplainResult, claim_of, stated
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number, percent
+from evisyn.report.words import number, percent
 
 _CONFLICT_COLUMNS = (
     *("name", "value", "method", "contribution", "probability_alone", "probability_given_others"),

@@ -10,6 +10,7 @@ from math import exp, isnan
 import numpy as np
 
 from evisyn.model.network.findings import Case, Finding, Hypothesis
+from evisyn.phrases import listed
 from evisyn.questions.explain.measures import SPAN_IN_SDS, Subsets, entropy
 from evisyn.questions.explain.network import Sensitivity
 from evisyn.report import figures
@@ -17,7 +18,7 @@ from evisyn.report import hypothesis as shared
 from evisyn.report.hypothesis import chance
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 _MAX_SHOWN_SUBSETS, _MAX_SHOWN_VARIABLES = 32, 15
 _COLUMNS = {

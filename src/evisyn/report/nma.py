@@ -7,15 +7,16 @@ from scipy.special import chdtri
 
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import model_text
-from evisyn.errors import InputError, did_you_mean
+from evisyn.errors import InputError
 from evisyn.inference.verdict import Diagnostics
+from evisyn.phrases import did_you_mean, listed
 from evisyn.questions.conflict.checks import LEVEL
 from evisyn.report import figures, nma_tables
 from evisyn.report.fit import diagnostics_section, estimate
 from evisyn.report.nma_tables import Findings, versus
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number, percent
+from evisyn.report.words import number, percent
 
 _MOST_DRAWN, _MOST_PRINTED = 20, 10
 _POOR_FIT = 0.01

@@ -14,9 +14,10 @@ from evisyn.designs.nma.network import Network, Pair
 from evisyn.designs.nma.splits import Split
 from evisyn.errors import SamplingError
 from evisyn.inference.summary import describe
+from evisyn.phrases import listed
 from evisyn.questions.conflict.tails import holm
 from evisyn.report.parts import Table
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 _SUMMARY = ("mean", "sd", "median", "lower", "upper")
 _PREDICTIVE = ("predictive_lower", "predictive_upper")

@@ -16,9 +16,10 @@ from evisyn.designs.trial.appraisal import Appraisal
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
 from evisyn.designs.trial.flow import ARMS, cohorts
 from evisyn.designs.trial.sensitivity import hoped_odds_ratio
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.text import read_text, write_text
 from evisyn.formats.trial_file import Trial
+from evisyn.phrases import did_you_mean
 from evisyn.report import figures
 from evisyn.report.parts import Chart, Listing, Row, Section, Table
 from evisyn.report.result import Result, frame_of

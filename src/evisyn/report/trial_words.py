@@ -9,8 +9,9 @@ from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import Estimates, benefit_sign
 from evisyn.designs.trial.priors import read_number
 from evisyn.formats.trial_file import Trial
+from evisyn.phrases import listed
 from evisyn.report.parts import Row
-from evisyn.report.words import listed, number
+from evisyn.report.words import number
 
 MEANINGS = {
     "itt": "the effect of being assigned the treatment, whether or not it was taken",
@@ -21,7 +22,7 @@ MEANINGS = {
 }
 
 
-def chance(probability: float) -> str:
+def percent_chance(probability: float) -> str:
     if not 0.001 <= probability <= 0.999:
         return "over 99.9%" if probability > 0.5 else "under 0.1%"
     return f"{probability:.1%}"
@@ -48,7 +49,9 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
     if trial.patient and trial.patient.important_difference is not None:
         margin = 100 * read_number(trial.patient.important_difference, "proportion")
         unit = "point" if margin == 1 else "points"
-        important = f", of a benefit over {margin:g} {unit} {chance(odds['important_benefit'])},"
+        important = (
+            f", of a benefit over {margin:g} {unit} {percent_chance(odds['important_benefit'])},"
+        )
     concerns = {
         "misclassification": trial.misclassification
         or any(trial.arm(key).misclassification for key in ARMS),
@@ -65,7 +68,7 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
         f"{_points(difference)}, and the risk ratio {number(ratio['median'])} "
         f"({number(ratio['lower'])} to {number(ratio['upper'])}).",
         f"The probability of benefit (a {'higher' if trial.outcome_is_good else 'lower'} risk) is "
-        f"{chance(odds['benefit'])}{important} and of harm {chance(odds['harm'])}.",
+        f"{percent_chance(odds['benefit'])}{important} and of harm {percent_chance(odds['harm'])}.",
     ]
     if difference["lower"] * difference["upper"] > 0:
         ends = sorted(1 / abs(difference[key]) for key in ("median", "lower", "upper"))
@@ -78,7 +81,7 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
         estimand = row["estimand"]
         lines.append(
             f"{ESTIMANDS[estimand]}: {_points(_of(found.effects, estimand)[0])}, with probability "
-            f"of benefit {chance(row['benefit'])}. This is {MEANINGS[estimand]}."
+            f"of benefit {percent_chance(row['benefit'])}. This is {MEANINGS[estimand]}."
         )
     for row in found.patient[:1]:
         lines.append(
@@ -117,7 +120,7 @@ def caveats(appraisal: Appraisal) -> list[str]:
         arms = [arm_cohorts(trial, key)[0] for key in ARMS]
         lost = sum(arm.lost for arm in arms)
         where = "cohort" if any(loss_strata(trial, arm, "itt") for arm in arms) else "arm"
-        best, worst = (chance(row["benefit"]) for row in appraisal.extremes)
+        best, worst = (percent_chance(row["benefit"]) for row in appraisal.extremes)
         stated = any(trial.arm(key).odds_ratio_if_lost is not None for key in ARMS)
         like = "" if stated else f", and taken to be like those followed up in the same {where}"
         lines.append(

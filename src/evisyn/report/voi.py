@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from evisyn.formats.voi_questions import Questions
+from evisyn.phrases import listed
 from evisyn.questions.voi.answers import HEADLINES, Answers
 from evisyn.questions.voi.decision import Decided
 from evisyn.questions.voi.net_benefit import NEARLY
@@ -19,7 +20,7 @@ from evisyn.questions.voi.study_value import Priced, StudyValue
 from evisyn.report import figures
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.result import Result, frame_of
-from evisyn.report.words import listed, number, percent
+from evisyn.report.words import number, percent
 
 _VALUE = ("value", "se", "share", "sd_left", "population_value", "population_se")
 _SAMPLING = (

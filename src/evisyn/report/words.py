@@ -1,6 +1,6 @@
 """Numbers and lists as people read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import floor, inf, isfinite, isinf, isnan, log10
 from numbers import Integral, Real
 from typing import Any
@@ -52,12 +52,6 @@ def percent(share: float) -> str:
         if 0.0095 <= abs(share) <= 0.995 or abs(share) >= 1 or share == 0
         else f"{share:.1%}"
     )
-
-
-def listed(items: Sequence[str], most: int = 5) -> str:
-    """`a, b and c`, cut short after `most`."""
-    items = [*items[:most], f"{len(items) - most} more"] if len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def cell(column: str, value: object, row: Mapping[str, Any] | None = None) -> str:

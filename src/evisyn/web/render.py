@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from evisyn.report import html
 from evisyn.report.parts import Chart, Section
 from evisyn.report.result import Result
-from evisyn.report.trial_words import chance
+from evisyn.report.trial_words import percent_chance
 from evisyn.report.words import number
 from evisyn.web.wording import for_pages, part_for_pages
 
@@ -22,7 +22,7 @@ Reply: TypeAlias = dict[str, Any]
 def environment() -> Environment:
     loaders = [PackageLoader("evisyn.web"), PackageLoader("evisyn.report")]
     loaded = html.environment().overlay(loader=ChoiceLoader(loaders))
-    loaded.filters = {**loaded.filters, "number": number, "chance": chance}
+    loaded.filters = {**loaded.filters, "number": number, "chance": percent_chance}
     return loaded
 
 

@@ -17,8 +17,8 @@ from evisyn.formats.tables import TABLE_SUFFIXES, read_table
 from evisyn.formats.text import read_text
 from evisyn.formats.toml_files import parse_toml
 from evisyn.inference.tasks import Progress
+from evisyn.phrases import listed
 from evisyn.report.result import Result
-from evisyn.report.words import listed
 from evisyn.web.uploads import named_in
 
 _MODEL_SUFFIXES = (".bug", ".bugs", ".jags", ".jag")

@@ -10,10 +10,11 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.diagnostic.labels import plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, Study
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.table_cells import is_missing
 from evisyn.formats.tables import UserTable
 from evisyn.formats.user_table import name_key
+from evisyn.phrases import did_you_mean
 
 _DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
 _MAYBE_DISEASE = re.compile(

@@ -14,6 +14,7 @@ from evisyn.designs.nma.contrasts import Contrast, as_arms
 from evisyn.designs.nma.network import Arm, Network, Outcome, is_blank, network_of
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables import UserTable
+from evisyn.phrases import listed
 
 MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
 
@@ -49,11 +50,6 @@ def spelling(label: str) -> str:
     return " ".join(normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
-def some(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network, list[str]]:
     """The network, and notes on whatever was merged or left out."""
     place = Place(table.file)
@@ -73,7 +69,7 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
     if len(blank) == len(trials):
         raise InputError(
             f"no study can compare its arms, because nobody had an event, or everybody did: "
-            f"{some(blank)}.",
+            f"{listed(blank)}.",
             place,
         )
     network = network_of(kind, {name: trials[name] for name in trials.keys() - set(blank)})
@@ -81,8 +77,8 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
         lost = sorted(named - set(network.treatments))
         reader.notes.append(
             "Left out, because a study in which nobody (or everybody) had an event says nothing "
-            f"about a ratio: study {some(blank, 20)}."
-            + (f" That leaves no evidence on {some(lost)}." if lost else "")
+            f"about a ratio: study {listed(blank, 20)}."
+            + (f" That leaves no evidence on {listed(lost)}." if lost else "")
         )
     _check_connected(network, place, reader.notes if blank else [])
     return network, reader.notes
@@ -111,7 +107,7 @@ def _outcome(table: UserTable, asked: str | None) -> Outcome:
         problem = f"fit {' and '.join(found)} data. Choose with --outcome, or remove a column."
     else:
         problem = f"do not hold {asked or 'trial'} data. {_EXPECTED}"
-    raise InputError(f"the columns ({some(table.columns, 12)}) {problem}", Place(table.file))
+    raise InputError(f"the columns ({listed(table.columns, 12)}) {problem}", Place(table.file))
 
 
 def _check_connected(network: Network, place: Place, notes: Sequence[str]) -> None:
@@ -122,7 +118,9 @@ def _check_connected(network: Network, place: Place, notes: Sequence[str]) -> No
     for first in np.unique(group):
         treatments = [network.treatments[t] for t in np.flatnonzero(group == first)]
         studies = np.unique(network.study[group[network.treatment] == first])
-        parts.append(f"{some(treatments)} (study {some([network.studies[s] for s in studies])})")
+        parts.append(
+            f"{listed(treatments)} (study {listed([network.studies[s] for s in studies])})"
+        )
     raise InputError(
         f"the network is disconnected: no study links these {len(parts)} groups of treatments. "
         f"{'; '.join(parts[:5])}. Check the spelling of the treatments, or analyse each group on "
@@ -161,7 +159,7 @@ class _Reader:
         usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
         merged = sorted(" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1)
         if merged:
-            self.notes.append(f"These spellings are read as one name: {some(merged)}.")
+            self.notes.append(f"These spellings are read as one name: {listed(merged)}.")
         return [[usual[spelling(label)] for label in column] for column in columns]
 
     def numbers(self, name: str, *, optional: bool = False, positive: bool = False) -> Floats:

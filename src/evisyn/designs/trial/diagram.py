@@ -95,7 +95,6 @@ class Node:
     count: int = 0
     n: int = 0
     weight: float = 1.0
-    is_outcome: bool = False
 
     @property
     def is_log(self) -> bool:
@@ -145,12 +144,11 @@ class Diagram:
         count: int,
         n: int,
         chance: Term,
-        weight: float | None = None,
+        weight: float = 1.0,
     ) -> None:
-        """Evidence of `count` out of `n`. Only the trial's outcomes have a `weight`."""
-        node = Node(id, label, level, "evidence", chance, count=count, n=n)
+        """Evidence of `count` out of `n`."""
         if n:
-            self._add(node if weight is None else replace(node, weight=weight, is_outcome=True))
+            self._add(Node(id, label, level, "evidence", chance, count=count, n=n, weight=weight))
 
     def values(self, free: Any, **overrides: Any) -> dict[str, Any]:
         """Every node's value, from the roots' logits and logs. Evidence has its probability."""

@@ -10,9 +10,10 @@ from evisyn.designs.trial import flow
 from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, checked
 from evisyn.designs.trial.flow import DEVIATIONS, TRIAL, Cohort
 from evisyn.designs.trial.states import REFUSALS, refusal, state
-from evisyn.errors import InputError, did_you_mean
+from evisyn.errors import InputError
 from evisyn.formats.toml_files import problems_in
 from evisyn.formats.trial_file import Trial
+from evisyn.phrases import did_you_mean
 
 LABELS = {
     "withdraw": "Some withdrew from therapy",

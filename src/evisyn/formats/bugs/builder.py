@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from evisyn.arrays import Floats, Ints, Shape
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import calls, syntax
 from evisyn.formats.bugs.definitions import check_order
 from evisyn.formats.bugs.dialects import Reading
@@ -22,6 +22,7 @@ from evisyn.model.functions import describe
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, Variable
 from evisyn.model.values import reader_of, value_of
+from evisyn.phrases import did_you_mean
 
 # Variables are laid out on demand. Past this much nesting, the innermost goes first instead.
 _MAX_PENDING_DEPTH = 120

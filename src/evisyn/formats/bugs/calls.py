@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evisyn.arrays import Shape
-from evisyn.errors import did_you_mean
 from evisyn.formats.bugs.dialects import BUGS
 from evisyn.formats.bugs.syntax import Apply, Name, Number, Term
 from evisyn.model.distributions import ALIASES, DISTRIBUTIONS
 from evisyn.model.expressions import Density, Expr, number
 from evisyn.model.functions import FUNCTIONS, ShapeError, call, of_rank
+from evisyn.phrases import did_you_mean
 
 if TYPE_CHECKING:
     from evisyn.formats.bugs.resolver import Resolver

@@ -9,6 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.syntax import Leaf, Program, Sampling, leaves, names_in
 from evisyn.model.graph import Model
+from evisyn.phrases import listed
 
 
 def _statements(program: Program) -> list[Leaf]:
@@ -89,7 +90,6 @@ def unused_observations(model: Model) -> tuple[str, ...]:
         later = nodes[tuple(slice(first, None) for first in defined.min(axis=0))]
         idle = later[(model.owner[later] < 0) & ~np.isnan(model.data[later])]
         if len(idle):
-            more = f" and {len(idle) - 1:,} more" if len(idle) > 1 else ""
-            names.append(f"{model.name(idle[0])}{more}")
+            names.append(listed(model.names(idle), 1))
     message = "These data have no distribution, so they are not evidence. Check the loops' ends"
     return (f"{message}: {', '.join(names)}.",) if names else ()

@@ -12,6 +12,7 @@ from evisyn.model.expressions import Const, Expr, Ref, number
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
+from evisyn.phrases import listed
 
 
 def with_fractional_counts(model: Model, reading: Reading) -> Model:
@@ -31,9 +32,9 @@ def with_fractional_counts(model: Model, reading: Reading) -> Model:
         if len(rows):
             name = f"fractional {relation.distribution}"
             relations.append(replace(relation.take(rows), distribution=name))
-            more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+            names = listed(model.names(relation.target[rows]), 1)
             notes.append(
-                f"The counts of {model.name(relation.target[rows[0]])}{more} are not whole "
+                f"The counts of {names} are not whole "
                 "numbers. They are used as they are, as in OpenBUGS; JAGS would refuse them."
             )
     return replace(model.redefine(*relations), notes=(*model.notes, *notes)) if notes else model

@@ -8,10 +8,11 @@ from itertools import product
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.networks.scanning import STRING, Scanner, numbers, unquoted, unsupported
 from evisyn.model.network.graph import Network
 from evisyn.model.network.nodes import DiscreteNode, check_table_size, is_normalised, noisy_max
+from evisyn.phrases import did_you_mean
 
 _NETWORK = re.compile(rf'network\b(?:[^{{"]++|{STRING})*+\{{(?:[^{{}}"]++|{STRING})*+\}}')
 _VARIABLE = re.compile(rf"variable\s+({STRING}|[^\s{{]+)\s*\{{")

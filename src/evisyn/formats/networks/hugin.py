@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
 from evisyn.formats.networks.scanning import (
     STRING,
     Scanner,
@@ -26,6 +26,7 @@ from evisyn.model.network.nodes import (
     Node,
     check_table_size,
 )
+from evisyn.phrases import did_you_mean
 
 _NAME = r"[^\s(){}|;=:\"]++"
 _ATTRIBUTE = re.compile(rf'({_NAME})\s*=((?:[^;"{{}}=<>!]++|[=<>!]=|[<>!]|{STRING})*+);')

@@ -22,6 +22,7 @@ from evisyn.inference.run import MIN_ESS
 from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.graph import Model
+from evisyn.phrases import listed
 
 Fit: TypeAlias = Callable[[Model, Settings, Draws | None], Posterior]
 
@@ -180,11 +181,10 @@ class _Fitter:
             windows = wider
 
     def _refusal(self, nodes: Ints, cause: str = "") -> InputError:
-        names = self.model.names(nodes[:4])
-        listed = ", ".join(names) + (f" and {len(nodes) - 4} more" if len(nodes) > 4 else "")
+        names = listed(self.model.names(nodes), 4)
         what = "has too many likely values" if len(nodes) == 1 else "have too many joint values"
         return InputError(
-            f"the discrete unknown{'s' * (len(nodes) > 1)} {listed} {what} to sum over.{cause} Try "
+            f"the discrete unknown{'s' * (len(nodes) > 1)} {names} {what} to sum over.{cause} Try "
             "continuous nodes in their place, tighter priors, or fewer of them in any one term.",
             self.model.relations[self.model.owner[nodes[0]]].place,
         )

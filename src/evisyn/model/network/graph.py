@@ -12,7 +12,7 @@ from unicodedata import normalize
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.errors import InputError, did_you_mean
+from evisyn.errors import InputError
 from evisyn.model.network.nodes import (
     DecisionNode,
     DiscreteNode,
@@ -22,6 +22,7 @@ from evisyn.model.network.nodes import (
     numbers_in_shape,
     probability_table,
 )
+from evisyn.phrases import did_you_mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from evisyn.arrays import Floats, Shape
-from evisyn.errors import InputError, Place, did_you_mean
+from evisyn.errors import InputError, Place
+from evisyn.phrases import did_you_mean
 
 MAX_TABLE_CELLS = 50_000_000
 _ROUNDING = 0.011

@@ -9,13 +9,14 @@ from typing import TypeAlias
 import numpy as np
 
 from evisyn.arrays import Ints
-from evisyn.errors import InputError, SamplingError, did_you_mean
+from evisyn.errors import InputError, SamplingError
 from evisyn.inference.altered import altered_posterior, observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings, run_tasks
-from evisyn.model.graph import Model, split_names
+from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
 from evisyn.model.sources import Source
+from evisyn.phrases import did_you_mean, split_names
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.checks import METHODS, Check, Method, NotCheckableError
 from evisyn.questions.conflict.expansions import EXPANSIONS

@@ -6,9 +6,10 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
+from evisyn.phrases import split_names
 from evisyn.questions.voi.evppi import Group
 from evisyn.questions.voi.losses import centre
-from evisyn.questions.voi.problem import COMMA, Problem, group_members
+from evisyn.questions.voi.problem import Problem, group_members
 from evisyn.questions.voi.quantities import NUMBERS_AT_ONCE, Quantities, usable
 
 
@@ -17,7 +18,7 @@ def named_groups(given: Sequence[str | Sequence[str]], quantities: Quantities) -
     groups: list[Group] = []
     for item in given:
         if isinstance(item, str):
-            if not COMMA.search(item) or quantities.has(item):
+            if len(split_names(item)) == 1 or quantities.has(item):
                 groups += ((name,) for name in quantities.names([item.strip()]))
                 continue
             item = group_members(item)

@@ -14,13 +14,13 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.formats.draws_table import Column
 from evisyn.formats.voi_questions import Decision, Questions
+from evisyn.phrases import split_names
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
 from evisyn.questions.voi.quantities import Quantities, usable
 
 NET_BENEFIT = "net benefit"
 _MOST_COMPARED = 12
-COMMA = re.compile(r",(?![^\[]*\])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,11 @@ def _matrix(questions: Questions, size: int) -> Floats:
 def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
     def elements(given: list[str]) -> list[str]:
         """Options may share a column, as when two have the same effect."""
-        names = (n for text in given for n in ([text] if quantities.has(text) else _listed(text)))
+        names = (
+            n
+            for text in given
+            for n in ([text] if quantities.has(text) else _members_or_itself(text))
+        )
         return [element for name in names for element in quantities.names([name])]
 
     names = elements(decision.net_benefit or decision.costs)
@@ -221,10 +225,10 @@ def _paired(options: list[str], effects: list[str]) -> list[str]:
     return effects
 
 
-def _listed(text: str) -> list[str]:
+def _members_or_itself(text: str) -> list[str]:
     return group_members(text) or [text]
 
 
 def group_members(item: str | Sequence[str]) -> list[str]:
-    parts = COMMA.split(item) if isinstance(item, str) else item
+    parts = split_names(item) if isinstance(item, str) else item
     return [part.strip() for part in parts if part.strip()]

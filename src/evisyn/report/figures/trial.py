@@ -14,7 +14,7 @@ from evisyn.designs.trial.sensitivity import TippingMap
 from evisyn.formats.trial_file import Trial
 from evisyn.report.figures.style import BLUE, GREY, INK, ORANGE, new_figure, short
 from evisyn.report.parts import Row
-from evisyn.report.trial_words import chance
+from evisyn.report.trial_words import percent_chance
 
 _BANDS = (0, 0.5, 0.8, 0.9, 0.95, 0.975, 1)
 _SHADES = ("#f3c98b", "#f4f6f8", "#d3e5f1", "#a3cae3", "#62a6cf", "#1f7fb8")
@@ -67,7 +67,7 @@ def forest(trial: Trial, rows: Sequence[Row], column: str) -> Figure:
     _difference_axis(axes, trial, [row[column] + " (!)" * (not row["reliable"]) for row in rows])
     axes.set_ylim(0.5 - len(rows), 0.5)
     right = axes.secondary_yaxis("right")
-    right.set_yticks(-np.arange(len(rows)), [chance(row["benefit"]) for row in rows])
+    right.set_yticks(-np.arange(len(rows)), [percent_chance(row["benefit"]) for row in rows])
     right.tick_params(length=0)
     right.spines["right"].set_visible(False)
     axes.text(1.005, 1.02, "P(benefit)", transform=axes.transAxes, fontweight="bold")
