@@ -123,7 +123,7 @@ def test_latent_multinomial(size):
 def test_what_no_method_suits_is_refused_with_the_reason():
     text = """for (i in 1:3) { n[i] ~ dpois(5000) }
         y ~ dnorm(equals(n[1], n[2] + n[3]), 1)"""
-    with pytest.raises(InputError, match=r"n\[1\], n\[2\], n\[3\] have too many .* whole numbers"):
+    with pytest.raises(InputError, match=r"n\[2\] and n\[3\] have too many .* whole numbers"):
         check(build(text, y=1), {})
 
 

@@ -46,3 +46,10 @@ def test_reweighted_draws_resolve_a_tiny_divergence():
 def test_says_when_the_samples_barely_overlap():
     rng = np.random.default_rng(0)
     assert divergence(rng.normal(6, 1, 4000), rng.normal(0, 1, 4000)).extrapolated
+
+
+def test_an_outcome_that_no_draw_meets_gives_a_lower_bound():
+    first, second = stats.bernoulli(0.7), stats.bernoulli(1 - 1e-5)
+    found = divergence(first.rvs(4000, np.random.default_rng(0)) * 1.0, np.ones(4000))
+    assert found.at_least and np.isnan(found.mcse)
+    assert 1 < found.value < exact(first, second)

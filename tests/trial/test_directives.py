@@ -56,7 +56,10 @@ def random_trial(rng, steps):
     trial = START
     for _ in range(steps):
         cohort = rng.choice(list(cohorts(trial).values()))
-        option = rng.choice([o for o in options(trial, cohort.id) if not o.refusal])
+        permitted = [o for o in options(trial, cohort.id) if not o.refusal]
+        if not permitted:
+            continue
+        option = rng.choice(permitted)
         if option.removable and rng.random() < 0.3:
             trial = undo(trial, cohort.id, option.directive)
             continue

@@ -111,7 +111,14 @@ def fit_result(
     model, nodes = analysis.model, targets
     if everything:
         others = model.unknown & ~model.mask(targets)
-        kinds = (others & model.stochastic, others & ~model.stochastic)
+        # Single nodes come before arrays, whose many rows would otherwise hide them.
+        scalars = [variable.offset for variable in model.variables.values() if not variable.shape]
+        single = model.mask(np.array(scalars, dtype=int))
+        kinds = (
+            others & size & kind
+            for size in (single, ~single)
+            for kind in (model.stochastic, ~model.stochastic)
+        )
         nodes = np.concatenate([targets, *map(np.flatnonzero, kinds)])
     rows = summarise(posterior, nodes)
     diagnostics = posterior.diagnostics

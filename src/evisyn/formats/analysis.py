@@ -76,6 +76,12 @@ def load(
         analysis = _compiled(str(model), "model", data, dialect)
     elif (path := locate(model)).suffix.lower() == ".toml":
         analysis = _from_analysis_file(path, data, dialect)
+    elif path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        message = (
+            "this is a table, but a BUGS model must come first. For a table alone, use nma "
+            "(trials), diagnose (test results) or voi (draws)."
+        )
+        raise InputError(message, Place(str(path)))
     else:
         analysis = _compiled(read_text(path), str(path), data, dialect, path)
         analysis = replace(analysis, title=path.name)

@@ -26,7 +26,7 @@ from evisyn.model.relations import (
 )
 from evisyn.model.schedule import Step, owners, schedule
 from evisyn.model.sources import Source, find_sources
-from evisyn.phrases import did_you_mean
+from evisyn.phrases import did_you_mean, split_names
 
 _NAME = re.compile(r"\s*([^\[\]\s]+)\s*(?:\[([\d\s,:]*)\])?\s*")
 _STRUCTURE = ("steps", "_owners", "_constants", "_in_order", "_offsets", "stochastic", "sources")
@@ -90,6 +90,8 @@ class Model:
         match = _NAME.fullmatch(name)
         if match is None or match[1] not in self.variables:
             hint = did_you_mean(match[1] if match else name, self.variables)
+            if len(split_names(name)) > 1:
+                hint = " Give each name on its own, as in --target a --target b."
             raise InputError(f"The model has no node called {name}.{hint}")
         variable = self.variables[match[1]]
         nodes = variable.nodes.reshape(variable.shape or (1,))

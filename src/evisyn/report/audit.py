@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from evisyn.questions.voi.answers import HEADLINES
 from evisyn.report.conflict import ConflictResult
 from evisyn.report.explain import ExplainResult
 from evisyn.report.fit import FitResult, diagnostics_section
@@ -14,7 +15,7 @@ _TERMINAL_ROWS = 8
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AuditResult(Result):
-    """The sentences and the terminal's tables are about the first target; the rest has them all."""
+    """The sentences cover two targets, the terminal's tables one, and the report all."""
 
     fit: FitResult
     explain: ExplainResult
@@ -34,12 +35,17 @@ class AuditResult(Result):
         return tables
 
     def summary(self) -> list[str]:
-        first = self.fit.rows[0]
-        answer = self.fit.summary()[0]
+        answers = self.fit.summary()
         if not self.reliable:
-            return [answer, "Nothing can be said about the sources until the model fits reliably."]
-        evidence = [*self.explain.sentences(first), *self.conflict.summary()]
-        return [answer, *(evidence if self.explain.omissions else ()), *self.voi.summary()]
+            return [
+                answers[0],
+                "Nothing can be said about the sources until the model fits reliably.",
+            ]
+        said = []
+        for answer, row in zip(answers[:HEADLINES], self.fit.rows, strict=False):
+            said += [answer, *(self.explain.sentences(row) if self.explain.omissions else ())]
+        conflicts = self.conflict.summary() if self.explain.omissions else ()
+        return [*said, *conflicts, *self.voi.summary()]
 
     def terminal_tables(self) -> list[Table]:
         if not self.reliable:

@@ -84,11 +84,9 @@ class ConflictResult(Result):
         return list(dict.fromkeys(check.name for check in checks if check.method != "source"))
 
     def _sources(self, verdict: str) -> list[str]:
-        # When most sources are on one side, the fault lies with the other: the prior.
-        most = max(len(self.analysis.model.sources) / 2, 1)
+        # A check of several sources together does not say that each one is at fault.
         checks = (finding.check for finding in self.ranked if finding.verdict == verdict)
-        named = (name for check in checks if len(check.sources) <= most for name in check.sources)
-        return list(dict.fromkeys(named))
+        return list(dict.fromkeys(check.sources[0] for check in checks if len(check.sources) == 1))
 
     def _of(self, kind: type[C]) -> list[C]:
         return [finding.check for finding in self.ranked if isinstance(finding.check, kind)]

@@ -16,6 +16,11 @@ CHECK_NAMES = {
     "score-randomised": "randomised score check",
 }
 _MAX_FINDINGS = 4
+_FURTHER = {
+    "conflict": "There is also conflict at",
+    "possible": "There is also possible conflict at",
+    "prior": "Also at odds with a flat prior:",
+}
 _ORDER = ("conflict", "possible", "prior", "")
 
 
@@ -168,8 +173,10 @@ def sentences(findings: Sequence[Finding], unchecked: Sequence[Check]) -> list[s
             f"{number(first.p, 2)}, for {first.check.name}."
         ]
     said = [_sentence(group) for group in notable[:_MAX_FINDINGS]]
-    if more := [group[0].check.name for group in notable[_MAX_FINDINGS:]]:
-        said.append(f"p is also below {LEVEL} for {listed(more)}.")
+    for verdict, opening in _FURTHER.items():
+        rest = (group[0] for group in notable[_MAX_FINDINGS:])
+        if more := [finding.check.name for finding in rest if finding.verdict == verdict]:
+            said.append(f"{opening} {listed(more)}.")
     if sum(group[0].verdict == "conflict" for group in notable) > 1:
         said.append(
             "One faulty source can make others seem to conflict. To check without it, use "

@@ -220,4 +220,6 @@ def _caveat(influence: Influence) -> str:
         caveats.append(f"rests on the prior of {listed(influence.rests_on_prior, 4)}")
     if influence.cost.extrapolated:
         caveats.append("the posteriors barely overlap, so the cost is rough")
+    if influence.cost.at_least:
+        caveats.append("the cost is a lower bound: some values occur in no draw without it")
     return "; ".join(caveats)

@@ -81,12 +81,13 @@ class Reobservations:
             curves = [_curve(one, position, is_event(name)) for one in self.varied]
             first = self.varied[0]
             now = float(first.points[first.observation.observed].mean[position])
+            subject = f"The probability of {name}" if is_event(name) else name
             bars = "two Monte Carlo errors" if is_event(name) else "95% intervals"
             charts.append(
                 Chart(
                     f"what_if_{position + 1}" if position else "what_if",
-                    f"{name} had one observation been different. Orange marks what was observed, "
-                    f"and bars show {bars}.",
+                    f"{subject} had one observation been different. Orange marks what was "
+                    f"observed, and bars show {bars}.",
                     partial(
                         figures.hypothesis.what_if_plot,
                         curves,

@@ -61,9 +61,10 @@ def diagnostics_section(diagnostics: Diagnostics) -> Section:
     verdict = "passed" if diagnostics.reliable else "FAILED"
     sentence = (
         f"The fit {verdict} its diagnostics. Stan's No-U-Turn sampler ran four chains for "
-        f"{diagnostics.iterations:,} iterations in all, after warm-up. Over all parameters the "
+        f"{diagnostics.iterations:,} iterations in all, after warm-up, and "
+        f"{diagnostics.divergences:,} diverged. Over all parameters the "
         f"smallest bulk effective sample size is {diagnostics.min_ess:,.0f} and the largest R-hat "
-        f"is {diagnostics.max_rhat:.3f}; {diagnostics.divergences:,} iterations diverged."
+        f"is {diagnostics.max_rhat:.3f}."
     )
     return Section("Diagnostics", [sentence, *diagnostics.problems, *diagnostics.notes])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import nan
 
 import numpy as np
 
@@ -19,7 +18,8 @@ def column_of(posteriors: Sequence[Moments], field: str, position: int) -> Float
 
 
 def cells_of(one: Moments, name: str, position: int) -> dict[str, object]:
+    cells: dict[str, float | None]
     cells = {field: float(getattr(one, field)[position]) for field in MOMENTS}
     if is_event(name):
-        cells |= {"probability": cells["mean"], "sd": nan, "lower": nan, "upper": nan}
+        cells |= {"probability": cells["mean"], "sd": None, "lower": None, "upper": None}
     return {"target": name, **cells, "method": one.method}

@@ -89,7 +89,7 @@ class NmaResult(Result):
             title=f"Effects against {self.reference}",
             rows=rows,
             shown=[column for column in table.shown if column != "versus"],
-            note=table.note.replace("minus versus", f"minus {self.reference}"),
+            note=table.note.replace("minus versus", f"minus the reference, {self.reference}"),
         )
 
     def _each_pair(self) -> Table:

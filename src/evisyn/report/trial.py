@@ -132,7 +132,7 @@ class TrialResult(Result):
                 self._marked(found.probabilities),
             ),
             "patient": Table(
-                "Your patient's risks, and their difference",
+                "The difference in your patient's risk",
                 ("estimand", "risk_experimental", "risk_control", *_SUMMARY, *important),
                 self._marked(found.patient),
                 "The trial's odds ratio is applied to the patient's own risk.",

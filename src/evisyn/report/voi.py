@@ -218,7 +218,9 @@ class VoiResult(Result):
             return f"None of the parameters considered is clearly worth learning for {about}."
         others = [f"{_label(row['parameters'])} ({percent(row['share'])})" for row in clear[1:3]]
         after = f" Next come{'s' * (len(others) == 1)} {listed(others)}." if others else ""
-        return f"Learning {_label(clear[0]['parameters'])} {self._would(clear[0])}.{after}"
+        fixing = sorted(same - {target})
+        verb = f"Apart from {listed(fixing)}, which fixes it, learning" if fixing else "Learning"
+        return f"{verb} {_label(clear[0]['parameters'])} {self._would(clear[0])}.{after}"
 
     def sections(self) -> list[Section]:
         answers, tables = self.answers, self.tables

@@ -36,6 +36,7 @@ _REWRITTEN = {
     r"--json( or --out)?": "the JSON download",
     r"--out\b": "the downloaded report",
     r"Choose one with --sheet": "Save the one that you want as a file of its own",
+    r" To check without it, use conflict --without\.": "",
     r" Choose others with --subset\.": "",
 }
 _FLAG = re.compile(r'(?<![^\s(])(--[a-z][a-z-]*[a-z])(?: "([^"]*)")?')

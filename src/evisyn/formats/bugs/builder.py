@@ -124,6 +124,8 @@ class Builder:
             return self.variables[name.name]
         if name.name not in self.given and name.name not in self.defining:
             hint = did_you_mean(name.name, [*self.given, *self.defining])
+            if name.name.lower() in ("n", "ns", "nobs", "k", "j", "i"):
+                hint += " If it counts the rows of your data, give it too, or use length()."
             message = f"{name.name} is neither defined by the model nor given in the data."
             raise InputError(message + hint, Place(self.file, name.line))
         if self.depth > _MAX_PENDING_DEPTH and name.name not in self.postponed:

@@ -14,7 +14,7 @@ from scipy.special import logit, ndtr
 from evisyn.arrays import Floats, Ints
 from evisyn.questions.explain.measures import cost_of_omission
 
-_BLOCKS, _STEP, _BANDWIDTH = 12, 0.05, 0.2
+_BLOCKS, _STEP, _BANDWIDTH, _MISSED_SHARE = 12, 0.05, 0.2, 0.005
 _SCORES = np.arange(-100, 101) * _STEP
 _LEVELS = ndtr(_SCORES)
 # Quantiles are interpolated between the draws at these ranks, which is quicker than using all.
@@ -28,11 +28,16 @@ _INNER = slice(16, -16)
 
 @dataclass(frozen=True)
 class Divergence:
-    """In nats. `extrapolated` means that it rests on a tail beyond the second sample's draws."""
+    """In nats. `extrapolated` means that it rests on a tail beyond the second sample's draws.
+
+    `at_least` means that the second sample never takes a common value of the first. The
+    divergence may then be any amount larger, so it has no error.
+    """
 
     value: float
     mcse: float
     extrapolated: bool = False
+    at_least: bool = False
 
 
 def divergence(first: Floats, second: Floats, weights: Floats | None = None) -> Divergence:
@@ -42,7 +47,9 @@ def divergence(first: Floats, second: Floats, weights: Floats | None = None) -> 
     first, second = np.clip(first, -1e300, 1e300), np.clip(second, -1e300, 1e300)
     full, other = _Sample(first, None), _Sample(second, weights)
     if full.has_atoms or other.has_atoms:
-        estimates, outside = _from_cells(full, other), False
+        (estimates, missed), outside = _from_cells(full, other), False
+        if missed > _MISSED_SHARE:
+            return Divergence(float(estimates[0]), np.nan, at_least=True)
     else:
         scale = _straightening_scale(full, other)
         estimates = _from_quantiles(full.quantiles(scale), other.quantiles(scale))
@@ -121,8 +128,11 @@ def _from_quantiles(first: Floats, second: Floats) -> Floats:
     return np.array(estimates)
 
 
-def _from_cells(full: _Sample, other: _Sample) -> Floats:
-    """For quantities with repeated values: compare the mass at and between common cut points."""
+def _from_cells(full: _Sample, other: _Sample) -> tuple[Floats, float]:
+    """For quantities with repeated values: compare the mass at and between common cut points.
+
+    Also gives the first sample's share in the cells that the second missed.
+    """
     cuts = np.unique(full.values)
     if len(cuts) > 30:
         cuts = np.unique(full.values[np.linspace(0, len(full.values) - 1, 17).astype(int)[1:-1]])
@@ -132,7 +142,8 @@ def _from_cells(full: _Sample, other: _Sample) -> Floats:
         return np.diff(sample.share_before(ends), prepend=0, append=1).clip(0)
 
     own, rest = cells(full), cells(other)
-    # A cell that the second sample missed is given half a draw, so that the answer stays finite.
-    rest = np.where(rest > 1e-12, rest, np.minimum(own, 0.5 / len(other.values)))
+    # A cell that the second sample missed is given three draws, the most that is likely.
+    missed = rest <= 1e-12
+    rest = np.where(missed, np.minimum(own, 3 / len(other.values)), rest)
     with np.errstate(divide="ignore"):
-        return cost_of_omission(np.log(own), np.log(rest))
+        return cost_of_omission(np.log(own), np.log(rest)), float(own[0, missed[0]].sum())

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from evisyn.arrays import Floats
 from evisyn.designs.trial.outputs import benefit_sign
@@ -75,19 +76,28 @@ def forest(trial: Trial, rows: Sequence[Row], column: str) -> Figure:
 
 
 def tipping(trial: Trial, grid: TippingMap) -> Figure:
-    figure = new_figure(4.6, 6.0)
+    """A map if both arms lost patients, and otherwise a curve."""
+    words = f"Odds of {short(trial.outcome)}, lost over followed, on"
+    labels = [fill(f"{words} {short(arm.name)}", 60) for arm in (trial.experimental, trial.control)]
+    varying = [axis for axis in (0, 1) if np.ptp(grid.benefit, axis=axis).any()]
+    figure = new_figure(3.2 if len(varying) == 1 else 4.6, 6.0)
     axes, logs = figure.subplots(), np.log2(grid.odds_ratios)
-    colours = ListedColormap(_SHADES)
-    benefit = grid.benefit.T.clip(1e-9, 1 - 1e-9)
-    filled = axes.contourf(logs, logs, benefit, _BANDS, cmap=colours, norm=BoundaryNorm(_BANDS, 6))
-    bar = figure.colorbar(filled, label="Probability of benefit", ticks=_BANDS)
+    ticks = logs[::2], [f"{2**x:g}" if x >= 0 else f"1/{2**-x:g}" for x in logs[::2]]
+    axes.set_xticks(*ticks)
+    low, high = map(percent_chance, (grid.benefit.min(), grid.benefit.max()))
+    axes.set_title(f"Probability of benefit: {low if low == high else f'{low} to {high}'}")
+    if len(varying) == 1:
+        curve = grid.benefit.mean(axis=1 - varying[0])
+        axes.plot(logs, curve)
+        axes.plot(0, np.interp(0, logs, curve), "+", color=INK, markersize=12, markeredgewidth=1.6)
+        axes.set(xlabel=labels[varying[0]], ylim=(-0.02, 1.02))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        return figure
+    benefit, norm = grid.benefit.T.clip(1e-9, 1 - 1e-9), BoundaryNorm(_BANDS, 6)
+    filled = axes.contourf(logs, logs, benefit, _BANDS, cmap=ListedColormap(_SHADES), norm=norm)
+    bar = figure.colorbar(filled, ticks=_BANDS)
     bar.set_ticklabels([f"{100 * level:g}%" for level in _BANDS])
     axes.plot(0, 0, "+", color=INK, markersize=12, markeredgewidth=1.6)
-    ticks = logs[::2]
-    labels = [f"{2**tick:g}" if tick >= 0 else f"1/{2**-tick:g}" for tick in ticks]
-    axes.set_xticks(ticks, labels)
-    axes.set_yticks(ticks, labels)
-    words = f"Odds of {short(trial.outcome)}, lost over followed, on"
-    axes.set_xlabel(fill(f"{words} {short(trial.experimental.name)}", 60))
-    axes.set_ylabel(fill(f"{words} {short(trial.control.name)}", 60))
+    axes.set_yticks(*ticks)
+    axes.set(xlabel=labels[0], ylabel=labels[1])
     return figure
