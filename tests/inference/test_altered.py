@@ -75,6 +75,35 @@ def test_a_source_that_hides_a_mirror_image_is_not_reweighted():
         altered_posterior(signed, signed.model.drop("z"), Settings())
 
 
+@pytest.mark.parametrize(
+    "hiding", ["one ~ dbern(step(a))", "one ~ dnorm(a - 1, 200)"], ids=["constraint", "precise"]
+)
+def test_a_source_that_rules_out_a_mirror_image_is_not_called_redundant(hiding):
+    text = f"model {{ a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 10000); {hiding} }}"
+    signed = evisyn.fit(text, {"y": 4, "one": 1}).sample
+    with pytest.raises(SamplingError, match="several modes"):
+        altered_posterior(signed, signed.model.drop("one"), Settings())
+
+
+def test_leaving_a_study_out_of_a_small_meta_analysis_gives_the_whole_variance():
+    text = """model {
+      for (i in 1:6) { y[i] ~ dnorm(theta[i], pow(s[i], -2)); theta[i] ~ dnorm(mu, pow(tau, -2)) }
+      mu ~ dnorm(0, 0.0001); tau ~ dunif(0, 5)
+    }"""
+    y, s = np.array([-0.9, 0.1, -0.3, -0.5, 0.5, -0.2]), np.array([0.3, 0.25, 0.4, 0.15, 0.35, 0.2])
+    small = evisyn.fit(text, {"y": y, "s": s}).sample
+    posterior = altered_posterior(small, small.model.drop("y[6]"), Settings(draws=40_000))
+    w = 1 / (s[:5, None] ** 2 + ((np.arange(5000) + 0.5) / 1000) ** 2)
+    precision = w.sum(axis=0) + 0.0001
+    mean = y[:5] @ w / precision
+    density = np.sqrt(w.prod(axis=0) / precision) * np.exp(
+        (precision * mean**2 - y[:5] ** 2 @ w) / 2
+    )
+    squares = posterior.values(small.model.nodes("mu")) ** 2
+    truth = np.average(1 / precision + mean**2, weights=density)
+    assert_close(posterior.mean(squares)[0], truth, posterior.mcse(squares)[0])
+
+
 def test_a_freed_parameter_is_integrated_only_within_its_limits():
     text = """model {
       a[1] ~ dnorm(0, 1) I(, a[2]); a[2] ~ dnorm(0, 1) I(a[1], a[3]); a[3] ~ dnorm(0, 1) I(a[2], )

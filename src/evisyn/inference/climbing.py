@@ -20,11 +20,11 @@ def climb(
     engine: Engine,
     starts: Floats,
     covariance: Floats,
-    far_enough: Callable[[Floats, Floats], Bools] | None = None,
+    far_enough: Callable[[Floats], Bools] | None = None,
 ) -> Floats:
     """Where each climb ends: at a summit, when its time is up, or when it is `far_enough`.
 
-    `covariance` is a guess at the density's shape. `far_enough` is given points and their heights.
+    `covariance` is a guess at the density's shape.
     """
     ends, climbing = starts.copy(), np.arange(starts.shape[1])
     with np.errstate(all="ignore"):
@@ -33,7 +33,7 @@ def climb(
             going = state.step()
             ends[:, climbing] = state.points.T
             if far_enough is not None:
-                going &= ~far_enough(state.points.T, state.heights)
+                going &= ~far_enough(state.points.T)
             if not going.any():
                 break
             if not going.all():

@@ -20,7 +20,7 @@ DEFAULT_DRAWS = 4000
 _ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
 _MIN_JUDGED = 2000
 _MAX_RESAMPLED_SIZE, _RESAMPLED_DRAWS = 24, 8000
-_SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION = 250, 200, 16
+_SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION, _EASY_TAIL = 250, 600, 16, 0.78
 
 
 def sample_continuous(
@@ -52,7 +52,10 @@ def _resampled(runner: Runner, start: Draws) -> tuple[Run, Draws, Diagnostics] |
     wanted = runner.settings.draws or max(start.count, _RESAMPLED_DRAWS)
     run = Run(runner, tuning, max(_SHORT_LENGTH, wanted // (_DRAWS_PER_ITERATION * CHAINS)), 1)
     run.sample(budget=0, may_give_up=False)
-    if run.divergences or run.needs_smaller_steps() or run.ess.min() < _SHORT_MIN_ESS:
+    if run.ess.min() < _SHORT_MIN_ESS and _is_easy(run):
+        run.length = max(run.length, DEFAULT_DRAWS // CHAINS)
+        run.sample(budget=0, may_give_up=False)
+    if run.ess.min() < _SHORT_MIN_ESS or not _is_easy(run):
         return None
     points = run.points()
     modes = other_modes.search(tuning.form, tuning.engine, points, runner.rng)
@@ -61,6 +64,11 @@ def _resampled(runner: Runner, start: Draws) -> tuple[Run, Draws, Diagnostics] |
         return None
     found = Diagnostics(wanted / 2, iterations=points.shape[1], attempts=1, minor_modes=modes)
     return run, draws.thinned(wanted), found
+
+
+def _is_easy(run: Run) -> bool:
+    """The run alone covers what the proposals miss, so it must move freely in every tail."""
+    return not run.divergences and run.tail.acceptance >= _EASY_TAIL
 
 
 def _in_full(runner: Runner, start: Draws | None, budget: float) -> tuple[Run, Draws, Diagnostics]:

@@ -18,8 +18,6 @@ from evisyn.model.evaluator import Draws, evaluate, simulating
 
 MAX_SIZE = 200
 _CLIMBS, _WEIGHED, _SAMPLES = 16, 4, 200
-# Below this log ratio, a summit is most likely a climb that lost its way.
-_HOPELESS = -1000
 
 
 @on_stan_thread
@@ -31,26 +29,24 @@ def search(
         return ()
     low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     covariance, spread = np.atleast_2d(np.cov(points)), points.std(axis=1)
-    heights = engine.log_densities(points[:, :: max(points.shape[1] // _SAMPLES, 1)])[0]
 
     def inside(x: Floats) -> Bools:
         return np.asarray(((low <= x) & (x <= high)).all(axis=0))
 
     with np.errstate(all="ignore"):
         starts = _starts(form, engine, points.mean(axis=1, keepdims=True), spread[:, None], rng)
-        ends = climb(engine, starts, covariance, lambda x, h: inside(x) & (h > heights.min()))
+        ends = climb(engine, starts, covariance, inside)
         ends, summits = ends[:, ~inside(ends)], list[Floats]()
         for end in ends.T[np.argsort(-engine.log_densities(ends)[0])]:
             if all((np.abs(end - other) > spread / 2).any() for other in summits):
                 summits.append(end)
         weighed = [found for x in summits[:_WEIGHED] if (found := _weighed(engine, x, points, rng))]
+        if not weighed:
+            return ()
+        heights = engine.log_densities(points[:, :: max(points.shape[1] // _SAMPLES, 1)])[0]
         # The entropy of the mass found is at most that of a normal like the draws.
         own = heights.mean() + np.linalg.slogdet(2 * np.pi * np.e * covariance).logabsdet / 2
-    modes = [
-        OtherMode(form.draws_at(around), float(mass - own))
-        for around, mass in weighed
-        if mass - own > _HOPELESS
-    ]
+    modes = [OtherMode(form.draws_at(around), float(mass - own)) for around, mass in weighed]
     return tuple(sorted(modes, key=lambda mode: -mode.log_ratio))
 
 

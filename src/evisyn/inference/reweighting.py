@@ -24,7 +24,7 @@ from evisyn.model.graph import Model
 # Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.
 MAX_PARETO_K = 0.4
 MIN_WEIGHT_EFFICIENCY = 0.25
-_NEARLY_NORMAL = 30
+_NEARLY_NORMAL, _HEAVY_KURTOSIS, _MAX_TAIL_GROWTH, _MAX_WIDENING = 30, 5, 1.3, 1.4
 _PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM = 7, 12, 8
 
 
@@ -59,11 +59,17 @@ def reweighted(
         return None, None
     with np.errstate(invalid="ignore"):
         ratios = log_joint(model, fitted.draws, terms) - _integrated(fitted, terms, freed, settings)
+    # A term that is the same in every draw is a constraint, and may be all that hides another mode.
+    if len(terms) and np.allclose(ratios, ratios[0], rtol=0, atol=1e-9):
+        return None, None
     if fitted.weights is not None:
         ratios += np.log(fitted.weights)
     weights, k = smoothed_weights(ratios)
     efficiency = 1 / float(weights @ weights) / len(weights)
     if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY) or _pins_down(ratios):
+        return None, k
+    above = old.ancestors(old.mask(old.parents(terms)))
+    if _stretches_a_tail(fitted.draws.only(above & model.parameters).values, weights):
         return None, k
     ess = efficiency * (diagnostics.min_ess or len(weights))
     kept = Diagnostics(min_ess=ess, pareto_k=k, minor_modes=modes)
@@ -116,6 +122,22 @@ def _pins_down(log_ratios: Floats) -> bool:
     finite = log_ratios[np.isfinite(log_ratios)]
     variance = finite.var()
     return bool(variance > 0.2 and np.mean((finite - finite.mean()) ** 3) > 2 * variance**1.5)
+
+
+def _stretches_a_tail(values: Floats, weights: Floats) -> bool:
+    """Whether the weights widen a parameter much, or favour the far draws of a heavy tail.
+
+    The part of the tail that the draws never reached then matters too, as it does for the mean
+    of a small meta-analysis, and the variance would be too small.
+    """
+    squares = (values - values.mean(axis=1, keepdims=True)) ** 2
+    with np.errstate(all="ignore"):
+        second, fourth = squares @ weights, squares**2 @ weights
+        shift = values @ weights - values.mean(axis=1)
+        wider = second - shift**2 > _MAX_WIDENING * squares.mean(axis=1)
+        heavy = fourth > _HEAVY_KURTOSIS * second**2
+        favoured = fourth > _MAX_TAIL_GROWTH * (squares**2).mean(axis=1)
+    return bool((wider | (heavy & favoured)).any())
 
 
 def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings) -> Floats:

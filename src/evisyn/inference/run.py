@@ -9,9 +9,9 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats
 from evisyn.inference import other_modes
 from evisyn.inference.diagnostics import by_chain, convergence
-from evisyn.inference.tails import Tail, stickiest_tail
+from evisyn.inference.tails import Tail, stickiest, tail_acceptance
 from evisyn.inference.verdict import CHAINS, Diagnostics, OtherMode
-from evisyn.inference.walls import find_wall
+from evisyn.inference.walls import beside_wall, find_wall
 from evisyn.inference.warmup import Runner, Tuning
 from evisyn.model.evaluator import Draws
 from evisyn.phrases import listed
@@ -100,7 +100,7 @@ class Run:
         values = np.concatenate(self.kept, axis=2)
         self.kept = [values]
         self.draws = self.tuning.form.original_draws(values.reshape(len(values), -1))
-        self.tail = stickiest_tail(self.draws.values, self.acceptance.ravel())
+        self.tail_rates = tail_acceptance(self.draws.values, self.acceptance.ravel())
         ess, rhat = convergence(by_chain(self.draws.values, CHAINS))
         # A parameter that never moved has no diagnostics, and is as bad as can be.
         self.ess, self.rhat = (
@@ -127,9 +127,15 @@ class Run:
     def tail_to_watch(self) -> Tail | None:
         return self.hard_tail or (self.tail if self.complete and self._sticks(_STICKY) else None)
 
-    def _sticks(self, limit: float) -> bool:
+    @property
+    def tail(self) -> Tail:
         # Moves beside a hard limit are refused too, but nothing lies beyond it.
-        return self.wall is None and self.tail.acceptance < limit
+        model, nodes = self.tuning.form.original, self.draws.nodes
+        exempt = np.zeros(model.size, bool) if self.wall is None else beside_wall(model, self.wall)
+        return stickiest(self.tail_rates, exempt[nodes])
+
+    def _sticks(self, limit: float) -> bool:
+        return self.tail.acceptance < limit
 
     def points(self) -> Floats:
         return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
@@ -213,6 +219,7 @@ class Run:
                 "show. The data say little there, so a weakly informative prior should help."
             )
         elif (tail := self.tail_to_watch()) and not diverging and not cured:
+            found = replace(found, long_tail=True)
             notes.append(
                 f"The {tail.side} tail of {model.name(nodes[tail.row])} is long and hard to "
                 "sample. Medians and intervals hold, roughly, but SDs may be too small."

@@ -36,6 +36,7 @@ class Diagnostics:
     """`problems` name what makes the draws unreliable, and `suspects` the parameters affected.
 
     `minor_modes` hold too little mass to matter, but might matter under other evidence.
+    `long_tail` means that some tail was hard to enter, so that SDs may be too small.
     """
 
     min_ess: float | None = None
@@ -48,6 +49,7 @@ class Diagnostics:
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     suspects: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+    long_tail: bool = False
     minor_modes: tuple[OtherMode, ...] = ()
 
     @property

@@ -7,12 +7,13 @@ region unexplored. Stan does not say where a trajectory failed, so we replay som
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Bools, Floats
 from evisyn.inference.stan.runtime import on_stan_thread
 from evisyn.inference.starts import impossible_nodes
 from evisyn.inference.warmup import Tuning
 from evisyn.model.evaluator import log_densities
 from evisyn.model.expressions import Const
+from evisyn.model.graph import Model
 
 _TRAJECTORIES, _MAX_STEPS, _ENOUGH = 600, 40_000, 30
 
@@ -68,17 +69,30 @@ def _replay(
     return None
 
 
+def beside_wall(model: Model, wall: list[int]) -> Bools:
+    """The unknowns that bear on an edge which `find_wall` found."""
+    nodes = np.array(wall, dtype=int) if wall else np.flatnonzero(_extreme_counts(model))
+    if not len(nodes):
+        return model.unknown
+    return model.ancestors(model.mask(np.append(nodes, model.parents(nodes))))
+
+
+def _extreme_counts(model: Model) -> Bools:
+    extreme = np.zeros(model.size, dtype=bool)
+    for relation in model.stochastic_rows(model.observed):
+        for end in (model.fold(end) for end in relation.bounds() if end is not None):
+            if relation.family.discrete and isinstance(end, Const):
+                extreme[relation.target] |= model.data[relation.target] == end.value
+    return extreme
+
+
 def _is_likelihood_cliff(tuning: Tuning, good: Floats, bad: Floats) -> bool:
     """Whether the fall is all due to counts at an end of their range, such as zero cells.
 
     Under a vague prior their likelihood is a plateau with a steep side, and hides no narrow region.
     """
     model = tuning.form.original
-    extreme = np.zeros(model.size, dtype=bool)
-    for relation in model.stochastic_rows(model.observed):
-        for end in (model.fold(end) for end in relation.bounds() if end is not None):
-            if relation.family.discrete and isinstance(end, Const):
-                extreme[relation.target] |= model.data[relation.target] == end.value
+    extreme = _extreme_counts(model)
     if not extreme.any():
         return False
     # Their slope can throw a trajectory off before their value has fallen far.

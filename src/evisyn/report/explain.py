@@ -210,11 +210,11 @@ def _numbers(omission: Omission | SamplingError, position: int) -> dict[str, obj
         "method": omission.method,
         "pareto_k": omission.pareto_k,
         "rests_on_prior": list(influence.rests_on_prior),
-        "note": _caveat(influence),
+        "note": _caveat(influence, omission),
     }
 
 
-def _caveat(influence: Influence) -> str:
+def _caveat(influence: Influence, omission: Omission) -> str:
     caveats = []
     if influence.rests_on_prior:
         caveats.append(f"rests on the prior of {listed(influence.rests_on_prior, 4)}")
@@ -222,4 +222,6 @@ def _caveat(influence: Influence) -> str:
         caveats.append("the posteriors barely overlap, so the cost is rough")
     if influence.cost.at_least:
         caveats.append("the cost is a lower bound: some values occur in no draw without it")
+    if omission.long_tail:
+        caveats.append("a tail is hard to sample, so the SD may be too small")
     return "; ".join(caveats)

@@ -25,7 +25,7 @@ SPREADS = (0.25, 0.75, 2.25)
 _SHARED_SD = 1.0
 _MAX_TERMS = 256
 _NUMBERS_AT_ONCE, _SPARSE_FROM = 100_000, 200_000
-_FIRST_LEAPS, _MAX_LEAPS, _MAX_TRIES = 3, 12, 24
+_FIRST_LEAPS, _MAX_LEAPS, _MAX_TRIES, _DRIFT_ERRORS = 3, 12, 24, 1.5
 _MAIN, _PAIR, _HIGHER, _SHARED = range(4)
 
 
@@ -146,7 +146,7 @@ class _Peak:
         z = rng.standard_normal((count, len(self.root)))
         points, cells, force = at(z)
         height, moves = self.posterior.log_density(points, cells), np.zeros(count)
-        leaps = _FIRST_LEAPS
+        leaps, distances = _FIRST_LEAPS, [(z**2).sum(axis=1)]
         for _ in range(_MAX_TRIES):
             angle, speed = rng.uniform(0.5, 2, (count, 1)) / leaps, rng.standard_normal(z.shape)
             before, new_z, new_force = height - (speed**2).sum(axis=1) / 2, z, force
@@ -162,7 +162,10 @@ class _Peak:
             cells[taken], height[taken] = new_cells[taken], new_height[taken]
             moves += taken
             # The further the posterior is from normal, the finer the leaps and the more the moves.
-            if moves.mean() >= 0.9 * leaps and (moves > 0).mean() > 0.998:
+            distances.append((z**2).sum(axis=1))
+            drift = distances[-1] - distances[(len(distances) - 1) // 2]
+            settled = abs(drift.mean()) <= drift.std() / np.sqrt(count) * _DRIFT_ERRORS
+            if settled and moves.mean() >= 0.9 * leaps and (moves > 0).mean() > 0.998:
                 break
             if taken.mean() < 0.8 or moves.mean() >= leaps:
                 leaps = min(2 * leaps, _MAX_LEAPS)

@@ -40,6 +40,7 @@ class Omission:
 
     method: str
     pareto_k: float | None
+    long_tail: bool
     influences: tuple[Influence, ...]
 
 
@@ -85,7 +86,8 @@ def _omission(
         Influence(*map(float, numbers), divergence(old, new, without.weights), names)  # type: ignore[call-arg,arg-type]
         for numbers, old, new, names in zip(columns, before, after, pinned, strict=True)
     )
-    return Omission(without.method, without.diagnostics.pareto_k, influences)
+    found = without.diagnostics
+    return Omission(without.method, found.pareto_k, found.long_tail, influences)
 
 
 def _mcse_of_change(fitted: Posterior, before: Floats, without: Posterior, after: Floats) -> Floats:
