@@ -8,6 +8,9 @@ from scipy.special import ndtr
 import evisyn
 from evisyn.errors import SamplingError
 from evisyn.inference.altered import altered_posterior
+from evisyn.inference.coordinates import sampling_form
+from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.resampling import topped_up
 from evisyn.inference.tasks import Settings, run_tasks
 
 # The t with huge freedom is normal, but keeps the model from being drawn exactly.
@@ -120,20 +123,18 @@ def test_a_freed_parameter_is_integrated_only_within_its_limits():
     assert_close(posterior.mean(values)[0], truth, posterior.mcse(values)[0])
 
 
-def test_a_small_refit_reaches_an_arm_that_its_proposals_miss():
-    """Without y, only the product is known, so the posterior of p runs thinly out to 1."""
-    text = """model {
-      p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p * q, 100); y ~ dbin(p, 400); z ~ dbin(q, 8)
-    }"""
-    both = evisyn.fit(text, {"x": 30, "y": 200, "z": 5}, draws=40_000).sample
-    posterior = altered_posterior(both, both.model.drop("y"), Settings())
-    assert posterior.diagnostics.iterations < posterior.draws.count
-    p, q = np.meshgrid(*[(np.arange(1000) + 0.5) / 1000] * 2)
-    density = (p * q) ** 30 * (1 - p * q) ** 70 * q**5 * (1 - q) ** 3
-    drawn = posterior.values(both.model.nodes("p"))
-    for summary in (lambda x: x, lambda x: x**2, lambda x: 1.0 * (x > 0.95)):
+def test_topping_up_keeps_an_arm_that_proposals_miss():
+    """Only the product is well known, so the posterior of p runs thinly out to 1."""
+    text = "model { p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p * q, 1000); z ~ dbin(q, 5) }"
+    form = sampling_form(evisyn.load(text, {"x": 30, "z": 2}).model)
+    p, q = (x.ravel() for x in np.meshgrid(*[(np.arange(1500) + 0.5) / 1500] * 2))
+    density = (p * q) ** 30 * (1 - p * q) ** 970 * q**2 * (1 - q) ** 3
+    rng = np.random.default_rng(0)
+    run = np.array([p, q])[:, rng.choice(len(p), 4000, p=density / density.sum())]
+    drawn = topped_up(form, form.to_free(run), 8000, rng).values[:1]
+    for summary in (lambda x: x, lambda x: x**2, lambda x: 1.0 * (x > 0.6)):
         truth = np.average(summary(p), weights=density)
-        assert_close(posterior.mean(summary(drawn))[0], truth, posterior.mcse(summary(drawn))[0])
+        assert_close(summary(drawn).mean(), truth, mcse_of_mean(summary(drawn), 4)[0])
 
 
 def test_only_the_part_that_a_source_bears_on_is_refitted():
@@ -145,6 +146,7 @@ def test_only_the_part_that_a_source_bears_on_is_refitted():
     a = strata.model.nodes("a")
     values = posterior.values(a)
     assert_close(posterior.mean(values)[0], 3 / 1.01, posterior.mcse(values)[0])
+    assert posterior.diagnostics.iterations < posterior.draws.count
     np.testing.assert_array_equal(values[1], strata.values(a)[1])
 
 

@@ -187,7 +187,11 @@ def test_outputs_computed_in_python(normal):
 
 def test_a_targets_own_parameter_is_not_the_headline():
     text = "model { m ~ dnorm(0, 1); d ~ dnorm(m, 1); ratio <- exp(d / 4) }"
-    assert evisyn.voi(text, targets="ratio").summary()[0].startswith("Learning m ")
+    assert (
+        evisyn.voi(text, targets="ratio")
+        .summary()[0]
+        .startswith("Apart from d, which fixes it, learning m ")
+    )
 
 
 def test_an_audit_screens_thousands_of_parameters():
