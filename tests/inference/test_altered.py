@@ -146,7 +146,7 @@ def test_only_the_part_that_a_source_bears_on_is_refitted():
     a = strata.model.nodes("a")
     values = posterior.values(a)
     assert_close(posterior.mean(values)[0], 3 / 1.01, posterior.mcse(values)[0])
-    assert posterior.diagnostics.iterations < posterior.draws.count
+    assert posterior.diagnostics.max_rhat is None  # The short cut was taken.
     np.testing.assert_array_equal(values[1], strata.values(a)[1])
 
 

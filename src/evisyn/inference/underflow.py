@@ -4,8 +4,6 @@ A gamma with shape 0.001 has half its mass below 1e-300. A draw from there is he
 serves for the rate itself, but not for its logarithm, or for comparing two such rates.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
@@ -25,6 +23,7 @@ ADVICE = (
 
 def storable_values(model: Model, draws: Draws, nodes: Ints, seed: int) -> Floats:
     """Draws of `nodes`, with NaN for those that depend on how near 0 or 1 a held draw truly is."""
+    draws = draws.only(model.ancestors(model.mask(nodes), stop=model.mask(draws.nodes)))
     held = model.mask(draws.nodes[draws.held])
 
     def evaluated(*, moved: bool) -> Floats:
@@ -35,7 +34,7 @@ def storable_values(model: Model, draws: Draws, nodes: Ints, seed: int) -> Float
             held[relation.target] |= at_limit(drawn).any(axis=1)
             return _moved(drawn, shifts) if moved else drawn
 
-        given = replace(draws, values=_moved(draws.values, shifts)) if moved else draws
+        given = Draws(draws.nodes, _moved(draws.values, shifts)) if moved else draws
         return evaluate(model, given, nodes, fill)
 
     values = evaluated(moved=False)

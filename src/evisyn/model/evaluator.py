@@ -1,7 +1,6 @@
 """Evaluating a model across many draws at once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
@@ -24,12 +23,22 @@ Filler: TypeAlias = Callable[[Stochastic, Reader, int], Floats]
 """Gives values for a stochastic relation that has no draws, from its parents and a draw count."""
 
 
-@dataclass(frozen=True, eq=False)
 class Draws:
-    """Values of some nodes, of shape (nodes, draws)."""
+    """Values of some nodes, of shape (nodes, draws). They are never changed once shared.
 
-    nodes: Ints
-    values: Floats
+    A selection of nodes shares its parent's numbers as `rows` of them, because an audit makes one
+    for each source, and copying would then cost the square of the model's size.
+    """
+
+    def __init__(self, nodes: Ints, values: Floats, rows: Ints | None = None) -> None:
+        self.nodes, self._stored, self._rows = nodes, values, rows
+
+    @cached_property
+    def values(self) -> Floats:
+        return self._stored if self._rows is None else self._stored[self._rows]
+
+    def part(self, rows: Ints, draws: slice) -> Floats:
+        return self._stored[rows if self._rows is None else self._rows[rows], draws]
 
     @classmethod
     def of_nothing(cls, count: int) -> "Draws":
@@ -37,7 +46,7 @@ class Draws:
 
     @property
     def count(self) -> int:
-        return int(self.values.shape[1])
+        return int(self._stored.shape[1])
 
     @cached_property
     def held(self) -> Bools:
@@ -55,7 +64,9 @@ class Draws:
         """The draws of the nodes in a mask."""
         rows = np.flatnonzero(self.nodes < len(chosen))
         rows = rows[chosen[self.nodes[rows]]]
-        return Draws(self.nodes[rows], self.values[rows])
+        return Draws(
+            self.nodes[rows], self._stored, rows if self._rows is None else self._rows[rows]
+        )
 
     def joined(self, other: "Draws") -> "Draws":
         return Draws(np.append(self.nodes, other.nodes), np.vstack([self.values, other.values]))
@@ -88,7 +99,7 @@ def readers(
     for start in range(0, draws.count, width):
         chunk = slice(start, min(start + width, draws.count))
         store = np.empty((size, chunk.stop - start))
-        store[slot[draws.nodes[sources]]] = draws.values[sources, chunk]
+        store[slot[draws.nodes[sources]]] = draws.part(sources, chunk)
         read = _reader(model, slot, store)
         with np.errstate(all="ignore"):
             for relation in plan:

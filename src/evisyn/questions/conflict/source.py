@@ -12,6 +12,7 @@ from evisyn.model.expressions import Density, Ref
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
+from evisyn.phrases import listed
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
@@ -57,13 +58,15 @@ def _checked(
     model, nodes, rng = without.model, source.nodes, settings.rng("source check")
     refuse_unpredictable(model, source)
     held = _own_vague_parameters(without, source, settings, fitted)
-    draws = without.draws.only(model.parameters).joined(held)
+    draws = without.draws.only(model.parameters & vague.above(model, nodes)).joined(held)
     if len(nodes) * draws.count > _MAX_NUMBERS:
         kept = slice(None, None, min(len(nodes) * draws.count // _MAX_NUMBERS + 1, 10))
         draws, held = draws.take(kept), held.take(kept)
         share = None if without.weights is None else without.weights[kept]
         without = replace(
-            without, draws=draws, weights=share if share is None else share / share.sum()
+            without,
+            draws=without.draws.take(kept),
+            weights=share if share is None else share / share.sum(),
         )
     chains, weights, observed = without.chains, without.weights, model.data[nodes]
     training, replicates = (replicate(model, draws, nodes, rng) for _ in range(2))
@@ -84,7 +87,7 @@ def _checked(
     )
     metric = Metric.learn(linked_training, held.values[:, valid])
     notes = []
-    own = ", ".join(model.names(held.nodes[:3])) + (" and others" if len(held.nodes) > 3 else "")
+    own = listed(model.names(held.nodes), 3)
     if len(held.nodes) and metric.free < 1:
         metric = Metric.learn(linked_training)
         if metric.tail(linked, linked_observed[:, 0], chains, weights).p > LEVEL:
@@ -112,7 +115,8 @@ def _checked(
     if tail.p < LEVEL and (
         blame.within_reach(replicates, observed) or _all_fit(without, nodes, fitted, rng)
     ):
-        priors = blame.flat_priors_behind(without, draws, vague.above(model, nodes), predict, rng)
+        every = without.draws.only(model.parameters).joined(held)
+        priors = blame.flat_priors_behind(without, every, vague.above(model, nodes), predict, rng)
     opposed: tuple[str, ...] = ()
     if tail.p < LEVEL and not priors:
         opposed = blame.opposed_sources(without, towards @ metric.residuals(linked), tail.p)
