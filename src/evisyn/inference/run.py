@@ -70,11 +70,13 @@ class Run:
             self._measure()
 
     def _extend(self, total: int, give_up: bool) -> None:
-        """Run in pieces of about half a second, so that progress shows and a stop is heard."""
+        """Run in short pieces, so that progress shows and a stop is heard."""
+        # Starting a piece takes time in proportion to the model's size.
+        seconds = np.clip(len(self.tuning.positions) / 2000, 0.5, 2.5)
         while self.iterations < total:
             self.runner.settings.progress("Sampling", self.iterations / total)
             each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
-            count = min(total - self.iterations, max(int(0.5 / each), 8), max(ceil(total / 3), 8))
+            count = min(total - self.iterations, max(int(seconds / each), 8), max(ceil(total / 3), 8))
             count = ceil(count / self.thin) * self.thin
             self.tuning, chains = self.runner.run(self.tuning, count)
             kept = slice(self.thin - 1, None, self.thin)
