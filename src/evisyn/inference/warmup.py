@@ -30,6 +30,7 @@ _MAX_BURN_IN_STAGES, _SETTLING = 20, 30
 _RIDGE_STAGES, _RIDGE_ACCEPTANCE = (60, 100), 0.88
 # Leapfrog steps an iteration above which a ridge is worth looking for.
 _LABOURED = 50
+_NEAR_NORMAL_LEAPFROGS = 20
 _MIN_CALIBRATED_SIZE, _CALIBRATION = 30, 12
 
 
@@ -143,7 +144,8 @@ class Runner:
         if not _all_possible(engine, positions):
             return None
         tuning = Tuning(form, engine, positions, root @ root.T, step_size=0.5)
-        return self.run(tuning, _SETTLING, acceptance=0.8, depth=6)[0]
+        tuning = self.run(tuning, _SETTLING, acceptance=0.8, depth=5)[0]
+        return tuning if tuning.leapfrogs < _NEAR_NORMAL_LEAPFROGS else None
 
     def tune(
         self, recent: Draws, stages: tuple[int, ...], acceptance: float, *, dense: bool
