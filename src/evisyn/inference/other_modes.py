@@ -25,8 +25,6 @@ def search(
     form: SamplingForm, engine: Engine, points: Floats, rng: np.random.Generator
 ) -> tuple[OtherMode, ...]:
     """The weightiest first. Both masses are estimated so as to understate their ratio."""
-    if len(points) > MAX_SIZE:
-        return ()
     low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     covariance, spread = np.atleast_2d(np.cov(points)), points.std(axis=1)
 

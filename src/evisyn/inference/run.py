@@ -153,7 +153,7 @@ class Run:
         return self.draws.take((chains[:, None] * length + np.arange(length)).ravel())
 
     def other_modes(self) -> tuple[OtherMode, ...]:
-        if not self.diagnostics().reliable:
+        if len(self.tuning.positions) > other_modes.MAX_SIZE or not self.diagnostics().reliable:
             return ()
         form, engine = self.tuning.form, self.tuning.engine
         return other_modes.search(form, engine, self.points(), self.runner.rng)
