@@ -187,3 +187,10 @@ def test_a_subset_that_changes_nothing_is_drawn_grey():
     assert idle["findings"] == ["z"]
     assert [line.get_color() for line in lines[:2]] == [BLUE, BLUE]
     assert (lines[2].get_color() == GREY) == noise
+
+
+def test_an_unmet_event_has_an_error_and_a_constant_has_none():
+    text = "model { a ~ dnorm(0, 1); y ~ dnorm(a, 1); z ~ dnorm(a, 1); zero <- 0 }"
+    found = evisyn.explain(text, {"y": 0, "z": 1}, targets=["a > 9", "zero"]).findings
+    errors = found.groupby("target")["mcse"]
+    assert errors.min()["a > 9"] > 0 == errors.max()["zero"]

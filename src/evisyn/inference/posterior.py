@@ -72,11 +72,11 @@ class Posterior:
         """The Monte Carlo error of `mean(values)`, allowing for autocorrelation and weights."""
         return mcse_of_mean(self.influence(values), self.chains)
 
-    def mcse_or_resolution(self, values: Floats) -> Floats:
+    def mcse_of_targets(self, nodes: Ints, values: Floats) -> Floats:
         """As `mcse`, but an event met in every draw or in none is known only to one draw."""
-        unanimous = (values == 0).all(axis=1) | (values == 1).all(axis=1)
         fixed = values.min(axis=1) == values.max(axis=1)
-        return np.where(fixed, unanimous / self.draws.count, self.mcse(values))
+        unresolved = np.isin(values[:, 0], (0, 1)) & ~self.model.constant[nodes]
+        return np.where(fixed, unresolved / self.draws.count, self.mcse(values))
 
     def suspect(self) -> Bools:
         """The nodes whose draws rest on parameters that failed their diagnostics."""

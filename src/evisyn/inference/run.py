@@ -76,7 +76,9 @@ class Run:
         while self.iterations < total:
             self.runner.settings.progress("Sampling", self.iterations / total)
             each = CHAINS * self.tuning.leapfrogs * self.tuning.step_microseconds / 1e6
-            count = min(total - self.iterations, max(int(seconds / each), 8), max(ceil(total / 3), 8))
+            count = min(
+                total - self.iterations, max(int(seconds / each), 8), max(ceil(total / 3), 8)
+            )
             count = ceil(count / self.thin) * self.thin
             self.tuning, chains = self.runner.run(self.tuning, count)
             kept = slice(self.thin - 1, None, self.thin)

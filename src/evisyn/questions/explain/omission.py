@@ -73,7 +73,7 @@ def _omission(
         ]
         columns = zip(
             without.mean(after),
-            without.mcse_or_resolution(after),
+            without.mcse_of_targets(targets, after),
             np.sqrt(variance),
             *without.quantiles(after, (0.025, 0.5, 0.975)),
             without.mean(after) - fitted.mean(before),

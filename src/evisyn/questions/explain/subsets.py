@@ -44,7 +44,7 @@ def moments(nodes: Ints, posterior: Posterior, *_: object) -> Moments:
         mean, sd = posterior.mean(values), np.sqrt(posterior.variance(values))
         sd_mcse = np.where(sd == 0, 0, posterior.mcse((values - mean[:, None]) ** 2) / (2 * sd))
     lower, upper = posterior.quantiles(values, (0.025, 0.975))
-    mcse = posterior.mcse_or_resolution(values)
+    mcse = posterior.mcse_of_targets(nodes, values)
     return Moments(mean, mcse, sd, sd_mcse, lower, upper, posterior.method)
 
 
