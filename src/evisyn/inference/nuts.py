@@ -1,5 +1,6 @@
 """NUTS without an expert: it retries or runs longer within a budget, or says why it failed."""
 
+from contextlib import suppress
 from dataclasses import replace
 from math import ceil
 
@@ -20,7 +21,9 @@ DEFAULT_DRAWS = 4000
 _ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
 _MIN_JUDGED = 2000
 _MAX_RESAMPLED_SIZE, _RESAMPLED_DRAWS = 24, 8000
-_SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION, _EASY_TAIL = 250, 600, 16, 0.78
+_SHORT_LENGTH, _SHORT_MIN_ESS, _DRAWS_PER_ITERATION = 250, 600, 16
+# In the tails, a near-normal posterior accepts 0.85 of moves, and a narrowing one under 0.75.
+_EASY_TAIL = 0.78
 
 
 def sample_continuous(
@@ -34,7 +37,8 @@ def sample_continuous(
     """The posterior of a model that has parameters, all of them continuous."""
     runner, found = Runner(model, settings), None
     if may_resample and start is not None and len(start.nodes) <= _MAX_RESAMPLED_SIZE:
-        found = _resampled(runner, start)
+        with suppress(SamplingError):
+            found = _resampled(runner, start)
     run, draws, diagnostics = found or _in_full(runner, start, budget)
     if lost := cut_off(model, draws):
         problems = (*lost, *diagnostics.problems)
