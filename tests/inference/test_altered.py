@@ -11,6 +11,7 @@ from evisyn.inference.altered import altered_posterior
 from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.resampling import topped_up
+from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.inference.tasks import Settings, run_tasks
 
 # The t with huge freedom is normal, but keeps the model from being drawn exactly.
@@ -105,6 +106,36 @@ def test_leaving_a_study_out_of_a_small_meta_analysis_gives_the_whole_variance()
     squares = posterior.values(small.model.nodes("mu")) ** 2
     truth = np.average(1 / precision + mean**2, weights=density)
     assert_close(posterior.mean(squares)[0], truth, posterior.mcse(squares)[0])
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        "y[i] ~ dnorm(theta[i], 16); theta[i] ~ dnorm(mu, tau)",
+        "y[i] ~ dnorm(mu, 1 / (1 / 16 + 1 / tau))",
+        "y[i] ~ dnorm(theta[i], 16); theta[i] ~ dlogis(mu, sqrt(tau))",
+    ],
+)
+@pytest.mark.parametrize(("studies", "loose"), [(6, True), (9, True), (10, False), (40, False)])
+def test_a_spread_that_few_studies_inform_is_known_from_the_structure(study, studies, loose):
+    text = f"""model {{
+      for (i in 1:{studies}) {{ {study} }}
+      mu ~ dnorm(0, 1.0E-6); tau ~ dgamma(0.001, 0.001)
+    }}"""
+    old = evisyn.load(text, {"y": np.linspace(0, 1, studies)}).model
+    new = old.drop("y[1]")
+    changed = np.flatnonzero((old.observed & ~new.observed) | (old.parameters & ~new.parameters))
+    assert leaves_a_spread_loose(old, new, changed) == loose
+
+
+def test_no_study_of_a_small_meta_analysis_is_reweighted():
+    text = """model {
+      for (i in 1:6) { y[i] ~ dnorm(theta[i], pow(s[i], -2)); theta[i] ~ dnorm(mu, tau) }
+      mu ~ dnorm(0, 1.0E-6); tau ~ dgamma(0.001, 0.001)
+    }"""
+    y, s = np.array([0.3, 0.1, 0.35, 0.2, 0.45, 0.25]), np.linspace(0.2, 0.5, 6)
+    found = evisyn.explain(text, {"y": y, "s": s}, targets="mu").findings
+    assert set(found["method"]) == {"refit"}
 
 
 def test_a_freed_parameter_is_integrated_only_within_its_limits():

@@ -5,6 +5,8 @@ of two conflicting sources. We climb from draws of the prior, and weigh any summ
 beyond the range of the posterior draws. Points are unconstrained, of shape (size, draws).
 """
 
+import math
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -43,7 +45,7 @@ def search(
             return ()
         heights = engine.log_densities(points[:, :: max(points.shape[1] // _SAMPLES, 1)])[0]
         # The entropy of the mass found is at most that of a normal like the draws.
-        own = heights.mean() + np.linalg.slogdet(2 * np.pi * np.e * covariance).logabsdet / 2
+        own = heights.mean() + np.linalg.slogdet(2 * math.pi * math.e * covariance).logabsdet / 2
     modes = [OtherMode(form.draws_at(around), float(mass - own)) for around, mass in weighed]
     return tuple(sorted(modes, key=lambda mode: -mode.log_ratio))
 

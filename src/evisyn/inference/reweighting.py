@@ -15,6 +15,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.proposals import Proposal
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.run import MAX_DIVERGENT_SHARE
+from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.inference.tasks import Settings
 from evisyn.inference.verdict import Diagnostics, OtherMode
 from evisyn.model.evaluator import Draws
@@ -51,10 +52,10 @@ def reweighted(
     if rules_out_values(old, fitted.draws, terms[old.observed[terms] | old.parameters[terms]]):
         return None, None
     freed = np.flatnonzero(old.parameters & ~model.parameters)
-    modes = tuple(
-        _mode_after(fitted, model, np.union1d(terms, freed), mode)
-        for mode in diagnostics.minor_modes
-    )
+    changed = np.union1d(terms, freed)
+    if leaves_a_spread_loose(old, model, changed):
+        return None, None
+    modes = tuple(_mode_after(fitted, model, changed, mode) for mode in diagnostics.minor_modes)
     if any(mode.matters for mode in modes):
         return None, None
     with np.errstate(invalid="ignore"):

@@ -21,6 +21,7 @@ from evisyn.designs.nma.network import Pair
 from evisyn.designs.nma.proposal import Proposal
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.reweighting import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
+from evisyn.inference.spreads import MIN_FREEDOM
 
 _BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
 _MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000
@@ -115,7 +116,7 @@ class Freeing:
 
         With `split`, the first offset is the direct effect of that pair less the indirect one.
         """
-        if len(groups) > _MAX_OFFSETS:
+        if len(groups) > _MAX_OFFSETS or self._leaves_tau_loose(len(groups)):
             return None
         design = np.zeros((len(self.network.study), len(groups)))
         for column, arms in enumerate(groups):
@@ -137,6 +138,12 @@ class Freeing:
             return None
         reweighted = replace(self.main.posterior, weights=weights, method="reweighted")
         return Effects(d, self.main.tau, reweighted)
+
+    def _leaves_tau_loose(self, offsets: int) -> bool:
+        """With few contrasts to spare, the effects' tails grow heavier than weights can show."""
+        network = self.network
+        spare = len(network.study) - len(network.trials) - (len(network.treatments) - 1) - offsets
+        return bool(self.main.tau.any()) and spare < MIN_FREEDOM
 
     def _attempt(
         self, design: Floats, split: Pair | None, proposal: Proposal, rng: np.random.Generator
