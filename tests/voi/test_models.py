@@ -225,6 +225,8 @@ def test_the_command_names_bad_input():
         (["--costs", "a", "--effects", "b"], "need a threshold"),
         (["--loss", "cubic"], "determinant"),
         (["--thresholds", "1:2"], "must be like"),
+        (["--threshold", "20,000"], "no comma, unit or %"),
+        (["--discount", "3.5%"], "no comma, unit or %"),
         (["--finding", "a=1"], "only to a network"),
     ]:
         result = run_cli("voi", "example:hiv-pregnancy", *flags)

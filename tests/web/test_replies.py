@@ -23,7 +23,7 @@ def opened(client, files):
 def test_a_trials_tables_are_in_words(client):
     view = {"trial": read_trial("example:metoprolol").to_dict()}
     html = client.post("/trial/section", json=view).json()["html"]["section"]
-    cells = set(re.findall(r"<td>([^<]*)", html))
+    cells = set(re.findall(r"<td[^>]*>([^<]*)", html))
     assert cells >= {"Intention to treat", "Difference in risk", "metoprolol", "placebo"}
     assert not cells & {"itt", "thomas", "risk_ratio", "odds_ratio", "experimental", "control"}
     assert client.post("/trial/download/json", json=view).json()["effects"][0]["estimand"] == "itt"

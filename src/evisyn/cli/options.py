@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def amount(text: str) -> float:
+    """People type £20,000 or 3.5%, and a comma could also be a decimal one."""
+    try:
+        return float(text)
+    except ValueError:
+        raise BadParameter(
+            f"write {text!r} as a plain number with no comma, unit or %, such as 20000 or 0.035."
+        ) from None
+
 
 Inputs = Annotated[
     list[str],

@@ -18,7 +18,7 @@ def _names(flag: str, words: str) -> object:
 
 
 def _amount(words: str) -> object:
-    return Option(metavar="N", help=words)
+    return Option(metavar="N", help=words, parser=options.amount)
 
 
 _Many = list[str] | None
