@@ -99,6 +99,11 @@ def test_workbooks(tmp_path):
         ("a,x\nu,1\n#2,3\n", "comment or a row"),
         ("a,,x\nu,1,2\n", "column 2 holds '1' but has no name"),
         ("a,x\nu,1\nv,2\nTotal,3\n", "line 4: 'Total' looks like a row of totals"),
+        ("x,a\n1,u\n2,v\n3,TOTAL:\n", "line 4: 'TOTAL:' looks like a row of totals"),
+        (",x\nTotal,3\nu,1\nv,2\n", "line 2: 'Total' looks like"),
+        ("a,x\nu,1\nv,2\nOverall,3\n", "line 4: 'Overall' looks like"),
+        ("a,x\nu,1\nv,2\nMean,1.5\nSD,0.7\n", "line 4: 'Mean' looks like"),
+        ("a,x\nSD,1\n1,2\n2,3\n3,4\n", "line 2: 'SD' looks like"),
         ("a,x\n", "no rows"),
         ("\n\n", "empty"),
         ("a,b\n1,2\n", "no column 'x'"),
@@ -107,6 +112,20 @@ def test_workbooks(tmp_path):
 def test_the_cause_is_named(text, message):
     with pytest.raises(InputError, match=message):
         parse_table(text, "t.csv").numbers("x")
+
+
+@pytest.mark.parametrize(
+    "labels", ["low average high", "CR PR PD SD", "DE SE SD", "low average low average"]
+)
+def test_a_label_that_only_resembles_a_statistic_is_data(labels):
+    text = "a,x\n" + "".join(f"{label},1\n" for label in labels.split())
+    assert parse_table(text, "t.csv").text("a") == labels.split()
+
+
+def test_a_data_frames_margin_is_refused():
+    frame = pd.DataFrame({"x": [1, 2, 3]}, index=["u", "v", "All"])
+    with pytest.raises(InputError, match="row 3: 'All' looks like a row of totals"):
+        read_table(frame)
 
 
 @pytest.mark.parametrize(("cell", "fault"), [("-1", "negative"), ("2.5", "fractional")])

@@ -140,7 +140,7 @@ def _kind(table: UserTable, name: str) -> str:
 
 
 def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
-    """The first column that numbers the draws, each once."""
+    """The first column that numbers the draws, each once; or else the row names."""
     for name in table.columns:
         likely = name == table.columns[0] or name_key(name) in _COUNTERS
         if likely and name in incidental and _kind(table, name) == "counter":
@@ -148,7 +148,7 @@ def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
                 numbers = table.numbers(name)
                 if len(np.unique(numbers)) == len(numbers):
                     return numbers
-    return None
+    return table.row_numbers()
 
 
 def _is_stan(table: UserTable) -> bool:
@@ -266,7 +266,7 @@ def _refuse_different_orders(parts: Mapping[str, DrawsTable]) -> None:
             raise InputError(
                 f"{first} and {second} have their draws in different orders: row {row + 1:,} is "
                 f"draw {these[row]:.0f} in one and draw {those[row]:.0f} in the other. Sort "
-                "every table by its draw numbers."
+                "every table by its draw numbers or row names, or drop any that mean nothing."
             )
 
 

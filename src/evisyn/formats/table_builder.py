@@ -16,7 +16,6 @@ from evisyn.formats.user_table import Piece, UserTable
 
 MAX_CELLS = 100_000_000
 ROW_NAMES = re.compile(r"|Unnamed: 0|\.\.\.1")
-_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _BLOCKS_JOINED = 16
 
 
@@ -59,6 +58,7 @@ class TableBuilder:
         self.names = names
         self.width = max(i for i, name in enumerate(names) if name) + 1
         self.columns: dict[str, list[Piece]] = {name: [] for name in names if name}
+        self.row_names: list[Piece] = []
         self.lines: list[Ints] = []
         self.cells = 0
         self.waiting: list[Floats] = []
@@ -72,6 +72,8 @@ class TableBuilder:
         for i, (name, cells) in enumerate(zip(self.names, columns, strict=False)):
             if name:
                 self.columns[name].append(_compact(cells, decimal))
+            elif i == self.first_named - 1:
+                self.row_names.append(_compact(cells, decimal))
             elif i >= self.first_named and any(cells):
                 row, cell = next((row, cell) for row, cell in enumerate(cells) if cell)
                 message = f"column {i + 1} holds {cell[:40]!r} but has no name. Name or delete it."
@@ -90,9 +92,12 @@ class TableBuilder:
     def _join_waiting(self) -> None:
         """Many small arrays kept among the parser's buffers would fragment the heap."""
         if self.waiting:
-            for name, column in zip(self.names, np.hstack(self.waiting), strict=False):
+            joined = np.hstack(self.waiting)
+            for name, column in zip(self.names, joined, strict=False):
                 if name:
                     self.columns[name].append(column)
+            if self.first_named:
+                self.row_names.append(joined[self.first_named - 1])
             self.waiting = []
 
     def _count(self, lines: Ints) -> None:
@@ -124,13 +129,13 @@ class TableBuilder:
         self._join_waiting()
         if not self.cells:
             raise InputError("the table has no rows under its header.", Place(self.file))
-        lines = np.concatenate(self.lines)
-        last = next(iter(self.columns.values()))[-1][-1]
-        if len(lines) > 2 and isinstance(last, str) and _TOTALS.fullmatch(last):
-            message = f"{last!r} looks like a row of totals, which would count twice. Delete it."
-            raise InputError(message, self.place(int(lines[-1])))
         return UserTable(
-            self.file, self.columns, lines, point_is_usual=point_is_usual, in_lines=in_lines
+            self.file,
+            self.columns,
+            np.concatenate(self.lines),
+            row_names=self.row_names,
+            point_is_usual=point_is_usual,
+            in_lines=in_lines,
         )
 
 

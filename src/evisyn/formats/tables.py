@@ -6,7 +6,7 @@ import gzip
 import os
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,6 +35,9 @@ def read_table(
     if not isinstance(source, str | os.PathLike):
         return _from_frame(source)
     path, file = Path(source), str(source)
+    if path.suffix.lower() in (".toml", ".bug", ".net"):
+        message = "this is not a table. For a model or an analysis file, use audit."
+        raise InputError(message, Place(file))
     with opened(path) as stream:
         check_bytes(path.stat().st_size, table_text.MAX_BYTES, file)
         start = stream.peek(4)
@@ -75,13 +78,18 @@ def _from_frame(frame: pd.DataFrame) -> UserTable:
     if not len(used):
         raise InputError("the table is empty.", place)
     columns: dict[str, list[Piece]] = {}
+    row_names = _piece(frame.index.to_flat_index()[used].to_series())
     for i, name in enumerate(names):
         series = frame.iloc[used, i]
-        if ROW_NAMES.fullmatch(name) or (name.startswith("Unnamed: ") and series.isna().all()):
-            continue
-        if series.dtype.kind in "iuf":
-            columns[name] = [series.to_numpy(dtype=float, na_value=np.nan)]
-        else:
-            cells = zip(series.tolist(), series.isna().tolist(), strict=True)
-            columns[name] = [["" if missing else cell_text(cell) for cell, missing in cells]]
-    return UserTable(place.file, columns, used + 1, in_lines=False)
+        if ROW_NAMES.fullmatch(name):
+            row_names = _piece(series)
+        elif not (name.startswith("Unnamed: ") and series.isna().all()):
+            columns[name] = [_piece(series)]
+    return UserTable(place.file, columns, used + 1, row_names=[row_names], in_lines=False)
+
+
+def _piece(series: pd.Series[Any]) -> Piece:
+    if series.dtype.kind in "iuf":
+        return series.to_numpy(dtype=float, na_value=np.nan)
+    cells = zip(series.tolist(), series.isna().tolist(), strict=True)
+    return ["" if missing else cell_text(cell) for cell, missing in cells]

@@ -13,6 +13,7 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.table_cells import is_missing, marks_shown, number_text, readings, tidy
+from evisyn.formats.table_summaries import summary_row
 from evisyn.phrases import did_you_mean
 
 # A run of one column's cells. Long tables keep their numbers without the text.
@@ -28,7 +29,10 @@ def name_key(name: str) -> str:
 
 
 class UserTable:
-    """Named columns, with the place of every row. Rows are numbered from 0."""
+    """Named columns, with the place of every row. Rows are numbered from 0.
+
+    `row_names` is a first column with no heading, or a data frame's index.
+    """
 
     def __init__(
         self,
@@ -36,6 +40,7 @@ class UserTable:
         columns: dict[str, list[Piece]],
         lines: Ints,
         *,
+        row_names: Sequence[Piece] = (),
         point_is_usual: bool = True,
         in_lines: bool = True,
     ) -> None:
@@ -45,6 +50,13 @@ class UserTable:
         self._lines = lines
         self._point_is_usual = point_is_usual
         self._in_lines = in_lines
+        self._row_names = row_names
+        for row, label in filter(None, map(summary_row, (row_names, *columns.values()))):
+            raise InputError(
+                f"{label!r} looks like a row of totals or statistics, which would be counted as "
+                "data. Delete the row or, if it is data, give it a longer label.",
+                self.place(row),
+            )
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -79,6 +91,14 @@ class UserTable:
                 Place(self.file),
             )
         return found
+
+    def row_numbers(self) -> Floats | None:
+        """The row names, if they count the rows in some order."""
+        try:
+            numbers = np.concatenate([np.asarray(piece, float) for piece in self._row_names])
+        except ValueError:
+            return None
+        return numbers if (np.diff(np.sort(numbers)) == 1).all() else None
 
     def text(self, column: str) -> list[str]:
         """The cells as typed, but for stray spaces. NA may be a label, so it stays."""
