@@ -42,6 +42,55 @@ def write(folder, **tables):
     return [folder / f"{name}.csv" for name in tables]
 
 
+@pytest.mark.parametrize(
+    ("cost", "effect"),
+    [("Total cost {}", "QALYs {}"), ("c_{}", "e_{}"), ("{}.cost", "utility{}"), ("{}", "LY ({})")],
+)
+def test_options_are_matched_whatever_their_names_share(tables, expected, cost, effect):
+    parameters, costs, effects = tables
+    costs = costs.rename(columns=cost.format)
+    effects = effects[["New", "Old"]].rename(columns=effect.format)
+    apart = evisyn.voi(parameters, costs=costs, effects=effects, threshold=1000)
+    whole = pd.concat([parameters, costs, effects], axis=1)
+    together = evisyn.voi(whole, costs=list(costs), effects=list(effects), threshold=1000)
+    for result in (apart, together):
+        assert values(result) == expected
+        assert not any("paired" in warning for warning in result.warnings)
+
+
+def test_options_that_do_not_match_are_paired_openly_or_refused(tables, expected):
+    parameters, costs, effects = tables
+
+    def valued(*names):
+        own = effects.set_axis(names, axis=1)
+        return evisyn.voi(parameters, costs=costs, effects=own, threshold=1000)
+
+    result = valued("Placebo", "Drug")
+    assert values(result) == expected
+    assert any("cost[Old] with effect[Placebo]" in warning for warning in result.warnings)
+    with pytest.raises(InputError, match="same names, or the same order"):
+        valued("New drug", "Standard")
+
+
+def test_an_option_is_not_named_for_its_cost(tables):
+    parameters, costs, effects = tables
+    result = evisyn.voi(parameters, costs=costs.add_prefix("Cost "), effects=effects, threshold=9)
+    assert result.options["option"].tolist() == ["Old", "New"]
+
+
+def test_a_table_sorted_by_itself_is_known_by_its_row_names(tmp_path, tables, expected):
+    parameters, costs, effects = tables
+    paths = [tmp_path / f"{name}.csv" for name in ("parameters", "costs", "effects")]
+    for path, table in zip(paths, (parameters.sort_values("a"), costs, effects), strict=True):
+        table.to_csv(path)
+    with pytest.raises(InputError, match="different orders"):
+        evisyn.voi(*paths, threshold=1000)
+    with pytest.raises(InputError, match="different orders"):
+        evisyn.voi(parameters.sort_values("a"), costs=costs, effects=effects, threshold=1000)
+    sampled = parameters.set_axis(np.random.default_rng(0).choice(10 * K, K, replace=False))
+    assert values(evisyn.voi(sampled, costs=costs, effects=effects, threshold=1000)) == expected
+
+
 def test_three_tables(tmp_path, tables, expected):
     parameters, costs, effects = tables
     numbered = costs.assign(Sim=range(1, K + 1))

@@ -21,6 +21,8 @@ from evisyn.questions.voi.regression import Regression
 # Influence terms are averaged in about this many runs, which keeps their mean's error cheaply.
 _RUNS = 1024
 _NORMAL = NormalDist()
+# In SDs. A rival this far behind is worth under a ten-millionth of one.
+_HOPELESS_GAP = 5
 
 
 def choice_value(net_benefits: Floats, probabilities: Floats | None = None) -> Floats:
@@ -297,4 +299,4 @@ def _unseen(means: Floats, variances: Floats) -> float:
     # The gap is itself uncertain, by about half the spread.
     gaps = np.maximum(gaps - 0.5, 0)
     normal_loss = [_NORMAL.pdf(gap) - gap * _NORMAL.cdf(-gap) for gap in gaps.tolist()]
-    return float((spreads * normal_loss).max(initial=0.0))
+    return float((spreads * normal_loss).max(initial=0.0, where=gaps < _HOPELESS_GAP))

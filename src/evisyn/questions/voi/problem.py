@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from evisyn.formats.voi_questions import Decision, Questions
 from evisyn.phrases import split_names
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
+from evisyn.questions.voi.options import option_names, paired_effects
 from evisyn.questions.voi.quantities import Quantities, usable
 
 NET_BENEFIT = "net benefit"
@@ -81,7 +81,9 @@ class Problem:
             best = int(self.choosing.net_benefits.mean(axis=1).argmax())
             for option in np.argsort(-np.maximum(gains, 0).mean(axis=1), kind="stable"):
                 if option != best:
-                    outputs[f"{options[option]} minus {options[best]}"] = gains[option]
+                    outputs[f"{NET_BENEFIT} ({options[option]} minus {options[best]})"] = gains[
+                        option
+                    ]
         if self.estimating:
             outputs |= dict(zip(self.estimating.names, self.estimating.outputs, strict=True))
         return outputs
@@ -89,7 +91,7 @@ class Problem:
 
 def problem_of(questions: Questions, quantities: Quantities, warnings: list[str]) -> Problem:
     estimating = _estimation(questions, quantities, warnings)
-    choosing = _choosing(questions.decision, quantities) if questions.decision else None
+    choosing = _choosing(questions.decision, quantities, warnings) if questions.decision else None
     return Problem(choosing, estimating)
 
 
@@ -136,7 +138,7 @@ def _matrix(questions: Questions, size: int) -> Floats:
     return np.diag(weights) if questions.loss == "trace" else weights
 
 
-def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
+def _choosing(decision: Decision, quantities: Quantities, warnings: list[str]) -> Choosing:
     def elements(given: list[str]) -> list[str]:
         """Options may share a column, as when two have the same effect."""
         names = (
@@ -147,10 +149,10 @@ def _choosing(decision: Decision, quantities: Quantities) -> Choosing:
         return [element for name in names for element in quantities.names([name])]
 
     names = elements(decision.net_benefit or decision.costs)
-    options, effects, read = [_option(name, names) for name in names], None, list(names)
+    options, effects, read = option_names(names), None, list(names)
     benefits = quantities.finite(names)
     if decision.costs:
-        paired = _paired(options, elements(decision.effects))
+        paired = paired_effects(names, elements(decision.effects), warnings)
         effects, read = quantities.finite(paired), [*names, *paired]
         benefits = (decision.threshold or 0) * effects - benefits
     if len(options) == 1:
@@ -191,38 +193,10 @@ def _usual_thresholds(main: float, benefits: Floats, effects: Floats) -> list[fl
 def increments(decision: Decision | None, quantities: Quantities) -> Iterator[Column]:
     """Each option's net benefit, and its lead over each of the first few others."""
     if decision is not None:
-        benefits = _choosing(decision, quantities).net_benefits
+        benefits = _choosing(decision, quantities, []).net_benefits
         yield from (row.view for row in benefits)
         for first, second in combinations(benefits[:_MOST_COMPARED], 2):
             yield partial(np.subtract, first, second)
-
-
-def _option(name: str, names: Sequence[str]) -> str:
-    """`Novel` for `cost[Novel]`, but `cost[2]` stays."""
-    label = name.partition("[")[2].removesuffix("]")
-    one_array = len({other.partition("[")[0] for other in names}) == 1
-    return label if one_array and re.search(r"[^\d,]", label) else name
-
-
-def _paired(options: list[str], effects: list[str]) -> list[str]:
-    """Effects in the order of the costs: by the options' names if they agree, else as given."""
-    if len(effects) != len(options):
-        raise InputError(f"There are costs for {len(options)} options, but {len(effects)} effects.")
-
-    def keys(labels: list[str]) -> list[str]:
-        role = r"(?i)costs?|effects?|effectiveness|qalys?|benefits?|[\W_]"
-        return [re.sub(role, "", label).casefold() for label in labels]
-
-    wanted, found = keys(options), keys([_option(name, effects) for name in effects])
-    if len(set(wanted)) == len(wanted) and set(wanted) == set(found):
-        return [effects[found.index(key)] for key in wanted]
-    for position, key in enumerate(wanted):
-        if key in found and found[position] != key:
-            raise InputError(
-                f"The costs are for {', '.join(options)}, but the effects are "
-                f"{', '.join(effects)}. Give the options the same names, or the same order."
-            )
-    return effects
 
 
 def _members_or_itself(text: str) -> list[str]:
