@@ -8,6 +8,7 @@ from evisyn.api.fit import Fittable, analysis_of, posterior_of
 from evisyn.errors import SamplingError
 from evisyn.formats.analysis import Analysis
 from evisyn.formats.data import DataInput
+from evisyn.formats.events import with_events
 from evisyn.inference.altered import observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.tasks import Settings
@@ -42,7 +43,7 @@ def conflict_model(
         nuisance=nuisance,
     )
     analysis = analysis_of(model, data, dialect)
-    analysis.model.all_nodes(as_names(targets))
+    with_events(analysis.model, as_names(targets))
     if left_out := as_names(without):
         title = f"{analysis.title}, without {listed(left_out)}"
         model = analysis = replace(analysis, title=title, model=analysis.model.drop(*left_out))

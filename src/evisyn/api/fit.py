@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from evisyn.api.common import Names, announced, as_names
 from evisyn.arrays import Ints
 from evisyn.formats.analysis import Analysis, ModelInput, load
 from evisyn.formats.data import DataInput
+from evisyn.formats.events import with_events
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.summary import summarise
@@ -48,7 +50,7 @@ def fit(
     data
         Data files, data frames, or mappings of names to numbers and arrays.
     targets
-        The arrays or elements to tabulate. By default, every unknown node.
+        The arrays, elements or events to tabulate. By default, every unknown node.
     dialect
         ``"bugs"`` or ``"jags"``. Needed only where they would differ and nothing tells them apart.
     inits
@@ -67,9 +69,10 @@ def fit(
     settings = Settings(
         seed=seed, draws=draws, workers=workers, executor=executor, progress=progress
     )
-    analysis = load(analysis_of(model, data, dialect), inits=inits)
-    chosen = analysis.model.all_nodes(as_names(targets) or analysis.targets)
-    posterior = posterior_of(model, analysis, settings)
+    given = load(analysis_of(model, data, dialect), inits=inits)
+    graph, chosen = with_events(given.model, as_names(targets) or given.targets)
+    analysis = replace(given, model=graph)
+    posterior = replace(posterior_of(model, given, settings), model=graph)
     return announced(fit_result(analysis, posterior, chosen, settings, everything=not targets))
 
 

@@ -205,16 +205,19 @@ def _of_model(
     settings: Settings,
 ) -> VoiResult:
     from evisyn.api.fit import analysis_of, posterior_of
+    from evisyn.formats.events import is_event, with_events
 
-    analysis = analysis_of(model, data, dialect)
-    questions = asked.required(analysis.file)
+    given = analysis_of(model, data, dialect)
+    questions = asked.required(given.file)
+    graph = with_events(given.model, list(filter(is_event, questions.targets)))[0]
+    analysis = replace(given, model=graph)
     # A misspelt name should not have to wait for the sampler.
     decision = questions.decision
     names = [*questions.targets, *(m for item in questions.parameters for m in group_members(item))]
     for text in [*decision.net_benefit, *decision.costs, *decision.effects] if decision else []:
         names += group_members(text)
     analysis.model.all_nodes(name for name in names if name.partition("[")[0] not in outputs)
-    posterior = posterior_of(model, analysis, settings)
+    posterior = replace(posterior_of(model, given, settings), model=graph)
     return _from_posterior(analysis, posterior, questions, outputs, settings)
 
 

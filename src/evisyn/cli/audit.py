@@ -9,7 +9,7 @@ from evisyn.cli.running import Run, analysis_command
 
 @analysis_command
 def audit(
-    inputs: options.Inputs,
+    inputs: options.InputsOrNetwork,
     target: options.Targets = None,
     finding: options.Findings = None,
     dialect: options.Dialect = None,

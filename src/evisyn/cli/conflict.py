@@ -12,7 +12,7 @@ from evisyn.cli.running import Run, analysis_command
 
 @analysis_command
 def conflict(
-    inputs: options.Inputs,
+    inputs: options.InputsOrNetwork,
     node: Annotated[
         list[str] | None,
         Option(metavar="X", help="An element, an array, or a group a,b. Default: everything."),

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import evisyn
 from evisyn.cli import options
@@ -12,22 +12,8 @@ from evisyn.cli.running import Run, analysis_command, say
 
 @analysis_command
 def explain(
-    inputs: Annotated[
-        list[str],
-        Argument(
-            metavar="INPUT...",
-            help="A BUGS model and its data files, an analysis file, a network and its case "
-            "files, or example:NAME.",
-        ),
-    ],
-    target: Annotated[
-        list[str] | None,
-        Option(
-            metavar="X",
-            help="A quantity (d[2]) or an event ('d[2] < 0'); for a network, NODE or NODE=STATE. "
-            "Repeatable.",
-        ),
-    ] = None,
+    inputs: options.InputsOrNetwork,
+    target: options.Targets = None,
     finding: options.Findings = None,
     versus: Annotated[
         str | None, Option(metavar="X", help="A competing hypothesis: NODE=STATE, or an event.")

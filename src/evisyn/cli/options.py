@@ -23,13 +23,30 @@ Inputs = Annotated[
         help="A BUGS model and its data files, an analysis file, or example:NAME.",
     ),
 ]
+InputsOrNetwork = Annotated[
+    list[str],
+    Argument(
+        metavar="INPUT...",
+        help="A BUGS model and its data files, an analysis file, a network and its case files, "
+        "or example:NAME.",
+    ),
+]
 Targets = Annotated[
     list[str] | None,
-    Option("--target", metavar="X", help="An array (d) or element (d[2]) of interest. Repeatable."),
+    Option(
+        "--target",
+        metavar="X",
+        help="An array (d), element (d[2]) or event ('d[2] < 0'); in a network, NODE or "
+        "NODE=STATE. Repeatable.",
+    ),
 ]
 Findings = Annotated[
     list[str] | None,
-    Option("--finding", metavar="NODE=VALUE", help="Evidence for a network. Repeatable."),
+    Option(
+        "--finding",
+        metavar="NODE=VALUE",
+        help="Evidence for a network or, in explain, for a model. Repeatable.",
+    ),
 ]
 Dialect = Annotated[
     str | None,

@@ -30,7 +30,15 @@ R = TypeVar("R", bound="Result")
 def say(message: str, label: str = "") -> None:
     from evisyn.report.terminal import printable
 
-    typer.echo(label + printable(message), err=True)
+    _print(label + printable(message), err=True)
+
+
+def _print(text: str, *, err: bool = False) -> None:
+    """A reader such as `head` may leave early, and the files must still be written."""
+    try:
+        typer.echo(text, err=err)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 @contextmanager
@@ -104,7 +112,7 @@ class Run:
             )
         from evisyn.report.terminal import as_text
 
-        typer.echo(result.to_json() if self.json else as_text(result, warnings=False))
+        _print(result.to_json() if self.json else as_text(result, warnings=False))
         for warning in result.warnings:
             say(warning, "Warning: ")
         if self.out is not None:

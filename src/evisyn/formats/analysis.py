@@ -14,7 +14,9 @@ from evisyn.examples import locate
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.formats.bugs.dialects import checked
 from evisyn.formats.data import DataInput, read_data
+from evisyn.formats.events import with_events
 from evisyn.formats.inits import with_inits
+from evisyn.formats.networks import is_network
 from evisyn.formats.text import digest, read_text
 from evisyn.model.graph import Model
 
@@ -76,6 +78,9 @@ def load(
         analysis = _compiled(str(model), "model", data, dialect)
     elif (path := locate(model)).suffix.lower() == ".toml":
         analysis = _from_analysis_file(path, data, dialect)
+    elif is_network(path):
+        message = "this is a Bayesian network, which needs no fitting. Use explain or audit."
+        raise InputError(message, Place(str(model)))
     elif path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         message = (
             "this is a table, but a BUGS model must come first. For a table alone, use nma "
@@ -140,7 +145,7 @@ def _from_analysis_file(
     named = {name: tuple(members) for name, members in file.sources.items()}
     model = replace(analysis.model, source_names=named)
     try:
-        model.all_nodes(file.targets)
+        model = with_events(model, file.targets)[0]
         if named:
             model.sources  # noqa: B018
     except InputError as error:

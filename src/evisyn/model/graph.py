@@ -88,15 +88,17 @@ class Model:
     def nodes(self, name: str) -> Ints:
         """The defined nodes of an array (`d`), an element (`P[2,3]`) or a slice (`r[3,]`)."""
         match = _NAME.fullmatch(name)
-        if match is None or match[1] not in self.variables:
-            hint = did_you_mean(match[1] if match else name, self.variables)
+        # An event is a variable named by its whole text, which may hold spaces and brackets.
+        stem, index = (name, None) if match is None or name in self.variables else match.groups()
+        if stem not in self.variables:
+            hint = did_you_mean(stem, self.variables)
             if len(split_names(name)) > 1:
                 hint = " Give each name on its own, as in --target a --target b."
             raise InputError(f"The model has no node called {name}.{hint}")
-        variable = self.variables[match[1]]
+        variable = self.variables[stem]
         nodes = variable.nodes.reshape(variable.shape or (1,))
-        if match[2] is not None and match[2].strip():
-            nodes = nodes[_slices(name, match[2].split(","), nodes.shape)]
+        if index is not None and index.strip():
+            nodes = nodes[_slices(name, index.split(","), nodes.shape)]
         nodes = nodes[(self.owner[nodes] >= 0) | self.constant[nodes]]
         if not len(nodes):
             raise InputError(f"{name} is neither defined by the model nor given in the data.")
@@ -343,7 +345,8 @@ class Model:
         data = self.data.copy()
         data[nodes] = numbers
         altered = replace(self, data=data)
-        check_values(altered)
+        # The value is not from a file, so a message must not point to one.
+        check_values(replace(altered, data_places={}))
         return altered
 
 

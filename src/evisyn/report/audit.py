@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from evisyn.formats.events import is_event
 from evisyn.questions.voi.answers import HEADLINES
 from evisyn.report.conflict import ConflictResult
 from evisyn.report.explain import ExplainResult
@@ -43,7 +44,9 @@ class AuditResult(Result):
             ]
         said = []
         for answer, row in zip(answers[:HEADLINES], self.fit.rows, strict=False):
-            said += [answer, *(self.explain.sentences(row) if self.explain.omissions else ())]
+            explained = self.explain.sentences(row) if self.explain.omissions else []
+            # An event's explanation opens with its probability.
+            said += explained if explained and is_event(row["name"]) else [answer, *explained]
         conflicts = self.conflict.summary() if self.explain.omissions else ()
         return [*said, *conflicts, *self.voi.summary()]
 

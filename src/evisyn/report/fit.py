@@ -106,18 +106,23 @@ class FitResult(Result):
 
     def save_draws(self, path: str | Path) -> None:
         """Write the draws as CSV (`.csv`) or as ArviZ's NetCDF (`.nc`)."""
-        draws_out.save_draws(self.sample, self._all_nodes(), Path(path))
+        draws_out.save_draws(self.sample, self._all_nodes(), self._not_an_input(path))
 
     def save_stan(self, path: str | Path) -> None:
         """Write the Stan program, and its data beside it as `NAME.data.json`."""
-        write_text(Path(path), self.stan_program)
+        program_path = self._not_an_input(path)
+        data_path = self._not_an_input(program_path.with_suffix(".data.json"))
+        write_text(program_path, self.stan_program)
         assert self.sample.program is not None
         data = {name: values.tolist() for name, values in self.sample.program.data.items()}
-        write_text(Path(path).with_suffix(".data.json"), json.dumps(data))
+        write_text(data_path, json.dumps(data))
 
     def _all_nodes(self) -> Ints:
         model = self.sample.model
-        return np.flatnonzero(model.unknown | model.mask(self.nodes))
+        saved = model.unknown | model.mask(self.nodes)
+        # An event follows from the rest, and its text is no name for a variable in a file.
+        saved[[v.offset for name, v in model.variables.items() if is_event(name)]] = False
+        return np.flatnonzero(saved)
 
     def _tables(self) -> dict[str, Table]:
         return {"posterior": Table("Posterior", COLUMNS, self.rows, _NOTE)}

@@ -11,8 +11,8 @@ from math import isinf, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evisyn.errors import InputError
-from evisyn.formats.text import write_text
+from evisyn.errors import InputError, Place
+from evisyn.formats.text import digest, write_text
 from evisyn.report import figures
 from evisyn.report.parts import Chart, Section, Table
 
@@ -99,7 +99,14 @@ class Result(ABC):
         return page(self)
 
     def save_report(self, path: str | Path) -> None:
-        write_text(Path(path), self.to_html())
+        write_text(self._not_an_input(path), self.to_html())
+
+    def _not_an_input(self, path: str | Path) -> Path:
+        path = Path(path)
+        if path.is_file() and digest(path)[path.name] in self.provenance.hashes.values():
+            message = "this is one of the inputs, so it was not replaced. Choose another name."
+            raise InputError(message, Place(str(path)))
+        return path
 
     def _repr_html_(self) -> str:
         from evisyn.report.html import brief
