@@ -17,7 +17,7 @@ AREAS = {
     "voi": "Value of information",
     "networks": "Bayesian networks",
     "trial": "Trials",
-    "diagnose": "Diagnostic tests",
+    "diagnose": "Diagnostic tests, and reading a table",
     "web": "Web app",
 }
 

@@ -171,3 +171,11 @@ def test_a_calculation_can_be_stopped_at_any_product():
     with pytest.raises(StopIteration), stopped_by(lambda: next(left)):
         evisyn.explain(CLINIC)
     assert evisyn.explain(CLINIC).summary()
+
+
+def test_a_rare_state_that_rose_is_named_unless_a_state_was_chosen():
+    def said(target):
+        return " ".join(evisyn.explain(CLINIC, targets=target, findings={"xray": "yes"}).summary())
+
+    assert "But tub = yes rose from 0.0104" in said("tub")
+    assert "rose from" not in said("tub=no")

@@ -189,9 +189,22 @@ class Explained:
             f"{opening} {chance(now)} given {given}, and was {chance(before)} before.",
             *shared.role_sentences(self.views["findings"].rows, claim),
             *self._subset_sentences(),
+            *self._state_that_rose_most(),
             *self._reversals(),
             *self._next_observation(),
         ]
+
+    def _state_that_rose_most(self) -> Iterator[str]:
+        """Findings that barely move the commonest state can multiply a rare one's probability."""
+        before = np.exp(self.sensitivity.log_prior)
+        growth = np.divide(self.posterior, before, out=np.zeros(len(before)), where=before > 0)
+        state = int(growth.argmax())
+        if self.hypothesis.state is None and state != self.focus and growth[state] >= 2:
+            other = claim_of(self.case, Hypothesis(self.hypothesis.node, state))
+            yield (
+                f"But {other} rose from {chance(before[state])} to "
+                f"{chance(self.posterior[state])}. Make that the target to see what drives it."
+            )
 
     def _subset_sentences(self) -> Iterator[str]:
         subsets, claim, rival = self.subsets, self.claim, self.rival

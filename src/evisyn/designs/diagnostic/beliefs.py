@@ -1,6 +1,7 @@
 """What a user believes about a probability: a value, a range or a beta distribution."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -73,7 +74,9 @@ def read_belief(given: BeliefInput, what: str, *, may_be_certain: bool = False) 
 
 
 def read_probability(given: float | str, what: str) -> float:
-    value = read_belief(given, what)
-    if isinstance(value, Beta):
-        raise InputError(f"{what} is {given}, but must be one number, such as 0.2 or 20%.")
-    return value
+    with suppress(InputError):
+        if not isinstance(value := read_belief(given, what), Beta):
+            return value
+    raise InputError(
+        f"{what} is {given}, but must be one number strictly between 0 and 1, such as 0.2 or 20%."
+    )

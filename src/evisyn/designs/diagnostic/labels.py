@@ -57,6 +57,11 @@ def read_results(
 
     def refuse(label: str, problem: str) -> InputError:
         at = next(i for i, cell in enumerate(cells) if plain(cell) == label)
+        if label.isdigit() and int(label) > MAX_LEVELS and levels is None:
+            problem += (
+                " If these are numbers of patients, call the column count, or give a test's 2 x 2 "
+                "table as one row under the headings test,tp,fp,fn,tn."
+            )
         return table.error(rows[at], column, f"{cells[at][:40]!r} {problem}")
 
     declared = {plain(level) for level in levels or ()}

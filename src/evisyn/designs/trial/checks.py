@@ -30,6 +30,7 @@ _SOUNDS_GOOD = re.compile(
     r"|cessation|stopp(ed|ing) (smok|drink)|sero(conver|protect)|suppress|achiev|attain|uptake"
     r"|return (to|of)|rosc\b|adhere[dn]|complian|complet(ed|ion)|satisf|independen|patency"
     r"|good\b|favou?rable|benefit|normal|control(led)?\b|weight loss|breast.?fe|vaccinat|conception"
+    r"|(acr|pasi|easi|asas|svr|neda)[ -]?\d|(orr|svr|neda)\b"
     r"|extubat|wean|union\b|closure|reperfus|recanali|retention|absence of|without\b|no\b)",
     re.I,
 )

@@ -59,9 +59,13 @@ def observation_of(model: Model, text: str) -> Observation:
     name, _, limits = (part.strip() for part in text.partition("="))
     nodes = model.sources[name].nodes if name in model.sources else model.nodes(name)
     nodes = nodes[model.observed[nodes]]
-    if len(nodes) != 1:
-        hint = f" Choose one of {', '.join(model.names(nodes[:6]))}." if len(nodes) else ""
-        raise InputError(f"What-if varies one observed number, but {name} has {len(nodes)}.{hint}")
+    if not len(nodes):
+        raise InputError(f"What-if varies data to the left of a ~, and {name} is not such data.")
+    if len(nodes) > 1:
+        raise InputError(
+            f"What-if varies one observed number, but {name} has {len(nodes)}. "
+            f"Choose one of {', '.join(model.names(nodes[:6]))}."
+        )
     model.check_changeable(nodes)
     (relation,) = model.stochastic_rows(model.mask(nodes))
     node, whole = int(nodes[0]), relation.family.discrete
