@@ -34,7 +34,9 @@ class Centring:
         return self.information[relation.target], self.pull[relation.target]
 
 
-def choose_centring(model: Model, draws: Draws, only: Bools | None = None) -> Centring | None:
+def choose_centring(
+    model: Model, draws: Draws, only: Bools | None = None, *, even_if_vague: bool = False
+) -> Centring | None:
     information, pull = np.full(model.size, np.nan), np.full(model.size, np.nan)
     for relation in model.stochastic_rows(model.parameters if only is None else only):
         if relation.family.location_precision is None or relation.truncated:
@@ -49,7 +51,8 @@ def choose_centring(model: Model, draws: Draws, only: Bools | None = None) -> Ce
             found = _match_moments(evaluate(model, draws, relation.target), location, precision)
             tight = np.quantile(precision, 0.95, axis=1)
             share = tight / (tight + found[0])
-        if np.isfinite(found).all() and np.quantile(share, 0.9) > _NEGLIGIBLE_PRIOR_SHARE:
+        matters = even_if_vague or np.quantile(share, 0.9) > _NEGLIGIBLE_PRIOR_SHARE
+        if matters and np.isfinite(found).all():
             information[relation.target], pull[relation.target] = found
     return None if np.isnan(information).all() else Centring(information, pull)
 

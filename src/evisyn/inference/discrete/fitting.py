@@ -8,12 +8,13 @@ from typing import TypeAlias
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
-from evisyn.errors import InputError
+from evisyn.errors import InputError, SamplingError
 from evisyn.inference.discrete.correction import Correction, correct
 from evisyn.inference.discrete.ranges import Ranges, find_ranges
 from evisyn.inference.discrete.relaxation import NotSmoothError, Relaxation, relax
 from evisyn.inference.discrete.rounding import with_steps
 from evisyn.inference.discrete.summation import MAX_OPERATIONS, ImpossibleError, Summation, sum_out
+from evisyn.inference.discrete.switches import imbalance, standardised, switches
 from evisyn.inference.discrete.tables import TooLargeError
 from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
 from evisyn.inference.discrete.windows import Windows
@@ -33,13 +34,15 @@ _MODERATE_OPERATIONS = 100_000
 _MANY_COUNTS, _SMALL_COUNT = 20, 30
 # Windows and weights are judged on at least this many draws, however few were asked for.
 _MIN_JUDGED = 4_000
+# Chances of an imbalance below which a fit is tried again, and below which it fails.
+_DOUBTFUL, _UNBALANCED = 0.05, 1e-4
 
 
 def sample_discrete(model: Model, settings: Settings, start: Draws | None, fit: Fit) -> Posterior:
     """`fit` samples the rewritten models, which have fewer discrete unknowns."""
     start = None if start is None else start.only(model.parameters)
     rng = settings.rng(f"discrete/{model.size}/{model.parameters.sum()}")
-    found = _Fitter(model, settings, start, fit, rng).posterior()
+    found = _Fitter(model, settings, start, fit, rng).checked()
     draws, diagnostics = found.draws.only(model.parameters), found.diagnostics
     if settings.draws not in (None, draws.count):
         draws = draws.thinned(settings.draws or draws.count)
@@ -58,14 +61,39 @@ class _Fitter:
     fit: Fit
     rng: np.random.Generator
 
-    def posterior(self) -> Posterior:
+    def checked(self) -> Posterior:
+        """Where the sampler crosses badly between a switch's states, it gets other coordinates."""
+        nodes = switches(self.model)
+        if not len(nodes):
+            return self._posterior()
+        fitter = replace(self, settings=self._judged)
+        found = replace(fitter._posterior(), model=self.model)
+        worst = imbalance(found, nodes, self.rng)
+        if not found.diagnostics.reliable or worst.p < _DOUBTFUL:
+            with suppress(InputError, SamplingError):
+                form = standardised(self.model, nodes, found.draws)
+                if form and (again := fitter._through(form)).diagnostics.reliable:
+                    found, worst = again, imbalance(again, nodes, self.rng)
+        if not found.diagnostics.reliable or worst.p >= _UNBALANCED:
+            return found
+        problem = (
+            "The sampler does not cross freely between the values of "
+            f"{self.model.name(worst.node)}, so their probabilities are wrong. Narrow any very "
+            "vague prior that it switches on. If it chooses between priors that lie far apart, "
+            "give each its own parameter, and let it pick among those."
+        )
+        return replace(found, diagnostics=replace(found.diagnostics, problems=(problem,)))
+
+    def _through(self, rewritten: Model) -> Posterior:
+        """By way of a model with the same posterior, in which some parameters are computed."""
+        found = self.fit(rewritten, self.settings, self.start)
+        nodes = np.flatnonzero(self.model.parameters)
+        return replace(found, model=self.model, draws=Draws(nodes, found.values(nodes)))
+
+    def _posterior(self) -> Posterior:
         model = self.model
         if (split := with_steps(model) or split_multinomials(model)) is not None:
-            found, nodes = (
-                self.fit(split, self.settings, self.start),
-                np.flatnonzero(model.parameters),
-            )
-            return replace(found, draws=Draws(nodes, found.values(nodes)))
+            return self._through(split)
         if (thinning := collapse(model)) is not None:
             found = self.fit(thinning.model, self.settings, self.start)
             return replace(found, draws=thinning.restore(found.draws, self.rng))
