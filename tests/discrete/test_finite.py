@@ -11,7 +11,6 @@ from scipy import special, stats
 
 from evisyn.errors import InputError
 from evisyn.inference.cuts import refuse_learning_through_cuts
-from evisyn.inference.discrete.edges import rules_out_values
 from evisyn.inference.sampler import sample
 from evisyn.inference.tasks import Settings
 
@@ -147,13 +146,6 @@ def test_values_at_which_the_model_is_undefined_are_impossible(mean, means):
     seen = np.nan_to_num(stats.poisson.pmf(0, np.outer(means, GRID)))
     mass = normalised(stats.binom.pmf([0, 1, 2], 2, 0.4)[:, None] * seen)
     check(build(text, y=0, b=[0, 1]), {"z": mass.sum(1) @ [0, 1, 2], "a": mass.sum(0) @ GRID})
-
-
-def test_leaving_out_a_sighting_frees_its_site():
-    model, options = build(OCCUPANCY, y=SEEN), Settings(workers=1)
-    fitted = sample(model, options)
-    assert rules_out_values(model, fitted.draws, model.nodes("y[4]"))
-    assert not rules_out_values(model, fitted.draws, model.nodes("y[1]"))
 
 
 def test_cut_is_refused_only_where_it_matters():

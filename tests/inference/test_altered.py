@@ -13,6 +13,7 @@ from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.resampling import topped_up
 from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.model.evaluator import Draws
 
 # The t with huge freedom is normal, but keeps the model from being drawn exactly.
 MODEL = """model {
@@ -123,9 +124,10 @@ def test_a_spread_that_few_studies_inform_is_known_from_the_structure(study, stu
       mu ~ dnorm(0, 1.0E-6); tau ~ dgamma(0.001, 0.001)
     }}"""
     old = evisyn.load(text, {"y": np.linspace(0, 1, studies)}).model
+    normal = Draws(old.nodes("mu"), np.random.default_rng(0).normal(size=(1, 4000)))
     new = old.drop("y[1]")
     changed = np.flatnonzero((old.observed & ~new.observed) | (old.parameters & ~new.parameters))
-    assert leaves_a_spread_loose(old, new, changed) == loose
+    assert leaves_a_spread_loose(old, new, changed, normal) == loose
 
 
 def test_no_study_of_a_small_meta_analysis_is_reweighted():

@@ -3,22 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference import other_modes
-from evisyn.inference.centring import choose_centring
-from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.density import log_joint
-from evisyn.inference.discrete.edges import rules_out_values
+from evisyn.inference.discrete.ranges import discrete_parameters
+from evisyn.inference.discrete.rounding import with_steps
+from evisyn.inference.freed import log_likelihood
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.proposals import Proposal
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.run import MAX_DIVERGENT_SHARE
 from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.inference.tasks import Settings
 from evisyn.inference.verdict import Diagnostics, OtherMode
-from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 
@@ -26,7 +23,6 @@ from evisyn.model.graph import Model
 MAX_PARETO_K = 0.4
 MIN_WEIGHT_EFFICIENCY = 0.25
 _NEARLY_NORMAL, _HEAVY_KURTOSIS, _MAX_TAIL_GROWTH, _MAX_WIDENING = 30, 5, 1.3, 1.4
-_PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM = 7, 12, 8
 
 
 def changed_nodes(old: Model, new: Model) -> Bools | None:
@@ -49,17 +45,19 @@ def reweighted(
     old, diagnostics = fitted.model, fitted.diagnostics
     if not _within_reach(fitted, model):
         return None, None
-    if rules_out_values(old, fitted.draws, terms[old.observed[terms] | old.parameters[terms]]):
-        return None, None
     freed = np.flatnonzero(old.parameters & ~model.parameters)
     changed = np.union1d(terms, freed)
-    if leaves_a_spread_loose(old, model, changed):
+    if _may_decide_a_state(old, model, changed):
+        return None, None
+    if leaves_a_spread_loose(old, model, changed, fitted.draws):
         return None, None
     modes = tuple(_mode_after(fitted, model, changed, mode) for mode in diagnostics.minor_modes)
     if any(mode.matters for mode in modes):
         return None, None
+    if (before := log_likelihood(fitted, terms, freed, settings)) is None:
+        return None, None
     with np.errstate(invalid="ignore"):
-        ratios = log_joint(model, fitted.draws, terms) - _integrated(fitted, terms, freed, settings)
+        ratios = log_joint(model, fitted.draws, terms) - before
     # A term that is the same in every draw is a constraint, and may be all that hides another mode.
     if len(terms) and np.allclose(ratios, ratios[0], rtol=0, atol=1e-9):
         return None, None
@@ -85,6 +83,17 @@ def _within_reach(fitted: Posterior, model: Model) -> bool:
     has_edge = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
     drawn_exactly = diagnostics.min_ess is None or not model.parameters.any()
     return not (has_edge or drawn_exactly or _may_gain_a_mode(model))
+
+
+def _may_decide_a_state(old: Model, new: Model, changed: Ints) -> bool:
+    """Whether the change bears on a discrete unknown that stays in the model.
+
+    A decisive test result makes a patient diseased in every draw. The weights for leaving it out
+    then look tame, but cannot bring back the other state.
+    """
+    staying = discrete_parameters(new)
+    read = old.mask(np.append(changed, old.parents(changed)))
+    return bool(staying.any() and staying[old.ancestors(read)].any()) or with_steps(old) is not None
 
 
 def _mode_after(fitted: Posterior, model: Model, nodes: Ints, mode: OtherMode) -> OtherMode:
@@ -139,35 +148,3 @@ def _stretches_a_tail(values: Floats, weights: Floats) -> bool:
         heavy = fourth > _HEAVY_KURTOSIS * second**2
         favoured = fourth > _MAX_TAIL_GROWTH * (squares**2).mean(axis=1)
     return bool((wider | (heavy & favoured)).any())
-
-
-def _integrated(fitted: Posterior, terms: Ints, freed: Ints, settings: Settings) -> Floats:
-    """The log likelihood of `terms`, with the parameters that only they inform integrated out.
-
-    Without this, leaving out a trial with its own baseline would always need a refit. The
-    integral is an importance average that includes the posterior's own draw, which makes its
-    reciprocal unbiased however few the proposals.
-    """
-    model, chosen = fitted.model, fitted.model.mask(freed)
-    discrete = any(relation.family.discrete for relation in model.stochastic_rows(chosen))
-    if discrete or not 0 < len(freed) <= _MAX_INTEGRATED:
-        return log_joint(model, fitted.draws, terms)
-    nodes = np.union1d(terms, freed)
-    read = np.append(nodes, model.parents(nodes))
-    draws = fitted.draws.only(model.ancestors(model.mask(read), stop=model.stochastic))
-    # Partly centred effects keep their shape as their scale changes, so one proposal serves.
-    form = sampling_form(
-        model, choose_centring(model, draws.take(slice(None, None, 8)), chosen), chosen
-    )
-    own = form.unconstrain(draws)
-    proposal = Proposal.like(own, _PROPOSAL_FREEDOM)
-    try:
-        fresh, densities = proposal.draw(_PROPOSALS * draws.count, settings.rng("integration"))
-    except np.linalg.LinAlgError:
-        return log_joint(model, fitted.draws, terms)
-    others, points = draws.only(~chosen), np.hstack([own, fresh])
-    trial = Draws(others.nodes, np.tile(others.values, _PROPOSALS + 1))
-    trial = trial.joined(Draws(form.nodes, form.from_free(points)))
-    joint = log_joint(form.model, trial, nodes, form.model.factors[len(model.factors) :])
-    ratios = joint + form.log_jacobian(points) - np.append(proposal.log_density(own), densities)
-    return np.asarray(logsumexp(ratios.reshape(-1, draws.count), axis=0))

@@ -1,27 +1,34 @@
-"""Noticing, from a model's structure, a spread that too few quantities inform.
+"""Noticing a spread that too few quantities inform.
 
 The mean of n studies with an unknown spread has tails like a t with n - 1 degrees of freedom, and
 each study left out makes them heavier. Weights on the main draws then give a variance whose own
 error is infinite below about eight studies. The draws cannot be relied on to show this, because
-those that fall short of the tail look the safest.
+those that fall short of the tail look the safest. So the model's structure is asked too.
 """
 
 import numpy as np
 
-from evisyn.arrays import Bools, Ints
+from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model.distributions.base import REAL, VECTOR
+from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Expr, parents
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic
 
 MIN_FREEDOM = 8
+_T_KURTOSIS = 3 + 6 / (MIN_FREEDOM - 4)
 
 
-def leaves_a_spread_loose(old: Model, new: Model, changed: Ints) -> bool:
+def leaves_a_spread_loose(old: Model, new: Model, changed: Ints, draws: Draws) -> bool:
     """Whether the changed nodes bear on an unknown spread with few degrees of freedom left."""
-    for relation in filter(_has_location, old.stochastic_rows(old.mask(changed))):
-        spreads = _parameters_in(new, relation, relation.args[1:])
-        if spreads.any() and _freedom(new, spreads) < MIN_FREEDOM:
+    for relation in old.stochastic_rows(old.mask(changed)):
+        spreads = _parameters_in(new, relation, _spread_arguments(old, relation))
+        if not spreads.any():
+            continue
+        sharing, founders = _sharing(new, spreads)
+        # Studies that say next to nothing add to the count, but leave the tails heavy.
+        heavy = _has_location(relation) and _is_heavy(draws.only(founders).values)
+        if heavy or sharing - founders.sum() < MIN_FREEDOM:
             return True
     return False
 
@@ -30,16 +37,34 @@ def _has_location(relation: Stochastic) -> bool:
     return next(iter(relation.family.parameters.values()), None) in (REAL, VECTOR)
 
 
+def _spread_arguments(model: Model, relation: Stochastic) -> tuple[Expr, ...]:
+    """Two unknown arguments, as of a gamma or a beta, set a spread between them."""
+    if _has_location(relation):
+        return relation.args[1:]
+    unknown = [arg for arg in relation.args if not model.constant[_read(relation, (arg,))].all()]
+    return relation.args if len(unknown) > 1 else ()
+
+
+def _read(relation: Stochastic, args: tuple[Expr, ...]) -> Ints:
+    return parents(args, len(relation.target)).ravel()
+
+
 def _parameters_in(model: Model, relation: Stochastic, args: tuple[Expr, ...]) -> Bools:
-    read = model.mask(parents(args, len(relation.target)).ravel()) & ~model.constant
+    read = model.mask(_read(relation, args)) & ~model.constant
     return model.ancestors(read, stop=model.stochastic) & model.parameters if read.any() else read
 
 
-def _freedom(model: Model, spreads: Bools) -> int:
-    """The quantities that share the spread, less the founders that their locations use up."""
+def _sharing(model: Model, spreads: Bools) -> tuple[int, Bools]:
+    """How many quantities share the spread, and the founders that their locations use up."""
     sharing = model.descendants(spreads, stop=model.stochastic)
     count, located = 0, np.zeros(model.size, dtype=bool)
     for relation in model.stochastic_rows(sharing & (model.observed | model.parameters)):
         count += len(relation.target)
         located |= _parameters_in(model, relation, relation.args[:1])
-    return count - int(np.count_nonzero(located & ~model.descendants(model.parameters)))
+    return count, located & ~model.descendants(model.parameters)
+
+
+def _is_heavy(values: Floats) -> bool:
+    squares = (values - values.mean(axis=1, keepdims=True)) ** 2
+    fourth = np.vecdot(squares, squares) / squares.shape[1]
+    return bool((fourth > _T_KURTOSIS * squares.mean(axis=1) ** 2).any())
