@@ -6,6 +6,11 @@ from helpers import SIGMAS
 from scipy import special, stats
 from two_forms import PLACE, RENDERINGS, Bench
 
+import evisyn
+from evisyn.inference.coordinates import sampling_form
+from evisyn.inference.density import log_joint
+from evisyn.inference.stan import program
+from evisyn.inference.stan.engine import Engine
 from evisyn.model import values
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Density, number
@@ -191,6 +196,27 @@ def test_far_tails_of_the_normal_stay_finite_in_stan():
     tail = Density("dnorm", (bench.known([20, 50, 9]), bench.unknown(MU), number(1)), "ccdf")
     truth = special.log_ndtr(np.array(MU) - [20, 50, 9]).sum()
     assert bench.stan(tail)[0] == pytest.approx(truth)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "y", "limits"),
+    [
+        ("dbeta(500 * a, 4000 * b)", 0.11, "1.0E-6, 0.999"),
+        ("dbeta(5 * a, 40 * b)", 0.11, "0.1, 0.999999"),
+        ("dgamma(200 * a, 100 * b)", 2, "1.0E-6, 1000"),
+        ("dpois(2000 * a * b)", 2010, "1, 100000"),
+        ("dbin(a / (a + b), 5000)", 2500, "1, 4999"),
+        ("dbin(a / (a + b), 5)", 2, "0, 5"),
+        ("dnegbin(a / (a + b), 5000)", 5000, "1, 100000"),
+    ],
+)
+def test_a_limit_far_out_in_a_tail_leaves_the_density_defined(distribution, y, limits):
+    text = f"model {{ a ~ dexp(1); b ~ dexp(1); y ~ {distribution} T({limits}) }}"
+    form = sampling_form(model := evisyn.load(text, {"y": y}, dialect="jags").model)
+    points = np.array([[0, 0.01], [0, -0.02]])
+    truth = log_joint(model, form.draws_at(points), np.arange(model.size))
+    found = Engine(program.lower(form)).log_densities(points)[0] - form.log_jacobian(points)
+    assert np.diff(found) == pytest.approx(np.diff(truth))
 
 
 def draws_of(name, count, lower=None, upper=None):

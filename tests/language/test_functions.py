@@ -75,6 +75,7 @@ CASES = [
     ("logfact", lambda n: math.log(math.factorial(int(n))), [0, 3, 7]),
     ("gammap", lambda a, x: stats.gamma.cdf(x, a), P, Q),
     ("gammaq", lambda a, x: stats.gamma.sf(x, a), P, Q),
+    ("log_beta_area", stats.beta.logcdf, [0.01, 0.4, 0.97], [0.6, 2.5, 7.1], [1.3, 0.4, 3.2]),
     ("probability", math.exp, X),
     ("fmin", min, P, Q),
     ("fmax", max, P, Q),

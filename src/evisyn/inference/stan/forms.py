@@ -67,9 +67,6 @@ def _tail(model: Model, expr: Density) -> Expr | None:
     value, *parameters = expr.args
     if family.discrete and isinstance(value, Const) and (value.value % 1 > 0).any():
         return replace(expr, args=(call("floor", value), *parameters))
-    if expr.distribution == "dpois":
-        regularised = "gammaq" if expr.kind == "cdf" else "gammap"
-        return call("log", call(regularised, call("+", call("floor", value), 1), *parameters))
     when = " by limits or sizes that are unknown" if family.stan else ""
     raise InputError(f"{expr.distribution} cannot be truncated or censored{when}.")
 

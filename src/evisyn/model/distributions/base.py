@@ -70,6 +70,17 @@ def from_log_survival(survival: Expr) -> tuple[Expr, Expr]:
     return call("log1m_exp", survival), survival
 
 
+def beta_tails(x: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    return call("log_beta_area", x, a, b), call("log_beta_area", call("-", 1, x), b, a)
+
+
+def gamma_tails(x: Expr, shape: Expr, rate: Expr | float) -> tuple[Expr, Expr]:
+    z = call("*", rate, call("fmax", x, LEAST))
+    # A limit far out in a tail has no mass beyond it, and the log of 0 would have no gradient.
+    lower, upper = (call("log", call("+", call(f, shape, z), LEAST)) for f in ("gammap", "gammaq"))
+    return lower, upper
+
+
 def total(first: Expr, *others: Expr | float | None) -> Expr:
     """The sum of the terms that are there."""
     return reduce(lambda a, b: a if b is None else call("+", a, b), others, first)

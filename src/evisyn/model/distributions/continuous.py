@@ -11,7 +11,9 @@ from evisyn.model.distributions.base import (
     PROBABILITY,
     REAL,
     Distribution,
+    beta_tails,
     from_log_survival,
+    gamma_tails,
     total,
 )
 from evisyn.model.expressions import Density, Expr, number
@@ -42,11 +44,6 @@ def _laplace_tails(x: Expr, mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
 
 def _at_least(x: Expr, least: Expr | float = LEAST) -> Expr:
     return call("fmax", x, least)
-
-
-def _gamma_tails(x: Expr, shape: Expr, rate: Expr | float) -> tuple[Expr, Expr]:
-    z = call("*", rate, _at_least(x))
-    return call("log", call("gammap", shape, z)), call("log", call("gammaq", shape, z))
 
 
 def _uniform_tails(x: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
@@ -158,6 +155,7 @@ CONTINUOUS = {
         typical=lambda a, b: a / (a + b),
         bounds=lambda a, b: (0.0, 1.0),
         stan="beta",
+        tails=beta_tails,
     ),
     "dgamma": Distribution(
         {"shape": POSITIVE, "rate": POSITIVE},
@@ -172,7 +170,7 @@ CONTINUOUS = {
         typical=lambda r, rate: r / rate,
         bounds=lambda r, rate: (0.0, None),
         stan="gamma",
-        tails=_gamma_tails,
+        tails=gamma_tails,
     ),
     "dexp": Distribution(
         {"rate": POSITIVE},
@@ -200,7 +198,7 @@ CONTINUOUS = {
         typical=lambda k: k,
         bounds=lambda k: (0.0, None),
         stan="chi_square",
-        tails=lambda x, k: _gamma_tails(x, call("/", k, 2), 0.5),
+        tails=lambda x, k: gamma_tails(x, call("/", k, 2), 0.5),
     ),
     "dweib": Distribution(
         {"shape": POSITIVE, "rate": POSITIVE},
@@ -231,7 +229,7 @@ CONTINUOUS = {
         bounds=lambda r, rate, b: (0.0, None),
         stan="",
         formula=_generalised_gamma_formula,
-        tails=lambda x, r, rate, b: _gamma_tails(
+        tails=lambda x, r, rate, b: gamma_tails(
             call("pow", call("*", rate, _at_least(x)), b), r, 1
         ),
     ),

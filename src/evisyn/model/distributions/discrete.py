@@ -10,12 +10,15 @@ from evisyn.errors import InputError
 from evisyn.model.distributions.base import (
     COUNT,
     CUT_POINTS,
+    LEAST,
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
     REAL,
     WEIGHTS,
     Distribution,
+    beta_tails,
+    gamma_tails,
     total,
 )
 from evisyn.model.expressions import Const, Expr, number
@@ -127,6 +130,10 @@ def _binomial_cdf(y: Floats, p: Floats, n: Floats) -> Floats:
     return _binomial_ccdf(n - np.floor(y) - 1, 1 - p, n)
 
 
+def _next(y: Expr) -> Expr:
+    return call("+", call("floor", y), 1)
+
+
 def _poisson_draw(rng: np.random.Generator, mean: Floats) -> Floats:
     # NumPy refuses huge means, at which the noise is below floating-point resolution anyway.
     return np.where(mean < 1e18, rng.poisson(np.minimum(mean, 1e18)), mean)
@@ -174,6 +181,7 @@ DISCRETE = {
         stan_integers=(0, 1),
         fused={"ilogit": "binomial_logit"},
         formula=_binomial_formula,
+        tails=lambda y, p, n: beta_tails(p, _next(y), call("-", n, call("floor", y)))[::-1],
         discrete=True,
     ),
     "dbern": Distribution(
@@ -205,6 +213,7 @@ DISCRETE = {
         stan_args=lambda mean: (call("+", mean, TINY),),
         fused={"exp": "poisson_log"},
         formula=_poisson_formula,
+        tails=lambda y, mean: gamma_tails(mean, call("fmax", _next(y), LEAST), 1)[::-1],
         discrete=True,
     ),
     "dnegbin": Distribution(
@@ -222,6 +231,7 @@ DISCRETE = {
         stan_args=lambda p, r: (call("+", r, TINY), call("/", p, call("-", 1, p))),
         stan_integers=(0,),
         formula=_negative_binomial_formula,
+        tails=lambda y, p, r: beta_tails(p, call("+", r, TINY), _next(y)),
         discrete=True,
     ),
     "dcat": Distribution(

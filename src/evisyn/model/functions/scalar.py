@@ -8,6 +8,7 @@ from scipy import special
 
 from evisyn.arrays import Floats
 from evisyn.model.functions.base import Function
+from evisyn.model.functions.beta_area import LOG_BETA_AREA
 
 
 def _elementwise(numpy: Callable[..., Any], stan: str, arity: int = 1, **more: Any) -> Function:
@@ -97,6 +98,7 @@ SCALAR: dict[str, Function] = {
     "log1m_exp": _elementwise(lambda x: np.log(-np.expm1(x)), "log1m_exp({0})", internal=True),
     "log_ilogit": _elementwise(special.log_expit, "log_inv_logit({0})", internal=True),
     "log_phi": Function(special.log_ndtr, "std_normal_lcdf({0})", internal=True),
+    "log_beta_area": LOG_BETA_AREA,
     "gammaq": Function(special.gammaincc, "gamma_q({0}, {1})", 2, internal=True),
     # The offset keeps the gradient defined where both arguments are 0.
     "xlogy": _elementwise(special.xlogy, "lmultiply({0}, {1} + 1e-300)", 2, internal=True),
