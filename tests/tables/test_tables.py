@@ -102,8 +102,16 @@ def test_workbooks(tmp_path):
         ("x,a\n1,u\n2,v\n3,TOTAL:\n", "line 4: 'TOTAL:' looks like a row of totals"),
         (",x\nTotal,3\nu,1\nv,2\n", "line 2: 'Total' looks like"),
         ("a,x\nu,1\nv,2\nOverall,3\n", "line 4: 'Overall' looks like"),
-        ("a,x\nu,1\nv,2\nMean,1.5\nSD,0.7\n", "line 4: 'Mean' looks like"),
+        ("a,x\nu,1\nv,2\nw,6\nMean,3\nSD,2.6\n", "line 5: 'Mean' looks like"),
         ("a,x\nSD,1\n1,2\n2,3\n3,4\n", "line 2: 'SD' looks like"),
+        ("a,x\nu,1\nv,2\nTotal (95% CI),9\nw,4\n", "line 4: 'Total .95% CI.' looks like"),
+        ("a,x,n\nu,1,5\nv,2,6\nAll studies,3,11\n", "line 4: 'All studies' looks like"),
+        ("a,x,n\nu,1,5\nv,2,6\n,3,11\n", "line 4: this looks like"),
+        ("a,b,x,n\nu,s,1,5\nu,t,2,6\nv,s,4,7\nv,Total,7,18\n", "line 5: 'Total' looks like"),
+        (",x\n1,5\n2,6\n3,9\n4,1\nStd. Dev.,2\n", "line 6: 'Std. Dev.' looks like"),
+        ("a,x\nu,1\n\na,x,z\nv,2,1\nw,3,1\ny,4,1\n", "line 1: a table begins here"),
+        ('x\n1\n""\n3\n', "line 3: in a table of one column, an empty row"),
+        ("x\nNA\n2\n3\n", "line 2: in column 'x', a number is missing"),
         ("a,x\n", "no rows"),
         ("\n\n", "empty"),
         ("a,b\n1,2\n", "no column 'x'"),
@@ -115,11 +123,22 @@ def test_the_cause_is_named(text, message):
 
 
 @pytest.mark.parametrize(
-    "labels", ["low average high", "CR PR PD SD", "DE SE SD", "low average low average"]
+    "labels", ["low high average", "CR PR PD SD", "DE SE SD", "AML CML ALL", "Total Total Total"]
 )
 def test_a_label_that_only_resembles_a_statistic_is_data(labels):
     text = "a,x\n" + "".join(f"{label},1\n" for label in labels.split())
     assert parse_table(text, "t.csv").text("a") == labels.split()
+
+
+def test_a_word_in_a_column_that_does_not_name_the_rows_is_data():
+    rows = ["s,Total,20,100,SD", "s,Partial,10,100,", "t,Total,30,150,", "t,Partial,18,150,all"]
+    text = "\n".join(["study,arm,r,n,notes", *rows, "u,Partial,5,9,", "u,Other,4,9,"])
+    assert len(parse_table(text, "t.csv")) == 6
+
+
+def test_a_frame_of_one_column_keeps_its_missing_values():
+    table = read_table(pd.DataFrame({"x": [1, None, 3]}))
+    np.testing.assert_array_equal(table.numbers("x", allow_missing=True), [1, np.nan, 3])
 
 
 def test_a_data_frames_margin_is_refused():

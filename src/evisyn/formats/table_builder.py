@@ -41,6 +41,12 @@ class TableBuilder:
         if at is None:
             raise InputError("the table is empty.", Place(file))
         names = list(map(tidy, rows[at]))
+        if (other := layout.table_among_titles(rows[:at], rows[at])) is not None:
+            raise InputError(
+                f"a table begins here, and one with more columns follows in {place(lines[at])}. "
+                "Give all the rows the same columns, or keep one table.",
+                place(lines[other]),
+            )
         rows, header, lines = rows[at + 1 :], place(lines[at]), lines[at + 1 :]
         if all(is_number(name) for name in names if name):
             raise InputError("the first row must name the columns, but holds numbers.", header)
@@ -60,7 +66,7 @@ class TableBuilder:
         self.columns: dict[str, list[Piece]] = {name: [] for name in names if name}
         self.row_names: list[Piece] = []
         self.lines: list[Ints] = []
-        self.cells = 0
+        self.cells = self.empty_line = 0
         self.waiting: list[Floats] = []
         self.add_rows(rows, lines, decimal="")
 
@@ -107,6 +113,7 @@ class TableBuilder:
 
     def _is_data(self, row: list[str], line: int) -> bool:
         if not any(row):
+            self.empty_line = self.empty_line or line
             return False
         fits = len(row) >= self.width and not any(row[self.width :])
         if layout.is_comment(row):
@@ -117,6 +124,12 @@ class TableBuilder:
                     self.place(line),
                 )
             return False
+        if self.empty_line and layout.filled(self.names) == 1 and not self.first_named:
+            raise InputError(
+                "in a table of one column, an empty row could be a missing value. Write NA there, "
+                "or delete the row.",
+                self.place(self.empty_line),
+            )
         if not fits:
             raise InputError(
                 f"the header has {self.width} columns but this row has {len(row)}. Look for a "

@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from statistics import median_low
 
-from evisyn.formats.table_cells import is_number
+from evisyn.formats.table_cells import is_missing, is_number
 
 SAMPLE_ROWS = 200
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
@@ -67,7 +68,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     above = next((i for i in reversed(range(first)) if filled(rows[i])), None)
     if usual == 1:
         # Titles over a single column are as full as its name, which stands over the numbers.
-        numbers = next((n for n, i in enumerate(content) if any(map(is_number, rows[i]))), 0)
+        cells = ("".join(rows[i]) for i in content)
+        numbers = next((n for n, x in enumerate(cells) if is_number(x) or is_missing(x)), 0)
         if numbers and all(filled(rows[i]) == 1 for i in content):
             return content[numbers - 1]
     if above is None or any(map(is_number, rows[above])):
@@ -80,3 +82,14 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     if unnamed_first or (any(map(is_number, row)) and filled(names) >= 2):
         return above
     return first
+
+
+def table_among_titles(titles: Sequence[Sequence[str]], names: Sequence[str]) -> int | None:
+    """The position of another header, with data under it, in the rows above the header."""
+    for at, (row, below) in enumerate(pairwise(titles)):
+        heads = not is_comment(row) and not any(map(is_number, row)) and filled(row) >= 2
+        # Pairs of a label and a value, such as a date, are usual in a title.
+        alike = filled(row) > 2 or any(name in names for name in row if name)
+        if heads and alike and filled(below) >= filled(row) and any(map(is_number, below)):
+            return at
+    return None

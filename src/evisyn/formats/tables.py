@@ -77,6 +77,9 @@ def _from_frame(frame: pd.DataFrame) -> UserTable:
     used = np.flatnonzero(frame.notna().any(axis=1).to_numpy())
     if not len(used):
         raise InputError("the table is empty.", place)
+    if len(names) == 1:
+        # Here an empty row is a missing value, and the rows after it must keep their places.
+        used = np.arange(len(frame))
     columns: dict[str, list[Piece]] = {}
     row_names = _piece(frame.index.to_flat_index()[used].to_series())
     for i, name in enumerate(names):

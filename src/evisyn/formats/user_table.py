@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
@@ -51,12 +52,21 @@ class UserTable:
         self._point_is_usual = point_is_usual
         self._in_lines = in_lines
         self._row_names = row_names
-        for row, label in filter(None, map(summary_row, (row_names, *columns.values()))):
+        if found := summary_row((row_names, *columns.values()), len(lines), self._numeric):
+            row, label = found
             raise InputError(
-                f"{label!r} looks like a row of totals or statistics, which would be counted as "
-                "data. Delete the row or, if it is data, give it a longer label.",
+                f"{repr(label) if label else 'this'} looks like a row of totals or statistics, "
+                "which would be counted as data. Delete the row or, if it is data, relabel it.",
                 self.place(row),
             )
+
+    def _numeric(self) -> Floats:
+        """The columns that hold only numbers, a row for each."""
+        found: list[Floats] = [np.empty((0, len(self)))]
+        for column in self.columns:
+            with suppress(InputError):
+                found.append(self._numbers(column, allow_missing=True, whole=False)[None])
+        return np.vstack(found)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -92,13 +102,14 @@ class UserTable:
             )
         return found
 
-    def row_numbers(self) -> Floats | None:
-        """The row names, if they count the rows in some order."""
-        try:
-            numbers = np.concatenate([np.asarray(piece, float) for piece in self._row_names])
-        except ValueError:
+    def row_labels(self) -> NDArray[Any] | None:
+        """The row names, as numbers if they all are; None unless each row has its own."""
+        if not self._row_names:
             return None
-        return numbers if (np.diff(np.sort(numbers)) == 1).all() else None
+        labels = np.concatenate([np.asarray(piece) for piece in self._row_names])
+        with suppress(ValueError):
+            labels = labels.astype(float)
+        return labels if len(np.unique(labels)) == len(labels) else None
 
     def text(self, column: str) -> list[str]:
         """The cells as typed, but for stray spaces. NA may be a label, so it stays."""
