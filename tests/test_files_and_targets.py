@@ -9,6 +9,8 @@ import xarray
 from helpers import assert_close, cli_json, run_cli
 from scipy import stats
 
+from evisyn.phrases import split_names
+
 MODEL = "model { for (i in 1:2) { r[i] ~ dbin(p[i], n[i]); p[i] ~ dbeta(1, 1) } }"
 TRUTH = stats.beta.sf(0.3, 4, 8)
 
@@ -35,6 +37,28 @@ def test_every_command_takes_an_event(files, tmp_path, command, event, in_file):
         row = found["posterior"][0]
         assert row["name"] == event
         assert_close(row["mean"], TRUTH, row["mcse"])
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [("p[1] and p[2] < 0.3", "its own comparison"), ("(0 < p[1]) < 1", "two comparisons")],
+)
+def test_an_event_that_would_be_misread_is_refused(files, event, message):
+    result = run_cli("fit", *files, "--target", event)
+    assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_comma_inside_an_event_does_not_end_it():
+    assert split_names("max(a[1,2], f(b)) < 0, c") == ["max(a[1,2], f(b)) < 0", "c"]
+
+
+def test_initial_values_are_kept_though_the_data_have_the_same_name(files, tmp_path):
+    (inits := tmp_path / "inits" / "arms.csv").parent.mkdir()
+    inits.write_text("p\n0.3\n0.4\n")
+    assert (
+        "one of the inputs"
+        in run_cli("fit", *files, "--inits", inits, "--save-draws", inits).stderr
+    )
 
 
 def test_saved_draws_leave_out_events(files, tmp_path):

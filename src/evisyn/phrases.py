@@ -1,13 +1,19 @@
 """Lists of names, as users type them and as messages give them."""
 
-import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 def split_names(text: str) -> list[str]:
     """The names in `a[1,2], b`. A comma inside brackets belongs to its name."""
-    return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
+    names, depth = [""], 0
+    for letter in text:
+        depth = max(depth + (letter in "[(") - (letter in "])"), 0)
+        if letter == "," and not depth:
+            names.append("")
+        else:
+            names[-1] += letter
+    return [name.strip() for name in names]
 
 
 def listed(items: Sequence[str], most: int = 5) -> str:

@@ -70,6 +70,31 @@ def test_options_that_do_not_match_are_paired_openly_or_refused(tables, expected
     assert any("cost[Old] with effect[Placebo]" in warning for warning in result.warnings)
     with pytest.raises(InputError, match="same names, or the same order"):
         valued("New drug", "Standard")
+    with pytest.raises(InputError, match="same names, or the same order"):
+        valued("Old + New", "Old")
+
+
+@pytest.mark.parametrize(
+    "names", [("test+", "test-"), ("<65", ">65"), ("1.5 mg", "15 mg"), ("Care", "Care+")]
+)
+def test_options_may_differ_only_in_their_signs(tables, expected, names):
+    parameters, costs, effects = tables
+    costs, effects = costs.set_axis(names, axis=1), effects.set_axis(names, axis=1).iloc[:, ::-1]
+    assert values(evisyn.voi(parameters, costs=costs, effects=effects, threshold=1000)) == expected
+
+
+@pytest.mark.parametrize("labels", [np.arange(K) * 5, np.delete(np.arange(K + 1), 7), "sim"])
+def test_any_names_that_the_tables_share_must_be_in_one_order(tables, labels):
+    labels = [f"sim{n}" for n in range(K)] if isinstance(labels, str) else labels
+    parameters, costs, effects = (table.set_axis(labels) for table in tables)
+    with pytest.raises(InputError, match="different orders"):
+        evisyn.voi(parameters.sort_values("a"), costs=costs, effects=effects, threshold=1000)
+
+
+def test_run_numbers_with_a_gap_are_not_an_option(tables, expected):
+    runs = {"PSA run": np.delete(np.arange(K + 1), 7)}
+    parameters, costs, effects = (table.assign(**runs) for table in tables)
+    assert values(evisyn.voi(parameters, costs=costs, effects=effects, threshold=1000)) == expected
 
 
 def test_an_option_is_not_named_for_its_cost(tables):

@@ -36,8 +36,8 @@ Targets = Annotated[
     Option(
         "--target",
         metavar="X",
-        help="An array (d), element (d[2]) or event ('d[2] < 0'); in a network, NODE or "
-        "NODE=STATE. Repeatable.",
+        help="An array (d) or element (d[2]); in a model, also an event ('d[2] < 0'); in a "
+        "network, NODE or NODE=STATE. Repeatable.",
     ),
 ]
 Findings = Annotated[

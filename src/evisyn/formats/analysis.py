@@ -106,7 +106,8 @@ def _started(analysis: Analysis, inits: Sequence[DataInput]) -> Analysis:
     if not inits:
         return analysis
     model = with_inits(analysis.model, inits)
-    return replace(analysis, model=model, hashes={**digest(*_paths(inits)), **analysis.hashes})
+    hashes = {f"{name} (initial values)": own for name, own in digest(*_paths(inits)).items()}
+    return replace(analysis, model=model, hashes={**analysis.hashes, **hashes})
 
 
 def _compiled(

@@ -8,16 +8,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import pairwise
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats import draws_samplers as samplers
 from evisyn.formats.draws_table import Column, DrawsTable, from_arrays, same_count
+from evisyn.formats.table_cells import cell_text
 from evisyn.formats.tables import TABLE_SUFFIXES, UserTable, read_table, sheet_titles
 from evisyn.formats.text import read_text
 from evisyn.formats.user_table import name_key
@@ -136,10 +138,12 @@ def _kind(table: UserTable, name: str) -> str:
     steps = np.diff(levels)
     if named and (values[0] in (0, 1) or (len(steps) > 1 and (steps == steps[0]).all())):
         return "counter"
-    return "counter" if len(levels) == len(values) > 2 and (steps == 1).all() else "values"
+    # Failed runs leave gaps, but random whole numbers so close together would repeat.
+    is_dense = named or levels[-1] - levels[0] <= 1.1 * (len(levels) - 1)
+    return "counter" if len(levels) == len(values) > 2 and is_dense else "values"
 
 
-def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
+def _numbering(table: UserTable, incidental: set[str]) -> NDArray[Any] | None:
     """The first column that numbers the draws, each once; or else the row names."""
     for name in table.columns:
         likely = name == table.columns[0] or name_key(name) in _COUNTERS
@@ -148,7 +152,7 @@ def _numbering(table: UserTable, incidental: set[str]) -> Floats | None:
                 numbers = table.numbers(name)
                 if len(np.unique(numbers)) == len(numbers):
                     return numbers
-    return table.row_numbers()
+    return table.row_labels()
 
 
 def _is_stan(table: UserTable) -> bool:
@@ -259,15 +263,30 @@ def _stacked(parts: Sequence[DrawsTable]) -> DrawsTable:
 
 def _refuse_different_orders(parts: Mapping[str, DrawsTable]) -> None:
     """A table that was sorted by itself would pair each draw's inputs with another's outputs."""
-    numbered = [(label, p.numbering) for label, p in parts.items() if p.numbering is not None]
-    for (first, these), (second, those) in pairwise(numbered):
-        # Ranks, since one table may count from 0 and another from 1.
+    numbered = {
+        label: np.arange(1.0, part.count + 1) if part.numbering is None else part.numbering
+        for label, part in parts.items()
+    }
+    for (first, these), (second, those) in combinations(numbered.items(), 2):
+        ordered = np.sort(these), np.sort(those)
+        # One table may count from 0 and another from 1. Unrelated names say nothing.
+        if not (np.array_equal(*ordered) or all(map(_counts_steadily, ordered))):
+            continue
         for row in np.flatnonzero(these.argsort().argsort() != those.argsort().argsort())[:1]:
+            here, there = (cell_text(labels[row]) for labels in (these, those))
             raise InputError(
                 f"{first} and {second} have their draws in different orders: row {row + 1:,} is "
-                f"draw {these[row]:.0f} in one and draw {those[row]:.0f} in the other. Sort "
-                "every table by its draw numbers or row names, or drop any that mean nothing."
+                f"draw {here} in one and draw {there} in the other. Sort every table by its draw "
+                "numbers or row names, or drop any that mean nothing."
             )
+
+
+def _counts_steadily(ordered: NDArray[Any]) -> bool:
+    """In equal steps, but for a few gaps."""
+    if ordered.dtype.kind != "f" or len(ordered) < 2:
+        return False
+    steps = np.diff(ordered)
+    return bool(steps.mean() <= 1.1 * steps.min())
 
 
 def _joined(parts: Sequence[DrawsTable]) -> DrawsTable:

@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
@@ -25,7 +26,7 @@ class DrawsTable:
 
     `incidental` columns, such as labels and sampler statistics, are used only when named.
     `roles` says which of COSTS, EFFECTS and NET_BENEFITS the layout itself provides.
-    `numbering` is each row's draw number, if the table gives one.
+    `numbering` is each row's draw number or name, if the table gives one.
     """
 
     file: str
@@ -35,7 +36,7 @@ class DrawsTable:
     incidental: frozenset[str] = frozenset()
     roles: Mapping[str, list[str]] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
-    numbering: Floats | None = None
+    numbering: NDArray[Any] | None = None
 
     def reordered(self, rows: Ints) -> DrawsTable:
         def taken(column: Column) -> Column:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from evisyn.model.graph import Model
 from evisyn.model.relations import Logical
 from evisyn.phrases import did_you_mean
 
-_TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!")
+_LOGIC = ("&&", "||", "!")
+_ORDERS = ("<", "<=", ">", ">=")
+_TESTS = (*_ORDERS, "==", "!=", *_LOGIC)
 _OPERATORS = {"unary -": "negate", "^": "pow"}
 _SPELLINGS = (
     ("≤", "<="),
@@ -58,6 +61,10 @@ def _index(term: Range | Term | None) -> str:
     return "" if term is None else f"{term.value:.15g}"
 
 
+def _is_test(term: Range | Term | None) -> TypeGuard[Apply]:
+    return isinstance(term, Apply) and term.function in _TESTS
+
+
 def _expression(model: Model, term: Range | Term) -> Expr:
     if isinstance(term, Number):
         return number(term.value)
@@ -67,6 +74,10 @@ def _expression(model: Model, term: Range | Term) -> Expr:
         return Ref(nodes if len(nodes) == 1 else nodes[None])
     if not isinstance(term, Apply):
         raise InputError("A range can only be an index.")
+    if term.function in _ORDERS and any(map(_is_test, term.args)):
+        raise InputError("Write a range as two comparisons, as in 0 < a && a < 1.")
+    if term.function in _LOGIC and not all(map(_is_test, term.args)):
+        raise InputError("Each side of && or || needs its own comparison, as in a < 0 && b < 0.")
     function = _OPERATORS.get(term.function, term.function)
     if function not in FUNCTIONS:
         hint = did_you_mean(term.function, FUNCTIONS)
@@ -86,7 +97,7 @@ def _test(model: Model, text: str) -> Expr:
     except InputError:
         statements = ()
     term = statements[0].value if statements and isinstance(statements[0], Assignment) else None
-    if len(statements) != 1 or not isinstance(term, Apply) or term.function not in _TESTS:
+    if len(statements) != 1 or not _is_test(term):
         raise InputError(
             f"{text} is not an event. Write a comparison in BUGS, such as d[2] < 0, and join "
             "several with && or ||."

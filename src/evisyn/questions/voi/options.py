@@ -7,6 +7,8 @@ from itertools import takewhile
 from evisyn.errors import InputError
 
 _ROLE = r"costs?|effectiveness|effects?|qalys?|benefits?"
+# A whole number, a letter, or a sign such as that of "test-" or "<65". Separators are left out.
+_SIGNIFICANT = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]|[+<>=≤≥]|-(?!\w)")
 _COST = re.compile(r"(?i)^(total|mean)?[ _.]*costs?[ _.:-]+|[ _.:-]+(total)?[ _.]*costs?$")
 
 
@@ -30,26 +32,26 @@ def paired_effects(costs: list[str], effects: list[str], warnings: list[str]) ->
     if len(set(wanted)) == len(wanted) and set(wanted) == set(found):
         return [effects[found.index(key)] for key in wanted]
     for key, opposite in zip(wanted, found, strict=True):
-        if not _alike(key, opposite) and any(_alike(key, other) for other in found):
+        if max(_likeness(key, other) for other in found) > _likeness(key, opposite):
             raise InputError(
                 f"The costs are {', '.join(costs)}, but the effects are {', '.join(effects)}. "
                 "Give the options the same names, or the same order."
             )
-    if not all(map(_alike, wanted, found)):
-        pairs = "; ".join(f"{c} with {e}" for c, e in zip(costs, effects, strict=True))
-        warnings.append(f"The names differ, so costs and effects are paired in order: {pairs}.")
+    pairs = "; ".join(f"{c} with {e}" for c, e in zip(costs, effects, strict=True))
+    warnings.append(f"Costs and effects do not match by name, so are paired in order: {pairs}.")
     return effects
 
 
 def _distinguishing(names: list[str]) -> list[str]:
     """What is left of each name without the beginning and the end that all of them share."""
-    parts = [re.findall(r"\d+|[^\W\d_]", re.sub(_ROLE, "", name.casefold())) for name in names]
+    parts = [_SIGNIFICANT.findall(re.sub(_ROLE, "", name.casefold())) for name in names]
     for _ in ("beginning", "end"):
         shared = len(list(takewhile(lambda at: len(set(at)) == 1, zip(*parts, strict=False))))
         parts = [part[shared:][::-1] for part in parts]
     return ["".join(part) for part in parts]
 
 
-def _alike(first: str, second: str) -> bool:
+def _likeness(first: str, second: str) -> int:
+    """2 for the same name, 1 if one holds the other, and otherwise 0."""
     short, long = sorted((first, second), key=len)
-    return short == long or (len(short) >= 3 and short in long)
+    return 2 if short == long else int(len(short) >= 3 and short in long)
