@@ -140,7 +140,6 @@ NUMBERED = PATIENTS.assign(id=np.arange(93) + 1)
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (NUMBERED.rename(columns={"id": "N"}), "could number the patients or count them"),
         (PATIENTS.replace({"-": ""}), "'T2', every result is positive|'T1', every result is"),
         (NUMBERED.melt(["id", "disease"], var_name="test", value_name="result"), "several rows"),
         (pd.concat([CLEAN, pd.DataFrame({"disease": ["yes"], "count": [45]})]), "like a total"),
@@ -151,10 +150,6 @@ NUMBERED = PATIENTS.assign(id=np.arange(93) + 1)
 def test_tables_that_could_be_misread_are_refused(table, message):
     with pytest.raises(InputError, match=message):
         counts(table)
-
-
-def test_other_names_for_the_count():
-    assert counts(CLEAN.rename(columns={"count": "Number of patients"})) == COUNTS
 
 
 def test_the_report_records_what_was_chosen():

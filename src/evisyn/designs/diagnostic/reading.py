@@ -7,7 +7,15 @@ from math import prod
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats, Ints
+from evisyn.arrays import Floats, Ints
+from evisyn.designs.diagnostic.counted_twice import (
+    PATIENT,
+    check_repeated_patients,
+    refuse_linked_rows,
+    refuse_subtotals,
+    refuse_totals,
+)
+from evisyn.designs.diagnostic.counting import Counting, could_count, find_counts
 from evisyn.designs.diagnostic.labels import plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, Study
 from evisyn.errors import InputError, Place
@@ -21,9 +29,7 @@ _MAYBE_DISEASE = re.compile(
     r"d[ie]s+ea?s|diagnos|gold|reference|status|true|outcome|condition|^(dx|cases?|ill|sick)$",
     re.I,
 )
-_COUNT = ("count", "counts", "freq", "frequency", "n", "patients", "number", "number of patients")
-_PATIENT = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id")
-_IDENTIFIER = re.compile(rf"{_PATIENT.pattern}|(note|remark|comment)s?")
+_IDENTIFIER = re.compile(rf"{PATIENT.pattern}|(note|remark|comment)s?")
 _OWN_TABLE = ("tp", "fn", "fp", "tn")
 MAX_PATIENTS = 10**9
 MAX_POPULATIONS = 50
@@ -62,19 +68,14 @@ def read_study(table: UserTable, coding: Coding) -> Study:
             f'"{doubtful}". If there is none, name each test with --test.',
             Place(table.file),
         )
-    count, population = (
-        None if column in (*chosen, disease) else column
-        for column in (table.find(*_COUNT), table.find("population"))
-    )
-    tests = list(dict.fromkeys(chosen)) or [
-        column
-        for column in table.columns
-        if column not in (disease, count, population)
-        and not _IDENTIFIER.fullmatch(name_key(column))
-    ]
+    population = table.find("population")
+    population = None if population in (*chosen, disease) else population
+    tests, counting = _tests_and_counts(table, coding, list(filter(None, (disease, population))))
+    count, notes = counting.counts, list(counting.notes)
     if not tests or disease in tests:
         raise InputError("there must be a column for each test.", Place(table.file))
-    weights = _read_counts(table, count) if count else np.ones(len(table))
+    weights = table.counts(count) if count else np.ones(len(table))
+    lists_patients = (weights <= 1).all()
     positive = {
         table.require(name) if name else "": label for name, label in coding.positive.items()
     }
@@ -93,7 +94,7 @@ def read_study(table: UserTable, coding: Coding) -> Study:
     if sorted(map(name_key, tests)) == ["result", "test"] and disease:
         rows_of = _rows_by_label(table, table.require("test"))
         tests, results = list(rows_of), []
-        _refuse_linked_rows(table)
+        refuse_linked_rows(table)
         _check_size([BINARY] * len(tests), table)
         for rows in rows_of.values():
             levels, codes = read(table.require("result"), rows)
@@ -101,10 +102,11 @@ def read_study(table: UserTable, coding: Coding) -> Study:
             results[-1][1][rows] = codes
     else:
         results = [read(test) for test in tests]
+        notes += check_repeated_patients(table, population) if lists_patients else []
     all_levels = tuple(levels for levels, _ in results)
     _check_size(all_levels, table)
 
-    notes, case_control = [], False
+    case_control = False
     groups: tuple[str, ...] = STRATA
     if disease:
         group = read(disease)[1]
@@ -127,51 +129,32 @@ def read_study(table: UserTable, coding: Coding) -> Study:
         for i, rows in enumerate(rows_of.values()):
             group[rows] = i
     shape = (len(groups), *(len(levels) + 1 for levels in all_levels))
-    counts = _tally([group, *(codes for _, codes in results)], weights, shape, table)
-    if count:
-        untested = np.all([codes == len(levels) for levels, codes in results], axis=0)
-        _refuse_totals(table, count, weights, group, untested)
+    places = [group, *(codes for _, codes in results)]
+    counts = _tally(places, weights, shape, table)
     study = Study(
         tuple(tests), all_levels, groups, counts, bool(disease), case_control, tuple(notes)
     )
+    if count and not lists_patients:
+        untested = np.all([codes == len(levels) for levels, codes in results], axis=0)
+        refuse_totals(table, count, weights, group, untested)
+        refuse_subtotals(table, study, _tally(places, np.sign(weights), shape, table))
     return _checked(study, table, disease or population or count or tests[0])
 
 
-def _read_counts(table: UserTable, column: str) -> Floats:
-    counts = table.counts(column)
-    is_numbering = len(counts) > 2 and np.array_equal(counts, np.arange(len(counts)) + 1)
-    if is_numbering and name_key(column) not in _COUNT[:4]:
-        raise InputError(
-            f"column {column!r} runs 1, 2, 3..., so it could number the patients or count them. "
-            "Rename it id or count.",
-            Place(table.file),
-        )
-    return counts
-
-
-def _refuse_totals(
-    table: UserTable, column: str, weights: Floats, group: Ints, untested: Bools
-) -> None:
-    tested = np.bincount(group, weights * ~untested)
-    is_total = untested & (weights > 0) & ((weights == tested[group]) | (weights == tested.sum()))
-    for row in np.flatnonzero(is_total)[:1].tolist():
-        raise table.error(
-            row,
-            column,
-            f"{weights[row]:,.0f} is the sum of other rows and has no results, so it looks like a "
-            "total, which would count twice. Delete it or, if they had no test, split it in two.",
-        )
-
-
-def _refuse_linked_rows(table: UserTable) -> None:
-    """Read as each test's own table, such rows would lose the evidence about dependence."""
-    for column in filter(lambda name: _PATIENT.fullmatch(name_key(name)), table.columns):
-        seen: set[str] = set()
-        for row, patient in enumerate(table.text(column)):
-            if patient in seen and not is_missing(patient):
-                problem = "has several rows. Give each patient one, with a column for each test."
-                raise table.error(row, column, f"{patient!r} {problem}")
-            seen.add(patient)
+def _tests_and_counts(
+    table: UserTable, coding: Coding, groups: Sequence[str]
+) -> tuple[list[str], Counting]:
+    chosen = list(dict.fromkeys(map(table.require, coding.tests)))
+    unused = [column for column in table.columns if column not in (*groups, *chosen)]
+    others = [column for column in unused if not _IDENTIFIER.fullmatch(name_key(column))]
+    # A heading such as "Patient no" can be over counts, but one such as "Patient id" cannot.
+    ignored = [c for c in unused if c not in others and not name_key(c).endswith("id")]
+    if chosen:
+        return chosen, find_counts(table, chosen, groups, others + ignored)
+    coded = {table.require(name) for name in (*coding.levels, *coding.positive) if name}
+    spare = [column for column in others if column not in coded and could_count(table, column)]
+    counting = find_counts(table, [c for c in others if c not in spare], groups, spare + ignored)
+    return [c for c in others if c not in (counting.counts, counting.numbering)], counting
 
 
 def _rows_by_label(table: UserTable, column: str) -> dict[str, list[int]]:
@@ -206,8 +189,12 @@ def _from_patterns(table: UserTable, coding: Coding) -> Study:
     results = np.array([["+-?".index(sign) for sign in pattern] for pattern in patterns])
     codes = [np.tile(group, len(patterns)), *results.repeat(len(table), axis=0).T]
     weights = np.concatenate([table.counts(pattern) for pattern in patterns])
-    counts = _tally(codes, weights, (2, *[3] * len(tests)), table)
-    return Study(tests, (BINARY,) * len(tests), STRATA, counts, True, _has_controls(table, disease))
+    shape = (2, *[3] * len(tests))
+    counts = _tally(codes, weights, shape, table)
+    case_control = _has_controls(table, disease)
+    study = Study(tests, (BINARY,) * len(tests), STRATA, counts, True, case_control)
+    refuse_subtotals(table, study, _tally(codes, np.sign(weights), shape, table))
+    return study
 
 
 def _has_controls(table: UserTable, disease: str) -> bool:
