@@ -1,37 +1,27 @@
 """A user's table of arms or contrasts, checked and turned into a network."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
+from evisyn.designs.nma.columns import Columns, named_for
 from evisyn.designs.nma.contrasts import Contrast, as_arms
+from evisyn.designs.nma.labels import lookalikes
+from evisyn.designs.nma.labels import spelling as spelling
 from evisyn.designs.nma.network import Arm, Network, Outcome, is_blank, network_of
+from evisyn.designs.nma.ratios import check_not_ratios
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables import UserTable
 from evisyn.phrases import listed
 
 MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
 
-# Our name first; then those of gemtc, netmeta, MetaInsight and metafor.
-_NAMES = {
-    "study": ("study", "trial", "studlab", "study id", "study name"),
-    "treatment": ("treatment", "treat", "trt", "t", "treat1"),
-    "versus": ("versus", "treat2", "comparator"),
-    "events": ("events", "event", "r", "responders", "xi"),
-    "n": ("n", "total", "sampleSize", "sample size", "ni"),
-    "exposure": ("exposure", "person years", "person time"),
-    "mean": ("mean",),
-    "sd": ("sd", "std.dev"),
-    "se": ("se", "std.err", "seTE"),
-    "effect": ("effect", "TE"),
-    "baseline_se": ("baseline_se",),
-}
+# How many times larger or smaller than sd / sqrt(n) an se may be. Adjusted ones do differ.
+_SE_NOTED, _SE_REFUSED = 1.25, 2
+
 _LAYOUTS: dict[Outcome, tuple[str, ...]] = {
     "binary": ("events", "n"),
     "rate": ("events", "exposure"),
@@ -45,17 +35,13 @@ _EXPECTED = (
 )
 
 
-def spelling(label: str) -> str:
-    """What two labels share if they differ only in case, spacing, encoding or a final stop."""
-    return " ".join(normalize("NFKC", label).casefold().split()).removesuffix(".")
-
-
 def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network, list[str]]:
     """The network, and notes on whatever was merged or left out."""
     place = Place(table.file)
     if not 0 < len(table) <= MAX_ROWS:
         raise InputError(f"there are {len(table):,} rows, but 1 to {MAX_ROWS:,} are needed.", place)
-    kind, reader = _outcome(table, outcome), _Reader(table)
+    kind = _outcome(table, outcome)
+    reader = _Reader(table, Columns(table, row_per_arm=kind != "contrast"))
     (reader.studies,) = reader.labels("study")
     reader.check_years()
     trials = reader.contrasts() if kind == "contrast" else reader.arms(kind)
@@ -64,7 +50,7 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
         raise InputError(
             f"there are {len(named):,} treatments; the limit is {MAX_TREATMENTS}.", place
         )
-    reader.notes += _lookalikes(named)
+    reader.notes += lookalikes([{arm.treatment for arm in arms} for arms in trials.values()])
     blank = sorted(s for s in trials if is_blank(kind, *np.array([a[1:] for a in trials[s]]).T))
     if len(blank) == len(trials):
         raise InputError(
@@ -84,20 +70,8 @@ def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network,
     return network, reader.notes
 
 
-def _lookalikes(treatments: set[str]) -> list[str]:
-    """Not merged, since punctuation can be what tells two treatments apart."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for name in sorted(treatments):
-        groups[re.sub(r"[\s_-]+(?=[^\W\d])", "", spelling(name))].append(name)
-    return [
-        f"{' and '.join(names)} are read as different treatments. If not, spell them alike."
-        for names in groups.values()
-        if len(names) > 1
-    ]
-
-
 def _outcome(table: UserTable, asked: str | None) -> Outcome:
-    found = [k for k, needs in _LAYOUTS.items() if all(table.find(*_NAMES[n]) for n in needs)]
+    found = [k for k, needs in _LAYOUTS.items() if all(named_for(table, n) for n in needs)]
     if asked is not None and asked not in _LAYOUTS:
         raise InputError(f"The outcome is {asked}, but must be one of: {', '.join(_LAYOUTS)}.")
     found = [kind for kind in found if asked in (None, kind)]
@@ -132,6 +106,7 @@ def _check_connected(network: Network, place: Place, notes: Sequence[str]) -> No
 @dataclass
 class _Reader:
     table: UserTable
+    columns: Columns
     studies: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -142,19 +117,16 @@ class _Reader:
     def check(self, wrong: Bools, name: str, values: Floats, advice: str) -> None:
         for row in np.flatnonzero(wrong)[:1]:
             found = "missing" if np.isnan(values[row]) else f"{values[row]:.10g}"
-            raise self.refuse(int(row), f"{self.column(name)} is {found}, {advice}.")
-
-    def column(self, name: str) -> str:
-        return self.table.require(*_NAMES[name])
+            raise self.refuse(int(row), f"{self.columns[name]} is {found}, {advice}.")
 
     def labels(self, *names: str) -> list[list[str]]:
         """These columns, with one spelling for labels that differ only in case or spacing."""
-        columns = [[" ".join(x.split()) for x in self.table.text(self.column(n))] for n in names]
+        columns = [[" ".join(x.split()) for x in self.table.text(self.columns[n])] for n in names]
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         for name, column in zip(names, columns, strict=True):
             for row, label in enumerate(column):
                 if not label:
-                    raise self.refuse(row, f"{self.column(name)} is empty. Every row needs one.")
+                    raise self.refuse(row, f"{self.columns[name]} is empty. Every row needs one.")
                 spellings[spelling(label)][label] += 1
         usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
         merged = sorted(" = ".join(sorted(seen)) for seen in spellings.values() if len(seen) > 1)
@@ -163,11 +135,11 @@ class _Reader:
         return [[usual[spelling(label)] for label in column] for column in columns]
 
     def numbers(self, name: str, *, optional: bool = False, positive: bool = False) -> Floats:
-        if optional and self.table.find(*_NAMES[name]) is None:
+        if optional and not named_for(self.table, name):
             return np.full(len(self.table), np.nan)
-        column = self.column(name)
+        column = self.columns[name]
         try:
-            values = self._parsed(column, whole=name in ("events", "n"))
+            values = self.columns.numbers(name, column)
         except InputError as error:
             for row in range(len(self.table)):
                 if self.table.place(row) == error.place:
@@ -179,13 +151,6 @@ class _Reader:
         if positive:
             self.check(values < 1e-50, name, values, "but must be above 0")
         return values
-
-    def _parsed(self, column: str, *, whole: bool) -> Floats:
-        """As counts, 1,200 is not ambiguous. What is not a count gets its own message later."""
-        if whole:
-            with suppress(InputError):
-                return self.table.counts(column, allow_missing=True)
-        return self.table.numbers(column, allow_missing=True)
 
     def counts(self, name: str) -> Floats:
         values = self.numbers(name)
@@ -205,15 +170,32 @@ class _Reader:
         if outcome == "binary":
             events, people = self.counts("events"), self.counts("n")
             self.check(people == 0, "n", people, "but an arm needs at least one person")
-            self.check(events > people, "events", events, f"which is more than {self.column('n')}")
+            self.check(events > people, "events", events, f"which is more than {self.columns['n']}")
             return events, people
         errors, sd, people = (
             self.numbers(name, optional=True, positive=True) for name in ("se", "sd", "n")
         )
-        errors = np.where(np.isnan(errors), sd / np.sqrt(people), errors)
+        implied = sd / np.sqrt(people)
+        self._compare_errors(errors, implied)
+        errors = np.where(np.isnan(errors), implied, errors)
         for row in np.flatnonzero(np.isnan(errors))[:1]:
             raise self.refuse(int(row), "a mean needs its se, or both sd and n.")
         return self.numbers("mean"), errors
+
+    def _compare_errors(self, given: Floats, implied: Floats) -> None:
+        factor = np.maximum(given / implied, implied / given)
+        for row in np.flatnonzero(factor >= _SE_REFUSED)[:1].tolist():
+            raise self.refuse(
+                row,
+                f"{self.columns['se']} is {given[row]:g}, but {self.columns['sd']} and "
+                f"{self.columns['n']} give {implied[row]:.3g}. Correct the wrong one, or empty the "
+                "cell that is not to be used.",
+            )
+        if studies := sorted({self.studies[row] for row in np.flatnonzero(factor > _SE_NOTED)}):
+            self.notes.append(
+                f"In study {listed(studies)}, the se differs from what sd and n give. "
+                "The se is used."
+            )
 
     def _rows_by_study(self) -> dict[str, list[int]]:
         rows: dict[str, list[int]] = defaultdict(list)
@@ -262,10 +244,13 @@ class _Reader:
         return trials
 
     def contrasts(self) -> dict[str, list[Arm]]:
+        labels = self.labels("treatment", "versus")
+        effects, errors = self.numbers("effect"), self.numbers("se", positive=True)
+        self.notes += check_not_ratios(self.table, self.columns["effect"], effects, errors)
         columns = (
-            *self.labels("treatment", "versus"),
-            self.numbers("effect").tolist(),
-            self.numbers("se", positive=True).tolist(),
+            *labels,
+            effects.tolist(),
+            errors.tolist(),
             self.numbers("baseline_se", optional=True, positive=True).tolist(),
         )
         contrasts = [Contrast(*row) for row in zip(*columns, strict=True)]
