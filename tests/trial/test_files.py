@@ -8,7 +8,14 @@ from scipy import stats
 
 import evisyn
 from evisyn import InputError
-from evisyn.designs.trial import cohorts, is_trial_file, parse_trial, read_prior, trial_analysis
+from evisyn.designs.trial import (
+    apply,
+    cohorts,
+    is_trial_file,
+    parse_trial,
+    read_prior,
+    trial_analysis,
+)
 
 
 def text(arm="events = 10", top="", name="drug"):
@@ -36,6 +43,9 @@ def text(arm="events = 10", top="", name="drug"):
         ("events = 0\nlost = { n = 100 }", "", "was followed up"),
         ("", "", "Give the number of events"),
         ("events = true", "", "not a number of patients"),
+        ("events = 1.000", "", "events: 1.000 could mean 1000 or 1"),
+        ("events = 10\nlost = '2.500'", "", "2.500 could mean 2500 or 2.5"),
+        ("events = 10\nwithdrew = 2.000", "", "2.000 could mean 2000 or 2"),
         ("events = 0.1", "", "not a number of patients"),
         ("events = 10\nwithdrawn = { n = 1 }", "", "withdrawn is not a known key"),
         ("events = 10", 'design = "Cross-over"', "same patients have both"),
@@ -164,3 +174,43 @@ def test_the_meaning_of_the_outcome_is_not_assumed():
     life = "life_expectancy = { follow_up_days = 30, years_if_alive = 5 }"
     result = evisyn.trial(parse_trial(text(top=life).replace("death", "nausea")), draws=100)
     assert '"nausea" to mean death' in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        *("live-birth", "mRS 0-2 at 90 days", "return home", "primary outcome", "weight loss"),
+        *("stroke avoided", "relapse-free", "no relapse", "non-progression", "stable disease"),
+        *("disability 0-2", "seizures < 2", "loss of infection", "HIV negative", "Überleben"),
+    ],
+)
+def test_only_a_plain_harm_is_taken_to_be_bad(outcome):
+    with pytest.raises(InputError, match="Set outcome_is_good"):
+        parse_trial(text().replace("death", outcome))
+    stated = text(top="outcome_is_good = true").replace("death", outcome)
+    assert parse_trial(stated).outcome_is_good
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        *("Deaths", "28-day all-cause mortality", "death from coronary heart disease"),
+        *("CV death, non-fatal MI or stroke (at 1 year)", "hearing loss", "re-admission by day 30"),
+    ],
+)
+def test_a_plain_harm_needs_no_direction(outcome):
+    assert not parse_trial(text().replace("death", outcome)).outcome_is_good
+
+
+def test_a_new_outcome_does_not_inherit_the_old_direction():
+    trial = parse_trial(text())
+    with pytest.raises(InputError, match="Set outcome_is_good"):
+        apply(trial, "trial", "edit", outcome="return home")
+    good = apply(trial, "trial", "edit", outcome="return home", outcome_is_good=True)
+    assert apply(good, "trial", "edit", title="Renamed").outcome_is_good
+    assert apply(good, "trial", "edit", outcome="death") == trial
+
+
+def test_a_point_that_cannot_mark_thousands_is_accepted():
+    assert parse_trial(text("events = 10.0")) == parse_trial(text())
+    assert parse_trial(text(top="credibility.bias = 1.000")).credibility.bias == 1

@@ -5,25 +5,33 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from evisyn.errors import InputError
+from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats.text import read_text
-from evisyn.formats.toml_files import Schema
+from evisyn.formats.toml_files import Schema, parse_toml, problems_in
 
 MAX_PATIENTS, MAX_BYTES = 1_000_000_000, 1_000_000
 NO_EVIDENCE_ABOUT_LOST = (
     "These patients were lost to follow-up, so their outcomes are unknown and cannot be entered. "
     "If their outcomes are known, enter them as having withdrawn."
 )
+_POINT_OR_THOUSANDS = re.compile(r"\+?[1-9]\d{0,2}\.\d{3}")
 
 
 def _count(value: object) -> object:
+    if isinstance(value, str) and _POINT_OR_THOUSANDS.fullmatch(value.strip()):
+        raise ValueError(
+            f"{value} could mean {value.replace('.', '')} or {float(value):g}. Write a number of "
+            "patients without a point."
+        )
     if isinstance(value, str) and re.fullmatch(r"\s*(\d+|[1-9]\d{0,2}([, ]\d{3})+)\s*", value):
         value = int(re.sub(r"\D", "", value)[:20])
     if isinstance(value, bool) or not isinstance(value, int | float) or value < 0 or value % 1:
-        raise ValueError(f"{str(value)[:30]} is not a number of patients (a whole number, from 0).")
+        raise ValueError(
+            f"{str(value)[:30]} is not a number of patients (a whole number, from 0, no point)."
+        )
     if value > MAX_PATIENTS:
         raise ValueError(f"the limit is {MAX_PATIENTS:,} patients.")
     return value
@@ -57,7 +65,7 @@ class _Part(Schema):
     @classmethod
     def _any_spelling(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            if isinstance(given, int | str) and "n" in cls.model_fields:
+            if isinstance(given, int | float | str) and "n" in cls.model_fields:
                 return {"n": given}
             return given
         plain = {_plain_key(key): value for key, value in given.items()}
@@ -196,6 +204,20 @@ class Trial(_Part):
         import tomli_w
 
         return tomli_w.dumps(self.to_dict())
+
+
+def parse_trial_file(text: str, file: str) -> Trial:
+    trial = parse_toml(text, Trial, file)
+    # TOML reads 1.000 as 1.0, so only a second look at the text shows a point for thousands.
+    as_typed = tomllib.loads(
+        text,
+        parse_float=lambda typed: typed if _POINT_OR_THOUSANDS.fullmatch(typed) else float(typed),
+    )
+    try:
+        Trial.model_validate(as_typed)
+    except ValidationError as error:
+        raise InputError(problems_in(error), Place(file)) from None
+    return trial
 
 
 def is_trial_file(path: str | Path) -> bool:

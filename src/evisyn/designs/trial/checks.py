@@ -1,6 +1,5 @@
 """Reading a trial, and refusing one that cannot be appraised."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from evisyn.designs.trial.flow import ARMS, cohorts, deviations
+from evisyn.designs.trial.harms import is_plainly_bad
 from evisyn.designs.trial.priors import UNIFORM, Prior, Scale, read_number, read_prior
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats.text import read_text, write_text
-from evisyn.formats.toml_files import parse_toml
-from evisyn.formats.trial_file import MAX_BYTES, Misclassification, Trial
+from evisyn.formats.trial_file import MAX_BYTES, Misclassification, Trial, parse_trial_file
 
 CROSSOVER = (
     "In a crossover trial the same patients have both treatments, so its groups are not "
@@ -24,16 +23,6 @@ NOT_RANDOMISED = (
     "show. Only randomised trials can be appraised."
 )
 ACCURACIES = ("sensitivity", "specificity")
-_SOUNDS_GOOD = re.compile(
-    r"\b(surviv|alive|cure|recover|remission|respon[sd]|success|abstinen|quit|heal(ed|ing)|improve"
-    r"|live birth|pregnan|eradicat|resol(ution|ved)|clear(ance|ed)|relie[fv]|discharge|free\b"
-    r"|cessation|stopp(ed|ing) (smok|drink)|sero(conver|protect)|suppress|achiev|attain|uptake"
-    r"|return (to|of)|rosc\b|adhere[dn]|complian|complet(ed|ion)|satisf|independen|patency"
-    r"|good\b|favou?rable|benefit|normal|control(led)?\b|weight loss|breast.?fe|vaccinat|conception"
-    r"|(acr|pasi|easi|asas|svr|neda)[ -]?\d|(orr|svr|neda)\b"
-    r"|extubat|wean|union\b|closure|reperfus|recanali|retention|absence of|without\b|no\b)",
-    re.I,
-)
 
 _PROPORTIONS = (
     *("rate", "retained_effect", *ACCURACIES, *ARMS, "target", "weight", "important_difference"),
@@ -67,7 +56,7 @@ def read_trial(path: str | Path) -> Trial:
 
 
 def parse_trial(text: str, file: str = "trial file") -> Trial:
-    trial = parse_toml(text, Trial, file)
+    trial = parse_trial_file(text, file)
     try:
         return checked(trial)
     except InputError as error:
@@ -111,11 +100,7 @@ def checked(trial: Trial) -> Trial:
     if design != "parallel":
         other = f'The design is "{trial.design[:60]}", but only "parallel" trials can be appraised.'
         raise InputError(CROSSOVER if design == "crossover" else other)
-    if "outcome_is_good" not in trial.model_fields_set and _SOUNDS_GOOD.search(trial.outcome):
-        raise InputError(
-            f'Do patients want "{trial.outcome}"? Set outcome_is_good to true or false, so that '
-            "benefit and harm are not swapped."
-        )
+    check_direction(trial)
     if trial.experimental.name == trial.control.name:
         raise InputError(f"Both arms are called {trial.control.name}. Give them different names.")
     cohorts(trial)
@@ -134,6 +119,14 @@ def checked(trial: Trial) -> Trial:
             _check_accuracy(errors)
     _check_effect_priors(trial)
     return trial
+
+
+def check_direction(trial: Trial) -> None:
+    if "outcome_is_good" not in trial.model_fields_set and not is_plainly_bad(trial.outcome):
+        raise InputError(
+            f'Do patients want "{trial.outcome}"? Set outcome_is_good to true or false, so that '
+            "benefit and harm are not swapped."
+        )
 
 
 def _check_effect_priors(trial: Trial) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evisyn.designs.trial import flow
-from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, checked
+from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, check_direction, checked
 from evisyn.designs.trial.flow import DEVIATIONS, TRIAL, Cohort
 from evisyn.designs.trial.states import REFUSALS, refusal, state
 from evisyn.errors import InputError
@@ -173,10 +173,16 @@ def apply(trial: Trial, cohort: str, directive: str, /, **values: object) -> Tri
             _within(table, field.table).pop(field.name, None)
         else:
             _within(table, field.table)[field.name] = value
+    if "outcome_is_good" not in values and table["outcome"] != trial.outcome:
+        del table["outcome_is_good"]  # It was said of another outcome.
     try:
         changed = Trial.model_validate(_without_empty(table, keep=DEVIATIONS))
     except ValidationError as error:
         raise FieldError(problems_in(error), str(error.errors()[0]["loc"][-1])) from None
+    try:
+        check_direction(changed)
+    except InputError as error:
+        raise FieldError(str(error), "outcome_is_good") from None
     for field in fields.values():
         belief = _within(table, field.table).get(field.name)
         if field.name in SCALES and belief is not None:
