@@ -12,9 +12,10 @@ from evisyn.designs.nma.estimates import ranks, relative_effects
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.freeing import Freeing
 from evisyn.designs.nma.influence import influences
+from evisyn.designs.nma.labels import spelling
 from evisyn.designs.nma.network import Network
 from evisyn.designs.nma.splits import split_all
-from evisyn.designs.nma.table import read_network, spelling
+from evisyn.designs.nma.table import read_network
 from evisyn.errors import InputError
 from evisyn.examples import locate
 from evisyn.formats.tables import UserTable, read_table

@@ -9,8 +9,7 @@ import numpy as np
 from evisyn.arrays import Bools, Floats
 from evisyn.designs.nma.columns import Columns, named_for
 from evisyn.designs.nma.contrasts import Contrast, as_arms
-from evisyn.designs.nma.labels import lookalikes
-from evisyn.designs.nma.labels import spelling as spelling
+from evisyn.designs.nma.labels import lookalikes, spelling
 from evisyn.designs.nma.network import Arm, Network, Outcome, is_blank, network_of
 from evisyn.designs.nma.ratios import check_not_ratios
 from evisyn.errors import InputError, Place
