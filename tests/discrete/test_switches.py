@@ -41,22 +41,90 @@ def test_normal_priors_that_are_far_apart_or_unlike(m, s, y, se, seed):
     assert_mean(posterior, "z", normalised(stats.norm.pdf(y, m, np.hypot(s, se)))[1])
 
 
-def test_priors_that_cannot_be_bridged_fail_and_the_advice_works():
-    data = {"a": [200, 300], "b": [800, 200], "r": 4}
-    model = build(EVEN + "p ~ dbeta(a[z + 1], b[z + 1]); r ~ dbin(p, 10)", **data)
-    assert not sample(model, Settings(workers=1)).diagnostics.reliable
-    text = EVEN + "for (k in 1:2) { p[k] ~ dbeta(a[k], b[k]) }; r ~ dbin(p[z + 1], 10)"
-    posterior = sample(build(text, **data), Settings(workers=1))
+BETAS = {"a": [200, 300], "b": [800, 200]}
+STUDIES = 0.24 * stats.norm.ppf((np.arange(20) + 0.5) / 20)
+
+
+def normal(y, covariance):
+    return stats.multivariate_normal.pdf(y, cov=covariance)
+
+
+@pytest.mark.parametrize(
+    ("text", "data", "masses"),
+    [
+        (
+            "p ~ dbeta(a[z + 1], b[z + 1]); r ~ dbin(p, 10)",
+            {**BETAS, "r": 4},
+            stats.betabinom.pmf(4, 10, *BETAS.values()),
+        ),
+        (
+            "d ~ dnorm(0, 1.0E-4); y ~ dnorm(z * d, 25)",
+            {"y": 0.9},
+            stats.norm.pdf(0.9, 0, np.hypot([0, 100], 0.2)),
+        ),
+        (
+            "x ~ dunif(0, 1 + 3 * z); y ~ dnorm(x, 1)",
+            {"y": 1},
+            (stats.norm.cdf([0, 3]) - stats.norm.cdf(-1)) / [1, 4],
+        ),
+        (
+            "mu ~ dnorm(0, 0.01); for (i in 1:20) { u[i] ~ dnorm(0, 4); "
+            "y[i] ~ dnorm(mu + z * u[i], pow(0.15, -2)) }",
+            {"y": STUDIES},
+            [normal(STUDIES, 100 + np.eye(20) * (0.15**2 + v)) for v in (0, 0.25)],
+        ),
+        (
+            "d[1:5] ~ dmnorm(m[], P[z + 1, , ]); for (i in 1:5) { y[i] ~ dnorm(d[i], 25) }",
+            {"m": [0] * 5, "P": [400 * np.eye(5), np.eye(5)], "y": [0.38] * 5},
+            [normal([0.38] * 5, np.eye(5) * (v + 0.04)) for v in (1 / 400, 1)],
+        ),
+        (
+            "N ~ dpois(z * 50); y ~ dpois(0.02 * N + 0.1)",
+            {"y": 0},
+            [1, np.exp(50 * np.expm1(-0.02))],
+        ),
+    ],
+)
+def test_states_that_no_chain_would_cross_between(text, data, masses):
+    posterior = sample(build(EVEN + text, **data), Settings(workers=1))
     assert posterior.diagnostics.reliable
-    assert_mean(posterior, "z", normalised(stats.betabinom.pmf(4, 10, data["a"], data["b"]))[1])
+    assert_mean(posterior, "z", normalised(np.array(masses))[1])
+
+
+def test_a_large_count_that_is_seen_through_a_discrete_unknown():
+    counts, text = np.arange(5000), "N ~ dnegbin(2 / 162, 2); y ~ dpois(p[z + 1] * N)"
+    masses = stats.poisson.pmf(40, np.outer([0.1, 0.6], counts)) @ stats.nbinom.pmf(
+        counts, 2, 2 / 162
+    )
+    posterior = sample(build(EVEN + text, y=40, p=[0.1, 0.6]), Settings(workers=1))
+    assert_mean(posterior, "z", normalised(masses)[1])
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_vague_effect_that_is_switched_off_is_found_or_reported(seed):
-    model = build(EVEN + "d ~ dnorm(0, 1.0E-4); y ~ dnorm(z * d, 25)", y=0.9)
-    posterior = sample(model, Settings(seed=seed, workers=1), budget=2)
-    if posterior.diagnostics.reliable:
-        assert_mean(posterior, "z", normalised(stats.norm.pdf(0.9, 0, np.hypot([0, 100], 0.2)))[1])
+def test_switches_with_too_many_states_to_fit_apart_are_standardised(seed):
+    text = (
+        "for (i in 1:4) { z[i] ~ dbern(0.3); x[i] ~ dnorm(6 * z[i], 10); y[i] ~ dnorm(x[i], 1/16) }"
+    )
+    posterior = sample(build(text, y=[4, 1, 2, 3]), Settings(seed=seed, workers=1))
+    assert posterior.diagnostics.reliable
+    assert_mean(posterior, "z[1]", normalised([0.7, 0.3] * stats.norm.pdf(4, [0, 6], 16.1**0.5))[1])
+
+
+def test_many_priors_that_cannot_be_crossed_fail_and_the_advice_works():
+    def fitted(prior):
+        text = f"for (i in 1:4) {{ z[i] ~ dbern(0.5); {prior}; r[i] ~ dbin(p[i], 10) }}"
+        return sample(build(text, **BETAS, r=[4] * 4), Settings(workers=1), budget=1)
+
+    assert not fitted("p[i] ~ dbeta(a[z[i] + 1], b[z[i] + 1])").diagnostics.reliable
+    posterior = fitted("for (k in 1:2) { q[i, k] ~ dbeta(a[k], b[k]) }; p[i] <- q[i, z[i] + 1]")
+    assert posterior.diagnostics.reliable
+    assert_mean(posterior, "z[1]", normalised(stats.betabinom.pmf(4, 10, *BETAS.values()))[1])
+
+
+def test_a_source_can_decide_a_switch_that_it_does_not_read():
+    text = "a ~ dnorm(0, 0.01); b ~ dnorm(8, 100); y ~ dnorm(a + z * b, 100); w ~ dnorm(a, 1)"
+    masses = stats.norm.pdf(8, [0, 8], np.sqrt([100.01, 100.02]))
+    assert_mean(without(build(EVEN + text, y=8, w=0), "w"), "z", normalised(masses)[1])
 
 
 @pytest.mark.parametrize(

@@ -138,10 +138,11 @@ class SamplingForm:
         return values
 
     def log_jacobian(self, free: Floats) -> Floats:
-        """Of `from_free` at each point, up to a constant."""
-        both, above, below = self._limited
+        """Of `from_free` at each point."""
+        (lower, upper), (both, above, below) = self.bounds, self._limited
         size = np.abs(free[both])
-        logistic = -(size + 2 * np.log1p(np.exp(-size))).sum(axis=0)
+        logistic = np.log(upper[both] - lower[both]).sum()
+        logistic -= (size + 2 * np.log1p(np.exp(-size))).sum(axis=0)
         return np.asarray(logistic + free[above].sum(axis=0) + free[below].sum(axis=0))
 
     def original_draws(self, values: Floats) -> Draws:

@@ -5,7 +5,6 @@ would always need a refit.
 """
 
 from contextlib import suppress
-from itertools import product
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,7 +13,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.inference.centring import choose_centring
 from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.density import log_joint
-from evisyn.inference.discrete.ranges import discrete_parameters, prior_ranges
+from evisyn.inference.discrete.ranges import discrete_parameters, joint_values
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.proposals import Proposal
 from evisyn.inference.tasks import Settings
@@ -42,11 +41,9 @@ def log_likelihood(
 
 
 def _summed(model: Model, draws: Draws, nodes: Ints, freed: Ints) -> Floats | None:
-    ranges = prior_ranges(model)
-    if not np.log(ranges.sizes[freed]).sum() <= np.log(_MAX_SUMMED):
+    if (values := joint_values(model, freed, _MAX_SUMMED)) is None:
         return None
-    values = product(*map(np.arange, ranges.lower[freed], ranges.upper[freed] + 1))
-    cases = Draws(freed, np.array(list(values)).T.repeat(draws.count, axis=1))
+    cases = Draws(freed, values.repeat(draws.count, axis=1))
     joint = log_joint(model, _beside_each(draws.only(~model.mask(freed)), cases), nodes)
     return np.asarray(logsumexp(joint.reshape(-1, draws.count), axis=0))
 

@@ -9,6 +9,7 @@ from evisyn.inference import other_modes
 from evisyn.inference.density import log_joint
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.discrete.rounding import with_steps
+from evisyn.inference.discrete.switches import switches
 from evisyn.inference.freed import log_likelihood
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.psis import smoothed_weights
@@ -92,8 +93,11 @@ def _may_decide_a_state(old: Model, new: Model, changed: Ints) -> bool:
     then look tame, but cannot bring back the other state.
     """
     staying = discrete_parameters(new)
-    read = old.mask(np.append(changed, old.parents(changed)))
-    return bool(staying.any() and staying[old.ancestors(read)].any()) or with_steps(old) is not None
+    if not staying.any():
+        return with_steps(old) is not None
+    above = old.ancestors(old.mask(np.append(changed, old.parents(changed))))
+    # Any source can decide a switch, by way of the parameters that they share.
+    return bool(staying[above].any() or len(switches(new)) or with_steps(old))
 
 
 def _mode_after(fitted: Posterior, model: Model, nodes: Ints, mode: OtherMode) -> OtherMode:

@@ -92,7 +92,9 @@ class FitResult(Result):
     def stan_program(self) -> str:
         """The Stan program that was sampled. It also runs in CmdStan."""
         if self.sample.program is None:
-            raise InputError("This model was drawn from directly, so there is no Stan program.")
+            raise InputError(
+                "This model has no single Stan program: it was drawn from directly, or by parts."
+            )
         return self.sample.program.code
 
     def draws(self, name: str) -> Floats:

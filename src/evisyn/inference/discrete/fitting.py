@@ -13,6 +13,7 @@ from evisyn.inference.discrete.correction import Correction, correct
 from evisyn.inference.discrete.ranges import Ranges, find_ranges
 from evisyn.inference.discrete.relaxation import NotSmoothError, Relaxation, relax
 from evisyn.inference.discrete.rounding import with_steps
+from evisyn.inference.discrete.strata import stratified
 from evisyn.inference.discrete.summation import MAX_OPERATIONS, ImpossibleError, Summation, sum_out
 from evisyn.inference.discrete.switches import imbalance, standardised, switches
 from evisyn.inference.discrete.tables import TooLargeError
@@ -62,11 +63,15 @@ class _Fitter:
     rng: np.random.Generator
 
     def checked(self) -> Posterior:
-        """Where the sampler crosses badly between a switch's states, it gets other coordinates."""
+        """A switch's states are fitted apart if they are few. Otherwise the sampler must cross
+        between them, and gets other coordinates if it does so badly."""
         nodes = switches(self.model)
         if not len(nodes):
             return self._posterior()
         fitter = replace(self, settings=self._judged)
+        apart = stratified(self.model, fitter.settings, self.fit)
+        if apart is not None:
+            return apart
         found = replace(fitter._posterior(), model=self.model)
         worst = imbalance(found, nodes, self.rng)
         if not found.diagnostics.reliable or worst.p < _DOUBTFUL:
@@ -132,7 +137,9 @@ class _Fitter:
         try:
             correction = self._relaxed(relax(self.model, counts, ranges))
         except NotSmoothError:
-            reason = "the model uses them as whole numbers, as in an index, a test or a limit"
+            reason = (
+                "they are used as whole numbers, as in an index, or switched by another unknown"
+            )
             low, high = self._prior_ranges(nodes, ranges)
         else:
             reliable = correction.posterior.diagnostics.reliable
@@ -157,12 +164,12 @@ class _Fitter:
     def _parted(self, large: Bools, counts: Bools, ranges: Ranges) -> Posterior | None:
         if not large.any():
             return None
-        relaxation = relax(self.model, large, ranges)
-        if not (counts & relaxation.model.parameters).any():
-            return None
         try:
+            relaxation = relax(self.model, large, ranges)
+            if not relaxation.model.parameters[np.flatnonzero(counts)].any():
+                return None
             correction = self._relaxed(relaxation)
-        except InputError:
+        except (NotSmoothError, InputError):
             return None
         return None if correction.failure else correction.posterior
 

@@ -1,6 +1,7 @@
 """The least and greatest value that each discrete unknown can take."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -49,6 +50,14 @@ def prior_ranges(model: Model) -> Ranges:
         if len(rows):
             _narrow(ranges, step.whole.take(rows))
     return ranges
+
+
+def joint_values(model: Model, nodes: Ints, most: int) -> Floats | None:
+    """Of shape (nodes, values), unless there are more than `most`."""
+    ranges = prior_ranges(model)
+    if not np.log(ranges.sizes[nodes]).sum() <= np.log(most + 0.5):
+        return None
+    return np.array(list(product(*map(np.arange, ranges.lower[nodes], ranges.upper[nodes] + 1)))).T
 
 
 def find_ranges(model: Model) -> Ranges:

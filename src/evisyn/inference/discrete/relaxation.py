@@ -12,7 +12,7 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.discrete.intervals import TESTS
-from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
+from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges, discrete_parameters
 from evisyn.inference.reads import reads_any
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.distributions.base import COUNT, PROBABILITY, total
@@ -29,7 +29,7 @@ _JUMPS_AT = {"select": slice(1, None), "ifelse": slice(0, 1)}
 
 
 class NotSmoothError(Exception):
-    """A count is used in a way that has no meaning between whole numbers."""
+    """A count is used in a way that has no meaning between whole numbers, or can jump."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,10 @@ def relax(model: Model, chosen: Bools, ranges: Ranges) -> Relaxation:
         if (more == chosen).all():
             break
         chosen = more
+    above = model.ancestors(model.mask(model.parents(np.flatnonzero(chosen))), model.stochastic)
+    if (above & discrete_parameters(model) & ~chosen).any():
+        # It may hold a count at 0 or far from its other values, where no real number would go.
+        raise NotSmoothError
     below = model.descendants(chosen, stop=model.stochastic) & (model.informed | model.observed)
     builder = _Builder(model, real, ranges)
     for factor in model.factors:

@@ -39,9 +39,9 @@ def switches(model: Model) -> Ints:
     discrete = discrete_parameters(model)
     read = model.mask(model.parents(np.flatnonzero(model.parameters & ~discrete)))
     found = model.ancestors(read, stop=model.stochastic) & discrete
-    # Where there are many, as with a class for each patient, they share their parameters.
-    if discrete.sum() <= _MAX_TRIED:
-        for node in np.flatnonzero(discrete & ~found):
+    for relation in model.stochastic_rows(discrete & ~found):
+        # Where there are many, as with a class for each patient, they share their parameters.
+        for node in relation.target.ravel() if relation.target.size <= _MAX_TRIED else ():
             found[node] = _seen_only_through(model, model.mask(np.array([node]))).any()
     return np.flatnonzero(found)
 
@@ -106,8 +106,12 @@ class _Jump:
         self.terms = np.flatnonzero(model.descendants(moved, stop=model.stochastic) & ~moved)
         values = evaluate(model, draws, self.nodes[1:])
         self.mean, self.sd = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
-        scalars = all(relation.target.ndim == 1 for relation in model.stochastic_rows(block))
-        self.normal_share = 0.5 if scalars and self.sd.all() else 0.0
+        relations = list(model.stochastic_rows(block))
+        if any(relation.distribution == "dflat" for relation in relations):
+            self.normal_share = 1.0
+        else:
+            scalars = all(relation.target.ndim == 1 for relation in relations)
+            self.normal_share = 0.5 if scalars and self.sd.all() else 0.0
 
     def proposed(self, rng: np.random.Generator) -> Draws:
         values = evaluate(self.model, self.others, self.nodes, simulating(rng))
