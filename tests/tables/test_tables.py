@@ -136,6 +136,13 @@ def test_a_word_in_a_column_that_does_not_name_the_rows_is_data():
     assert len(parse_table(text, "t.csv")) == 6
 
 
+@pytest.mark.parametrize("label", ["SD", "average"])
+def test_a_common_category_is_data_though_some_of_its_rows_are_near_the_mean(label):
+    ages = np.random.default_rng(0).normal(60, 10, 900)
+    frame = pd.DataFrame({"response": [label, "PR", "PD"] * 300, "age": ages})
+    assert len(read_table(frame)) == 900
+
+
 def test_a_frame_of_one_column_keeps_its_missing_values():
     table = read_table(pd.DataFrame({"x": [1, None, 3]}))
     np.testing.assert_array_equal(table.numbers("x", allow_missing=True), [1, np.nan, 3])

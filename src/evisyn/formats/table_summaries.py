@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _AFTER = r"( (effect|estimate|result)s?)?( ?\(.*\))?[ :.]*"
 _TOTAL = re.compile(rf"((grand |sub[ -]?)?totals?|sum|overall|pooled){_AFTER}", re.IGNORECASE)
+_MEAN = re.compile(r"(mean|average|overall)\b", re.IGNORECASE)
 _SUMMARY = re.compile(
     r"((grand |sub[ -]?)?totals?|sum|overall|pooled|all|combined|mean|average|median|s[de]"
     r"|st(an)?d\w*|var(iance)?|min(imum)?|max(imum)?|deterministic|base case)\b",
@@ -51,7 +52,7 @@ def summary_row(
             rows = [row for row, cell in marked.items() if names_rows and _TOTAL.fullmatch(cell)]
             if suspects and position <= 1 and _is_numbering(column, count):
                 rows = list(marked)
-            for row in rows or _borne_out(list(marked), numbers()):
+            for row in rows or _borne_out(marked, numbers()):
                 return row, marked[row]
         names_rows = False
     return None
@@ -65,8 +66,9 @@ def _is_numbering(column: Sequence[Piece], count: int) -> bool:
     return sum(numeric) > count / 2
 
 
-def _borne_out(rows: list[int], numbers: Floats) -> list[int]:
+def _borne_out(marked: dict[int, str], numbers: Floats) -> list[int]:
     """Those that hold the sum or the mean of the other rows; or all, if they do so together."""
+    rows = list(marked)
     own, others = numbers[:, rows], np.delete(numbers, rows, axis=1)
     total, mean, sd = (f(others, axis=1, keepdims=True) for f in (np.sum, np.mean, np.std))
 
@@ -76,5 +78,8 @@ def _borne_out(rows: list[int], numbers: Floats) -> list[int]:
 
     if twice(np.isclose(own.sum(axis=1, keepdims=True), total) & (total != 0))[0]:
         return rows
-    found = twice(np.isclose(own, total) & (total != 0)) | twice(np.abs(own - mean) < 0.02 * sd)
+    # Among the many rows of a category, some will be near the mean by chance.
+    means = np.array([bool(_MEAN.match(label)) for label in marked.values()])
+    found = twice(np.abs(own - mean) < 0.02 * sd) & means & (means.sum() == 1)
+    found |= twice(np.isclose(own, total) & (total != 0))
     return [row for row, summarises in zip(rows, found, strict=True) if summarises]
