@@ -66,3 +66,10 @@ def test_ctrl_c_stops_without_output_files_or_a_traceback(tmp_path):
     assert b"Traceback" not in running.communicate(timeout=60)[1]
     assert running.returncode == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_the_sampler_never_takes_over_ctrl_c(monkeypatch):
+    installed = []
+    monkeypatch.setattr(signal, "signal", lambda *arguments: installed.append(arguments))
+    evisyn.fit("example:hiv-pregnancy", workers=2)
+    assert not installed

@@ -6,6 +6,7 @@ An `Engine` serves one task: a shared `stanli.Model` silently corrupts draws.
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from threading import current_thread, main_thread
 
 import numpy as np
 
@@ -89,7 +90,9 @@ class Engine:
         adapting = acceptance is not None
         assert not adapting or iterations < 150
         threads = min(cores, starts.shape[1])
-        sample = self._model.sample if threads > 1 else on_stan_thread(self._model.sample)
+        # On the main thread stanli takes over Ctrl-C, and drops one that comes as a run ends.
+        here = threads > 1 and current_thread() is not main_thread()
+        sample = self._model.sample if here else on_stan_thread(self._model.sample)
         try:
             fit = sample(
                 chains=starts.shape[1],
