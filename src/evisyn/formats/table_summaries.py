@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from evisyn.formats.user_table import Piece
 
 _AFTER = r"( (effect|estimate|result)s?)?( ?\(.*\))?[ :.]*"
-_TOTAL = re.compile(rf"((grand |sub[ -]?)?totals?|sum|overall|pooled){_AFTER}", re.IGNORECASE)
+_TOTALS = r"(grand |sub[ -]?)?totals?|sum|overall|pooled"
+_TOTAL = re.compile(rf"({_TOTALS}){_AFTER}", re.IGNORECASE)
 _MEAN = re.compile(r"(mean|average|overall)\b", re.IGNORECASE)
 _SUMMARY = re.compile(
-    r"((grand |sub[ -]?)?totals?|sum|overall|pooled|all|combined|mean|average|median|s[de]"
+    rf"({_TOTALS}|all|combined|mean|average|median|s[de]"
     r"|st(an)?d\w*|var(iance)?|min(imum)?|max(imum)?|deterministic|base case)\b",
     re.IGNORECASE,
 )

@@ -7,10 +7,11 @@ with the run, and wherever proposals are scarce the run's own draws take over.
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Floats
 from evisyn.inference.bridging import bridged, log_density
 from evisyn.inference.coordinates import SamplingForm
 from evisyn.inference.proposals import Proposal
+from evisyn.inference.systematic import resampled
 from evisyn.inference.verdict import CHAINS
 from evisyn.model.evaluator import Draws
 
@@ -32,10 +33,4 @@ def topped_up(
     # Each chain of the result gets its share of the proposals, and then one chain of the run.
     parts = np.split(np.arange(len(weights)), [proposed])
     order = np.hstack([part.reshape(CHAINS, -1) for part in parts]).ravel()
-    return form.draws_at(points[:, order[_systematic(weights[order], count, rng)]])
-
-
-def _systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Repeats of a point lie together, as in a chain, so Monte Carlo errors allow for them."""
-    marks = (np.arange(count) + rng.random()) / count
-    return np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1)
+    return form.draws_at(points[:, order[resampled(weights[order], count, rng)]])

@@ -92,12 +92,14 @@ def _may_decide_a_state(old: Model, new: Model, changed: Ints) -> bool:
     A decisive test result makes a patient diseased in every draw. The weights for leaving it out
     then look tame, but cannot bring back the other state.
     """
+    if with_steps(old) is not None:
+        return True
     staying = discrete_parameters(new)
     if not staying.any():
-        return with_steps(old) is not None
+        return False
     above = old.ancestors(old.mask(np.append(changed, old.parents(changed))))
     # Any source can decide a switch, by way of the parameters that they share.
-    return bool(staying[above].any() or len(switches(new)) or with_steps(old))
+    return bool(staying[above].any() or len(switches(new)))
 
 
 def _mode_after(fitted: Posterior, model: Model, nodes: Ints, mode: OtherMode) -> OtherMode:

@@ -9,6 +9,7 @@ those that fall short of the tail look the safest. So the model's structure is a
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.reads import reads_any
 from evisyn.model.distributions.base import REAL, VECTOR
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Expr, parents
@@ -41,16 +42,12 @@ def _spread_arguments(model: Model, relation: Stochastic) -> tuple[Expr, ...]:
     """Two unknown arguments, as of a gamma or a beta, set a spread between them."""
     if _has_location(relation):
         return relation.args[1:]
-    unknown = [arg for arg in relation.args if not model.constant[_read(relation, (arg,))].all()]
-    return relation.args if len(unknown) > 1 else ()
-
-
-def _read(relation: Stochastic, args: tuple[Expr, ...]) -> Ints:
-    return parents(args, len(relation.target)).ravel()
+    unknown = sum(reads_any(x, len(relation.target), ~model.constant).any() for x in relation.args)
+    return relation.args if unknown > 1 else ()
 
 
 def _parameters_in(model: Model, relation: Stochastic, args: tuple[Expr, ...]) -> Bools:
-    read = model.mask(_read(relation, args)) & ~model.constant
+    read = model.mask(parents(args, len(relation.target))) & ~model.constant
     return model.ancestors(read, stop=model.stochastic) & model.parameters if read.any() else read
 
 

@@ -344,9 +344,9 @@ class Model:
         self.check_changeable(nodes[self.data[nodes] != numbers])
         data = self.data.copy()
         data[nodes] = numbers
-        altered = replace(self, data=data)
         # The value is not from a file, so a message must not point to one.
-        check_values(replace(altered, data_places={}))
+        altered = replace(self, data=data, data_places={})
+        check_values(altered)
         return altered
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
 from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.discrete.relaxation import Relaxation
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.psis import smoothed_weights
 from evisyn.inference.run import MIN_ESS
+from evisyn.inference.systematic import resampled
 from evisyn.model.evaluator import Draws
 
 MIN_EFFICIENCY, MAX_PARETO_K, MAX_UNCOVERED = 0.15, 0.7, 0.001
@@ -35,7 +35,9 @@ def correct(relaxation: Relaxation, relaxed: Posterior, rng: np.random.Generator
     weights, k = smoothed_weights(ratios)
     efficiency = 1 / float(weights @ weights) / len(weights) if ratios.max() > -np.inf else 0.0
     by_chains = np.array_split(np.arange(len(weights)), relaxed.chains)
-    draws = rounded.take(np.concatenate([own[_resampled(weights[own], rng)] for own in by_chains]))
+    draws = rounded.take(
+        np.concatenate([own[resampled(weights[own], len(own), rng)] for own in by_chains])
+    )
     failure = None
     if efficiency < MIN_EFFICIENCY or min(weights[own].sum() for own in by_chains) == 0:
         failure = f"the weights that correct for this keep only {efficiency:.0%} of the draws"
@@ -53,10 +55,3 @@ def correct(relaxation: Relaxation, relaxed: Posterior, rng: np.random.Generator
         max_rhat=float(np.nanmax(rhat, initial=found.max_rhat or 1.0)),
     )
     return Correction(replace(relaxed, draws=draws, diagnostics=diagnostics), rounded, failure)
-
-
-def _resampled(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic resampling, which repeats or leaves out as few draws as the weights allow."""
-    total = np.cumsum(weights)
-    levels = (np.arange(len(total)) + rng.random()) / len(total)
-    return np.asarray(total.searchsorted(levels * total[-1]))

@@ -5,6 +5,7 @@ Each state's probability is its fit's mass, found by bridge sampling.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -19,6 +20,7 @@ from evisyn.inference.discrete.ranges import discrete_parameters, joint_values
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.proposals import Proposal
 from evisyn.inference.run import MIN_ESS
+from evisyn.inference.systematic import resampled
 from evisyn.inference.tasks import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
@@ -76,14 +78,13 @@ def _mass(posterior: Posterior, rng: np.random.Generator) -> tuple[float, float]
     model, draws = posterior.model, posterior.draws
     form = sampling_form(model, choose_centring(model, draws))
     halves = np.array_split(form.unconstrain(draws), 2, axis=1)
-    fresh, chained = [], []
+    target, fresh, chained = partial(log_density, form), [], []
     # A proposal made from the very draws that it is compared with would flatter them.
     for own, other in (halves, halves[::-1]):
         proposal = Proposal.like(other, _FREEDOM)
         volume = np.linalg.slogdet(proposal.spread).logabsdet / 2
-        points, densities = proposal.draw(draws.count, rng)
-        fresh.append(log_density(form, points) - densities + volume)
-        chained.append(log_density(form, own) - proposal.log_density(own) + volume)
+        fresh.append(proposal.weighed(target, draws.count, rng)[1] + volume)
+        chained.append(target(own) - proposal.log_density(own) + volume)
     bridge = bridged(np.concatenate([*fresh, *chained]), 2 * draws.count)
     slowness = max(draws.count / (posterior.diagnostics.min_ess or draws.count), 1)
     return bridge.log_mass, max(bridge.variance, 0) * slowness
@@ -98,8 +99,7 @@ def _run_length(shares: Floats, variances: Floats, count: int) -> int:
 
 def _sequence(shares: Floats, count: int, run: int, rng: np.random.Generator) -> Ints:
     """Each draw's state. The states get their exact shares, so the order adds no error."""
-    runs = ceil(count / run)
-    states = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(runs) + rng.random()) / runs)
+    states = resampled(shares, ceil(count / run), rng)
     return np.asarray(rng.permutation(states).repeat(run)[:count])
 
 

@@ -81,9 +81,8 @@ class Problem:
             best = int(self.choosing.net_benefits.mean(axis=1).argmax())
             for option in np.argsort(-np.maximum(gains, 0).mean(axis=1), kind="stable"):
                 if option != best:
-                    outputs[f"{NET_BENEFIT} ({options[option]} minus {options[best]})"] = gains[
-                        option
-                    ]
+                    name = f"{NET_BENEFIT} ({options[option]} minus {options[best]})"
+                    outputs[name] = gains[option]
         if self.estimating:
             outputs |= dict(zip(self.estimating.names, self.estimating.outputs, strict=True))
         return outputs
