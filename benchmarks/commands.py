@@ -13,7 +13,7 @@ from measure import EVISYN, JAGS_MODULES, command, jags
 from sampling_models import network
 
 import evisyn
-from evisyn.inference.diagnostics import convergence
+from evisyn.numerics.convergence import convergence
 
 
 def _timed(target: str, *arguments: object, repeats: int = 1) -> dict:

@@ -11,8 +11,8 @@ import pandas as pd
 from measure import process
 
 import evisyn
-from evisyn.formats.tables import read_table
-from evisyn.inference.diagnostics import convergence
+from evisyn.formats.tables.reading import read_table
+from evisyn.numerics.convergence import convergence
 
 EFFECTIVE_DRAWS = 10_000
 

@@ -12,9 +12,9 @@ from discrete_models import Case, cases
 from measure import command, jags
 
 import evisyn
-from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
+from evisyn.numerics.convergence import by_chain, convergence, mcse_of_mean
 
 
 def _least_ess(values: np.ndarray) -> float:

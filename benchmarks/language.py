@@ -11,7 +11,7 @@ import numpy as np
 from measure import command
 
 import evisyn
-from evisyn.inference.coordinates import sampling_form
+from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.stan.engine import Engine
 from evisyn.inference.stan.program import lower
 

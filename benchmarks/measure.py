@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evisyn.inference.diagnostics import convergence
+from evisyn.numerics.convergence import convergence
 
 EVISYN = Path(sys.executable).with_name("evisyn")
 JAGS_MODULES = ("base", "glm")

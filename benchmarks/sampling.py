@@ -8,9 +8,9 @@ from measure import JAGS_MODULES, jags
 from sampling_models import Case, cases
 
 import evisyn
-from evisyn.inference.diagnostics import convergence
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
+from evisyn.numerics.convergence import convergence
 
 DRAWS, JAGS_ITERATIONS = 10_000, 5000
 # As `audit` draws for a small model.

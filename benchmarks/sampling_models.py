@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from evisyn.examples import locate
-from evisyn.formats.data import read_data
+from evisyn.formats.data.reading import read_data
 
 Case = tuple[str, dict]
 

@@ -12,7 +12,7 @@ from measure import process
 import evisyn
 from evisyn.designs.trial import bugs_files, parse_trial, preview
 from evisyn.designs.trial.fits import DEFAULT_DRAWS, fit
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 
 EVERY_CONCERN = """
 outcome = "hearing loss"

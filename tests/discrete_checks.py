@@ -5,7 +5,7 @@ from helpers import assert_close
 
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 
 GRID = (np.arange(400) + 0.5) / 400
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evisyn.errors import Place
-from evisyn.inference.coordinates import sampling_form
+from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.stan.engine import Engine
 from evisyn.inference.stan.program import lower
 from evisyn.model.evaluator import Draws, evaluate_expression

@@ -21,7 +21,7 @@ from scipy.special import expit, logit, polygamma
 import evisyn
 from evisyn.errors import SamplingError
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.questions.conflict.checks import LEVEL, NotCheckableError
 from evisyn.questions.conflict.partition import data_below
 from evisyn.questions.conflict.randomised import check_randomised

@@ -10,7 +10,7 @@ from scipy import stats
 
 import evisyn
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 
 SIMULATED, KEPT, REPEATS = 250_000, 10_000, 20
 LEVELS = ("inf", "sym", "gp", "hos", "icu", "dea")

@@ -1,6 +1,6 @@
 """Make the stored JAGS answers again: `python validation/language.py [MODEL...]`.
 
-Needs R with rjags and jsonlite. tests/language/test_against_jags.py compares evisyn with them.
+Needs R with rjags and jsonlite. tests/formats/bugs/test_against_jags.py compares evisyn with them.
 """
 
 import json

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import evisyn
 from evisyn.designs.nma.splits import partitions, refitted
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 
 KINDS = ("binary", "rare binary", "rate", "continuous")
 

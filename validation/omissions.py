@@ -13,10 +13,10 @@ import numpy as np
 
 import evisyn
 from evisyn.errors import SamplingError
-from evisyn.inference.altered import altered_posterior, observed_sources
+from evisyn.inference.alter.altered import altered_posterior, observed_sources
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("tests", "benchmarks")]
 from jags_models import MODELS

@@ -15,11 +15,13 @@ import numpy as np
 
 from evisyn.designs.trial import bugs_files, estimands, preview, read_trial
 from evisyn.designs.trial.fits import fit
-from evisyn.formats.trial_file import Misclassification
-from evisyn.inference.diagnostics import mcse_of_mean
-from evisyn.inference.tasks import Settings
+from evisyn.formats.project.trial_file import Misclassification
+from evisyn.inference.settings import Settings
+from evisyn.numerics.convergence import mcse_of_mean
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/trial")]
+sys.path[:0] = [
+    str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/designs/trial")
+]
 from test_directives import random_trial  # noqa: E402
 
 

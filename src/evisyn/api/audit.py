@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from evisyn.api.common import Names, announced
 from evisyn.errors import InputError
 from evisyn.formats.networks import is_network
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 
 if TYPE_CHECKING:
     from evisyn.api.fit import Fittable
-    from evisyn.formats.data import DataInput
-    from evisyn.report.audit import AuditResult
-    from evisyn.report.network import NetworkAuditResult
+    from evisyn.formats.data.reading import DataInput
+    from evisyn.questions.audit.network_result import NetworkAuditResult
+    from evisyn.questions.audit.result import AuditResult
 
 
 def audit(

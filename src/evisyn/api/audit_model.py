@@ -13,16 +13,16 @@ from evisyn.api.explain_model import explain_result
 from evisyn.api.fit import Fittable, analysis_of, fit_result, posterior_of
 from evisyn.api.voi import voi_result
 from evisyn.arrays import Ints
-from evisyn.formats.data import DataInput
-from evisyn.formats.events import with_events
-from evisyn.inference.altered import for_each_omission, observed_sources
-from evisyn.inference.tasks import Settings
+from evisyn.formats.bugs.events import with_events
+from evisyn.formats.data.reading import DataInput
+from evisyn.inference.alter.altered import for_each_omission, observed_sources
+from evisyn.inference.settings import Settings
 from evisyn.model.graph import Model
 from evisyn.phrases import listed
+from evisyn.questions.audit.result import AuditResult
 from evisyn.questions.conflict.source import check_source
 from evisyn.questions.explain.omission import influence_on
-from evisyn.report.audit import AuditResult
-from evisyn.report.fit import FitResult
+from evisyn.questions.fit.result import FitResult
 
 _MAX_DEFAULT_TARGETS = 8
 # The value of information needs more draws than a posterior table, and here they are cheap.

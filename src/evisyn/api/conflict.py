@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from evisyn.api.common import Names, announced, as_names
 from evisyn.errors import InputError
 from evisyn.formats.networks import is_network
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 
 if TYPE_CHECKING:
-    from evisyn.formats.data import DataInput
+    from evisyn.formats.data.reading import DataInput
 
 
 def conflict(

@@ -6,18 +6,18 @@ from dataclasses import replace
 from evisyn.api.common import Names, as_names
 from evisyn.api.fit import Fittable, analysis_of, posterior_of
 from evisyn.errors import SamplingError
-from evisyn.formats.analysis import Analysis
-from evisyn.formats.data import DataInput
-from evisyn.formats.events import with_events
-from evisyn.inference.altered import observed_sources
+from evisyn.formats.bugs.events import with_events
+from evisyn.formats.data.reading import DataInput
+from evisyn.formats.project.analysis import Analysis
+from evisyn.inference.alter.altered import observed_sources
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.phrases import listed
 from evisyn.questions.conflict.checks import Check, SourceCheck
 from evisyn.questions.conflict.deviance import deviance
 from evisyn.questions.conflict.plan import Request, plan, run_checks
-from evisyn.report.conflict import ConflictResult
-from evisyn.report.conflict_words import CHECK_NAMES
+from evisyn.questions.conflict.result import ConflictResult
+from evisyn.questions.conflict.words import CHECK_NAMES
 from evisyn.report.result import Provenance
 
 

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evisyn.api.common import announced, as_names
-from evisyn.designs.diagnostic.beliefs import BeliefInput, read_belief, read_probability
-from evisyn.designs.diagnostic.findings import with_gold_standard, with_latent_classes
+from evisyn.designs.beliefs import BeliefInput, read_belief, read_probability
+from evisyn.designs.diagnostic.assessment import with_gold_standard, with_latent_classes
 from evisyn.designs.diagnostic.gold_standard import DEFAULT_CONCENTRATION, GoldStandard
+from evisyn.designs.diagnostic.gold_standard_result import GoldStandardResult
 from evisyn.designs.diagnostic.reading import Coding, read_study
-from evisyn.designs.diagnostic.study import Study
+from evisyn.designs.diagnostic.result import DiagnosticResult
+from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.errors import InputError
 from evisyn.examples import PREFIX, example, locate
-from evisyn.formats.tables import UserTable, read_table
+from evisyn.formats.tables.reading import UserTable, read_table
 from evisyn.formats.text import digest, read_text
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.report.diagnostic import DiagnosticResult
-from evisyn.report.gold_standard import GoldStandardResult
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.result import Provenance
 
 if TYPE_CHECKING:
@@ -86,8 +86,8 @@ def diagnose(
             title = example(table).description
         paths = [table := locate(table)]
     if paths and paths[0].suffix.lower() == ".toml":
-        from evisyn.designs.diagnostic.diagnosis_file import DiagnosisFile
-        from evisyn.formats.toml_files import parse_toml
+        from evisyn.formats.project.diagnosis_file import DiagnosisFile
+        from evisyn.formats.project.toml_files import parse_toml
 
         file = parse_toml(read_text(paths[0]), DiagnosisFile, str(paths[0]))
         paths.append(table := paths[0].parent / file.table)
@@ -149,7 +149,7 @@ def diagnose(
         )
     else:
         from evisyn.designs.diagnostic.latent import fit_latent, latent_model
-        from evisyn.report.latent_classes import LatentClassResult
+        from evisyn.designs.diagnostic.latent_result import LatentClassResult
 
         if concentration is not None:
             raise InputError("The concentration is for tables with a disease column. Use priors.")
@@ -168,7 +168,7 @@ def _spelt(choice: object) -> object:
     return choice
 
 
-def _check_design(study: Study, design: str | None, has_prevalence: bool) -> list[str]:
+def _check_design(study: PatternCounts, design: str | None, has_prevalence: bool) -> list[str]:
     stated = None if design is None else "-".join(design.lower().replace("_", " ").split())
     if stated not in (None, "cohort", "case-control"):
         raise InputError(f"The design is {design!r}, but must be cohort or case-control.")

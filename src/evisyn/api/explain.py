@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 from evisyn.api.common import Names, announced
 from evisyn.errors import InputError
 from evisyn.formats.networks import is_network
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.questions.explain import measures
 
 if TYPE_CHECKING:
     from evisyn.api.fit import Fittable
     from evisyn.model.network.findings import FindingsInput
     from evisyn.model.network.graph import Network
-    from evisyn.report.explain import ExplainResult
-    from evisyn.report.network_explain import NetworkExplainResult
+    from evisyn.questions.explain.network_result import NetworkExplainResult
+    from evisyn.questions.explain.result import ExplainResult
 
 
 def explain(

@@ -12,19 +12,19 @@ import numpy as np
 from evisyn.api.common import Names, as_names
 from evisyn.api.fit import analysis_of, fit_result, posterior_of
 from evisyn.errors import InputError, SamplingError
-from evisyn.formats.analysis import Analysis
-from evisyn.formats.events import is_event, with_events
-from evisyn.inference.altered import for_each_omission, observed_sources
-from evisyn.inference.tasks import Settings
+from evisyn.formats.bugs.events import is_event, with_events
+from evisyn.formats.project.analysis import Analysis
+from evisyn.inference.alter.altered import for_each_omission, observed_sources
+from evisyn.inference.settings import Settings
 from evisyn.phrases import listed
 from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.omission import Omission, influence_on
+from evisyn.questions.explain.result import ExplainResult
 from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
+from evisyn.questions.explain.subsets_result import SourceSubsets
 from evisyn.questions.explain.what_if import MAX_VALUES_EACH_SIDE, observation_of, reobserve
-from evisyn.report.explain import ExplainResult
-from evisyn.report.explain_subsets import SourceSubsets
-from evisyn.report.explain_what_if import Reobservations
-from evisyn.report.fit import FitResult
+from evisyn.questions.explain.what_if_result import Reobservations
+from evisyn.questions.fit.result import FitResult
 
 if TYPE_CHECKING:
     from evisyn.model.network.findings import FindingsInput

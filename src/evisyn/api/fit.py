@@ -10,16 +10,16 @@ import numpy as np
 
 from evisyn.api.common import Names, announced, as_names
 from evisyn.arrays import Ints
-from evisyn.formats.analysis import Analysis, ModelInput, load
-from evisyn.formats.data import DataInput
-from evisyn.formats.events import with_events
+from evisyn.formats.bugs.events import with_events
+from evisyn.formats.data.reading import DataInput
+from evisyn.formats.project.analysis import Analysis, ModelInput, load
+from evisyn.inference.checks.underflow import ADVICE
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.inference.summary import summarise
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.inference.underflow import ADVICE
 from evisyn.phrases import listed
-from evisyn.report.fit import FitResult
+from evisyn.questions.fit.result import FitResult
 from evisyn.report.result import Provenance
 
 Fittable: TypeAlias = ModelInput | FitResult
@@ -90,7 +90,7 @@ def analysis_of(model: Fittable, data: Sequence[DataInput], dialect: str | None)
 def _is_trial(name: str | Path) -> bool:
     if not (str(name).startswith("example:") or str(name).lower().endswith(".toml")):
         return False
-    from evisyn.formats.trial_file import is_trial_file
+    from evisyn.formats.project.trial_file import is_trial_file
 
     return is_trial_file(name)
 

@@ -17,22 +17,21 @@ from evisyn.model.network.findings import (
     FindingsInput,
     Hypothesis,
     case_of,
+    claim_of,
     findings_of,
     hypothesis_of,
+    stated,
 )
 from evisyn.model.network.graph import Network
 from evisyn.phrases import listed
+from evisyn.questions.audit.network_result import NetworkAuditResult
 from evisyn.questions.conflict.network import data_conflict
+from evisyn.questions.conflict.network_result import NetworkConflictResult
 from evisyn.questions.explain import network as analyses
 from evisyn.questions.explain.measures import IMPORTANCE, SUFFICIENCY, VALUES_EACH_SIDE, Thresholds
+from evisyn.questions.explain.network_result import Explained, NetworkExplainResult
 from evisyn.questions.voi.network import information
-from evisyn.report.network import (
-    NetworkAuditResult,
-    NetworkConflictResult,
-    NetworkVoiResult,
-    Valued,
-)
-from evisyn.report.network_explain import Explained, NetworkExplainResult, claim_of, stated
+from evisyn.questions.voi.network_result import NetworkVoiResult, Valued
 from evisyn.report.result import Provenance
 
 NetworkInput: TypeAlias = str | Path | Network

@@ -13,18 +13,18 @@ from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.freeing import Freeing
 from evisyn.designs.nma.influence import influences
 from evisyn.designs.nma.labels import spelling
-from evisyn.designs.nma.network import Network
+from evisyn.designs.nma.network import TrialNetwork
+from evisyn.designs.nma.result import NmaResult
 from evisyn.designs.nma.splits import split_all
-from evisyn.designs.nma.table import read_network
+from evisyn.designs.nma.table import read_trials
+from evisyn.designs.nma.tables import Synthesis, cautions
 from evisyn.errors import InputError
 from evisyn.examples import locate
-from evisyn.formats.tables import UserTable, read_table
+from evisyn.formats.tables.reading import UserTable, read_table
 from evisyn.formats.text import digest
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.phrases import did_you_mean, listed
-from evisyn.report.nma import NmaResult
-from evisyn.report.nma_tables import Findings, cautions
 from evisyn.report.result import Provenance
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def nma(
     effects = _chosen("effects", effects, "random", "fixed")
     better = better and _chosen("better", better, "higher", "lower")
     source = locate(table) if isinstance(table, str | Path) else table
-    network, notes = read_network(read_table(source, sheet=sheet), outcome and outcome.lower())
+    network, notes = read_trials(read_table(source, sheet=sheet), outcome and outcome.lower())
     shown_against = _reference(network, reference)
     priors = scaled_priors(
         network, random=effects == "random", effect_sd=effect_prior, tau_scale=heterogeneity_prior
@@ -95,7 +95,7 @@ def nma(
     fit = Fitted(network, priors, sample(compiled(network, priors), settings))
     diagnostics, main = fit.posterior.diagnostics, Effects.of(fit.posterior)
     freeing = Freeing(fit) if diagnostics.reliable and (splits or influence) else None
-    findings = Findings(
+    findings = Synthesis(
         fit=fit,
         reference=shown_against,
         better=better,
@@ -137,7 +137,7 @@ def _chosen(option: str, value: str, *allowed: str) -> str:
     return value.lower()
 
 
-def _reference(network: Network, name: str | int | None) -> int:
+def _reference(network: TrialNetwork, name: str | int | None) -> int:
     if name is None:
         return 0
     for number, treatment in enumerate(network.treatments):

@@ -12,14 +12,14 @@ from evisyn.designs.trial.checks import checked
 from evisyn.designs.trial.drafts import draft_trial
 from evisyn.designs.trial.export import title_of
 from evisyn.designs.trial.outcomes import outcomes_of
+from evisyn.designs.trial.record_result import RecordResult
+from evisyn.designs.trial.result import TrialResult
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats import registry
 from evisyn.formats.text import digest, read_text
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
-from evisyn.report.registry import RecordResult
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.report.result import Provenance
-from evisyn.report.trial import TrialResult
 
 
 def trial(

@@ -16,20 +16,20 @@ from evisyn.api.voi_draws import draws_source, is_table_file, voi_of_draws
 from evisyn.arrays import Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.networks import is_network
-from evisyn.formats.toml_files import problems_in
-from evisyn.formats.voi_questions import ROLES, Asked, Questions, StudyEntry
-from evisyn.inference.tasks import DEFAULT_SEED, Progress, Settings, silent
+from evisyn.formats.project.toml_files import problems_in
+from evisyn.formats.project.voi_entries import ROLES, Asked, StudyEntry, VoiEntries
+from evisyn.inference.settings import DEFAULT_SEED, Progress, Settings, silent
 from evisyn.phrases import listed
 from evisyn.questions.voi.answers import answer
 from evisyn.questions.voi.problem import group_members
+from evisyn.questions.voi.result import VoiResult, stated_options
 from evisyn.report.result import Provenance
-from evisyn.report.voi import VoiResult, stated_options
 
 # The compiler, the sampler and the network engine are each imported only when they are used.
 if TYPE_CHECKING:
-    from evisyn.formats.analysis import Analysis
+    from evisyn.formats.project.analysis import Analysis
     from evisyn.inference.posterior import Posterior
-    from evisyn.report.network import NetworkVoiResult
+    from evisyn.questions.voi.network_result import NetworkVoiResult
 
 _MOST_AUDIT_TARGETS = 50
 
@@ -205,7 +205,7 @@ def _of_model(
     settings: Settings,
 ) -> VoiResult:
     from evisyn.api.fit import analysis_of, posterior_of
-    from evisyn.formats.events import is_event, with_events
+    from evisyn.formats.bugs.events import is_event, with_events
 
     given = analysis_of(model, data, dialect)
     questions = asked.required(given.file)
@@ -224,7 +224,7 @@ def _of_model(
 def _from_posterior(
     analysis: Analysis,
     posterior: Posterior,
-    questions: Questions,
+    questions: VoiEntries,
     outputs: Mapping[str, Any],
     settings: Settings,
 ) -> VoiResult:

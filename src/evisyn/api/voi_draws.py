@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from evisyn.examples import locate
-from evisyn.formats.analysis_file import DrawsFile
-from evisyn.formats.draws import files_of, is_draws_file, read_draws
+from evisyn.formats.draws.reading import files_of, is_draws_file, read_draws
+from evisyn.formats.project.analysis_file import DrawsFile
+from evisyn.formats.project.toml_files import parse_toml
+from evisyn.formats.project.voi_entries import COSTS, EFFECTS, ROLES, Asked
 from evisyn.formats.text import digest, read_text
-from evisyn.formats.toml_files import parse_toml
-from evisyn.formats.voi_questions import COSTS, EFFECTS, ROLES, Asked
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.phrases import listed
 from evisyn.questions.voi.answers import answer
 from evisyn.questions.voi.problem import increments
+from evisyn.questions.voi.result import VoiResult, stated_options
 from evisyn.questions.voi.table_quantities import TableQuantities
 from evisyn.report.result import Provenance
-from evisyn.report.voi import VoiResult, stated_options
 
 
 @dataclass(frozen=True)

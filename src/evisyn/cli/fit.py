@@ -33,7 +33,7 @@ def fit(
     run: Run,
 ) -> None:
     """Fit a model and print its posterior."""
-    from evisyn.formats.draws_out import check_draws_path
+    from evisyn.formats.draws.writing import check_draws_path
 
     check_writable(save_draws, save_stan)
     if save_draws:

@@ -21,7 +21,7 @@ from evisyn.errors import InputError, Place, SamplingError, UnreliableWarning
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from evisyn.inference.tasks import Progress
+    from evisyn.inference.settings import Progress
     from evisyn.report.result import Result
 
 R = TypeVar("R", bound="Result")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from evisyn.errors import InputError, Place
-from evisyn.formats.toml_files import problems_in
+from evisyn.formats.project.toml_files import problems_in
 from evisyn.phrases import listed
 
 MAX_BYTES = 50_000_000

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from evisyn.arrays import Floats
-from evisyn.inference.coordinates import SamplingForm
 from evisyn.inference.density import log_joint
+from evisyn.inference.reparam.coordinates import SamplingForm
 from evisyn.model.evaluator import Draws
 
 _MAX_STEPS, _TOLERANCE = 200, 1e-4

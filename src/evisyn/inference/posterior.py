@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
-from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.inference.checks.underflow import storable_values
+from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.inference.stan.program import StanProgram
-from evisyn.inference.underflow import storable_values
-from evisyn.inference.verdict import Diagnostics
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
+from evisyn.numerics.convergence import mcse_of_mean
 
 
 @dataclass(frozen=True, eq=False)

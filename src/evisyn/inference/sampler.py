@@ -3,15 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
+from evisyn.inference.checks.verdict import CHAINS
 from evisyn.inference.conjugate import find_conjugate
 from evisyn.inference.cuts import refuse_cuts
 from evisyn.inference.discrete.fitting import sample_discrete
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.discrete.rounding import with_steps
-from evisyn.inference.nuts import DEFAULT_DRAWS, sample_continuous
+from evisyn.inference.nuts.attempts import DEFAULT_DRAWS, sample_continuous
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
-from evisyn.inference.verdict import CHAINS
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
 

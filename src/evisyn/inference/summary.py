@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
-from evisyn.inference.diagnostics import by_chain, convergence, mcse_of_mean
 from evisyn.inference.posterior import Posterior
+from evisyn.numerics.summaries import describe
 
 # A derived quantity can mix worse than the parameters that it is computed from.
 _MIN_ROW_ESS, _MAX_ROW_RHAT = 100, 1.05
@@ -14,33 +14,6 @@ _NUMBERS_AT_ONCE = 8_000_000
 # An SD is unstable if the tail is far from normal and fewer than this many draws carry it.
 _HEAVY_KURTOSIS, _FEW_DRAWS = 20, 50
 _HEAVY = "heavy tail: the mean and SD are unstable, so use the median and interval"
-
-
-def describe(values: Floats, chains: int) -> list[dict[str, Any]]:
-    """For each row of draws: mean, sd, median, lower, upper, mcse, ess and rhat."""
-    with np.errstate(all="ignore"):
-        ordered = np.sort(values, axis=1)
-        position = np.array([0.025, 0.5, 0.975]) * (values.shape[1] - 1)
-        below, above = (
-            ordered[:, np.floor(position).astype(int)],
-            ordered[:, np.ceil(position).astype(int)],
-        )
-        quantiles = np.where(below == above, below, below + (above - below) * (position % 1))
-        fixed = ordered[:, 0] == ordered[:, -1]
-        ess, rhat = convergence(by_chain(values, chains))
-        columns = {
-            "mean": np.where(fixed, ordered[:, 0], values.mean(axis=1)),
-            "sd": np.where(fixed, 0, values.std(axis=1, ddof=1)),
-            "median": quantiles[:, 1],
-            "lower": quantiles[:, 0],
-            "upper": quantiles[:, 2],
-            "mcse": np.where(fixed, 0, mcse_of_mean(values, chains)),
-            "ess": ess,
-            "rhat": rhat,
-        }
-    table = np.column_stack(list(columns.values()))
-    table[np.isnan(ordered[:, -1])] = np.nan
-    return [dict(zip(columns, row, strict=True)) for row in table.tolist()]
 
 
 def _heavy_tailed(values: Floats) -> Bools:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evisyn.report import figures
 from evisyn.report.parts import Chart
 from evisyn.report.words import cell, heading
 
@@ -21,7 +20,9 @@ MAX_ROWS, FOLDED_ABOVE = 1000, 25
 
 
 def _image(chart: Chart) -> str:
-    return "data:image/svg+xml;base64," + b64encode(figures.style.svg(chart)).decode()
+    from evisyn.report import style
+
+    return "data:image/svg+xml;base64," + b64encode(style.svg(chart)).decode()
 
 
 @cache

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from evisyn.errors import InputError, Place
 from evisyn.formats.text import digest, write_text
-from evisyn.report import figures
 from evisyn.report.parts import Chart, Section, Table
 
 if TYPE_CHECKING:
@@ -72,13 +71,15 @@ class Result(ABC):
 
     def plot(self, name: str | None = None) -> Figure:
         """The main figure, or another of `charts` by name."""
+        from evisyn.report import style
+
         charts = self.charts
         chosen = next(iter(charts), "") if name is None else name
         if chosen not in charts:
             raise InputError(
                 f"This result has no figure {chosen}. It has: {', '.join(charts) or 'none'}."
             )
-        return figures.style.drawn(charts[chosen])
+        return style.drawn(charts[chosen])
 
     def to_dict(self) -> dict[str, Any]:
         tables = {

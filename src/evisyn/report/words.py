@@ -5,6 +5,8 @@ from math import floor, inf, isfinite, isinf, isnan, log10
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 MISSING = "n/a"
 _LOCATIONS, _MAX_DIGITS = ("mean", "median", "lower", "upper"), 10
 
@@ -79,3 +81,11 @@ def heading(column: str) -> str:
     capitals = {"sd": "SD", "mcse": "MCSE", "se": "SE", "ess": "ESS", "rhat": "R-hat", "hpd": "HPD"}
     capitals |= {"pd": "pD", **{word: word.upper() for word in ("dic", "sucra", "evpi", "evsi")}}
     return " ".join(capitals.get(word, word) for word in column.split("_"))
+
+
+def chance(probability: float) -> str:
+    """With enough digits to tell a probability near 1 from certainty."""
+    if 0.995 < probability < 1:
+        digits = 2 - int(np.log10(1 - probability))
+        return f"{probability:.{digits}f}" if digits < 9 else "almost 1"
+    return number(probability)

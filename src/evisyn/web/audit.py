@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from evisyn.designs.trial import FieldError
 from evisyn.errors import InputError
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.questions.voi.problem import group_members
 from evisyn.web.downloads import Format, attachment
 from evisyn.web.jobs import Finished, Job, Jobs

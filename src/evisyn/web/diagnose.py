@@ -10,17 +10,17 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from evisyn.api.diagnose import diagnose
-from evisyn.designs.diagnostic.beliefs import read_belief, read_probability
-from evisyn.designs.diagnostic.diagnosis_file import DiagnosisFile
+from evisyn.designs.beliefs import read_belief, read_probability
 from evisyn.designs.diagnostic.reading import Coding, read_study
+from evisyn.designs.diagnostic.result import DiagnosticResult
 from evisyn.designs.diagnostic.study import NOT_DONE
 from evisyn.errors import InputError
 from evisyn.examples import PREFIX, example
-from evisyn.formats.tables import parse_table, read_table
+from evisyn.formats.project.diagnosis_file import DiagnosisFile
+from evisyn.formats.project.toml_files import parse_toml
+from evisyn.formats.tables.reading import parse_table, read_table
 from evisyn.formats.text import read_text
-from evisyn.formats.toml_files import parse_toml
-from evisyn.inference.tasks import Progress
-from evisyn.report.diagnostic import DiagnosticResult
+from evisyn.inference.settings import Progress
 from evisyn.web.downloads import Format, download
 from evisyn.web.render import Reply, findings_html, fragment, tabbed
 from evisyn.web.uploads import Stored

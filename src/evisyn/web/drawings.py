@@ -10,7 +10,7 @@ import numpy as np
 from evisyn.designs.trial import LEVELS, Diagram, Prior
 from evisyn.designs.trial.priors import SURE
 from evisyn.model.network.graph import Network
-from evisyn.report.figures.layout import layered
+from evisyn.report.graph_layout import layered
 
 CURVE_WIDTH, CURVE_HEIGHT = 300, 44
 MAX_NODES, MAX_STATES = 120, 8

@@ -14,7 +14,7 @@ from threading import Event, Lock
 from typing import Any, Literal, get_args
 
 from evisyn.errors import InputError, SamplingError, UnreliableWarning
-from evisyn.inference.tasks import Progress
+from evisyn.inference.settings import Progress
 from evisyn.report.result import Result
 from evisyn.web.downloads import Format, content_of
 from evisyn.web.render import draw_each_chart_once, findings_html, section_html

@@ -13,10 +13,10 @@ from evisyn.formats.networks import CASE_SUFFIXES, suffix_of
 from evisyn.formats.networks.files import read_case, read_network
 from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.inference.exact.stopping import stopped_by
-from evisyn.inference.tasks import Progress
+from evisyn.inference.settings import Progress
 from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
 from evisyn.model.network.graph import Network
-from evisyn.report.network_explain import NetworkExplainResult
+from evisyn.questions.explain.network_result import NetworkExplainResult
 from evisyn.report.parts import Chart, Section
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, download

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
+from evisyn.designs.trial.words import percent_chance
 from evisyn.report import html
 from evisyn.report.parts import Chart, Section
 from evisyn.report.result import Result
-from evisyn.report.trial_words import percent_chance
 from evisyn.report.words import number
 from evisyn.web.wording import for_pages, part_for_pages
 

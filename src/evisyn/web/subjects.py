@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evisyn.api.fit import analysis_of
-from evisyn.designs.nma.table import read_network
+from evisyn.designs.nma.table import read_trials
 from evisyn.errors import InputError, Place
-from evisyn.formats.analysis_file import DrawsFile
-from evisyn.formats.draws import files_of, is_draws_file, read_draws
+from evisyn.formats.draws.reading import files_of, is_draws_file, read_draws
 from evisyn.formats.networks import is_network
-from evisyn.formats.tables import TABLE_SUFFIXES, read_table
+from evisyn.formats.project.analysis_file import DrawsFile
+from evisyn.formats.project.toml_files import parse_toml
+from evisyn.formats.tables.reading import TABLE_SUFFIXES, read_table
 from evisyn.formats.text import read_text
-from evisyn.formats.toml_files import parse_toml
-from evisyn.inference.tasks import Progress
+from evisyn.inference.settings import Progress
 from evisyn.phrases import listed
 from evisyn.report.result import Result
 from evisyn.web.uploads import named_in
@@ -105,7 +105,7 @@ def _treatments(path: Path) -> tuple[str, ...]:
         return ()
     table = read_table(path)
     try:
-        return tuple(read_network(table)[0].treatments)
+        return tuple(read_trials(table)[0].treatments)
     except InputError:
         if table.find("study") or table.find("treatment"):
             raise

@@ -12,12 +12,12 @@ from evisyn.designs.trial import Estimates, FieldError, Option, Trial
 from evisyn.designs.trial.export import title_of
 from evisyn.designs.trial.flow import ARMS, TRIAL
 from evisyn.designs.trial.priors import Scale
+from evisyn.designs.trial.result import TrialResult
+from evisyn.designs.trial.words import sentences
 from evisyn.errors import InputError
 from evisyn.formats import registry
 from evisyn.formats.text import read_text
-from evisyn.inference.tasks import Progress
-from evisyn.report.trial import TrialResult
-from evisyn.report.trial_words import sentences
+from evisyn.inference.settings import Progress
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, attachment, download
 from evisyn.web.render import Reply, findings_html, fragment, section_html, tabs
@@ -168,7 +168,7 @@ def import_record(opened: Opened, uploads: Stored) -> Reply:
     text = read_text(path, limit=registry.MAX_BYTES)
     record = design.parse_record(text, path.name)
     outcomes = design.outcomes_of(record)
-    questions: tuple[design.Question, ...] = ()
+    questions: tuple[design.OpenChoice, ...] = ()
     answers = {name: value for name, value in opened.values.items() if name in _ANSWERS and value}
     chosen = next(
         (o for o in outcomes.usable if str(o.number) == opened.values.get("outcome")), None

@@ -11,7 +11,7 @@ from fastapi import Depends, Request
 
 from evisyn.designs.trial import FieldError
 from evisyn.errors import InputError
-from evisyn.inference.tasks import Progress
+from evisyn.inference.settings import Progress
 
 T = TypeVar("T")
 

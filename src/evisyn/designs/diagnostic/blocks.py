@@ -23,17 +23,17 @@ _TINY = 1e-290
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MarginalLikelihood:
     """A log marginal likelihood, with its Monte Carlo variance."""
 
     log: float = 0.0
     variance: float = 0.0
 
-    def __add__(self, other: Evidence) -> Evidence:
-        return Evidence(self.log + other.log, self.variance + other.variance)
+    def __add__(self, other: MarginalLikelihood) -> MarginalLikelihood:
+        return MarginalLikelihood(self.log + other.log, self.variance + other.variance)
 
-    def __sub__(self, other: Evidence) -> Evidence:
-        return Evidence(self.log - other.log, self.variance + other.variance)
+    def __sub__(self, other: MarginalLikelihood) -> MarginalLikelihood:
+        return MarginalLikelihood(self.log - other.log, self.variance + other.variance)
 
 
 def dirichlet(alpha: Floats, rng: np.random.Generator) -> Floats:
@@ -42,11 +42,11 @@ def dirichlet(alpha: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(gammas / (gammas @ np.ones(gammas.shape[-1]))[..., None])
 
 
-def _mean_weight(log_weights: Floats) -> Evidence:
+def _mean_weight(log_weights: Floats) -> MarginalLikelihood:
     top = log_weights.max()
     weights = np.exp(log_weights - top)
     variance = weights.var() / len(weights) / weights.mean() ** 2
-    return Evidence(float(top + np.log(weights.mean())), float(variance))
+    return MarginalLikelihood(float(top + np.log(weights.mean())), float(variance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +112,13 @@ class Block:
                 return alpha, log_weights, effective
             particles = int(particles * wanted / effective / 2)
 
-    def evidence(self, concentration: float, rng: np.random.Generator) -> Evidence:
+    def evidence(self, concentration: float, rng: np.random.Generator) -> MarginalLikelihood:
         if self.is_nested:
             return self.rough_evidence(concentration, rng)
         wanted = max(_FIRST_PARTICLES, 2_000_000 // self.counts.size**2)
         return _mean_weight(self._weighted(concentration, wanted, 16, rng)[1])
 
-    def rough_evidence(self, concentration: float, rng: np.random.Generator) -> Evidence:
+    def rough_evidence(self, concentration: float, rng: np.random.Generator) -> MarginalLikelihood:
         """From a few particles, which is exact if the sets of tests done are nested."""
         return _mean_weight(self._impute(concentration, 1 if self.is_nested else 20, rng)[1])
 

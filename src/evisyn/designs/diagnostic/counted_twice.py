@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
-from evisyn.designs.diagnostic.study import Study
+from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.errors import InputError, Place
-from evisyn.formats.table_cells import is_missing
-from evisyn.formats.tables import UserTable
-from evisyn.formats.user_table import name_key
+from evisyn.formats.tables.cells import is_missing
+from evisyn.formats.tables.reading import UserTable
+from evisyn.formats.tables.user_table import name_key
 from evisyn.phrases import listed
 
 PATIENT = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id")
@@ -33,7 +33,7 @@ def refuse_totals(
         )
 
 
-def refuse_subtotals(table: UserTable, study: Study, entries: Ints) -> None:
+def refuse_subtotals(table: UserTable, study: PatternCounts, entries: Ints) -> None:
     """`entries` has the shape of the study's counts, and says how many numbers make up each."""
     counts, entries = (array.reshape(len(study.groups), -1) for array in (study.counts, entries))
     complete = study.done.all(axis=1)

@@ -10,8 +10,8 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.labels import MAX_LEVELS, plain
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables import UserTable
-from evisyn.formats.user_table import name_key
+from evisyn.formats.tables.reading import UserTable
+from evisyn.formats.tables.user_table import name_key
 from evisyn.phrases import listed
 
 _SURE_NAMES = ("count", "counts", "freq", "frequency", "number of patients", "no of patients")

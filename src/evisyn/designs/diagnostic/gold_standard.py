@@ -12,12 +12,12 @@ from typing import TypeAlias
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.diagnostic.beliefs import Beta
-from evisyn.designs.diagnostic.blocks import Block, Evidence
+from evisyn.designs.beliefs import Beta
+from evisyn.designs.diagnostic.blocks import Block, MarginalLikelihood
 from evisyn.designs.diagnostic.post_test import Accuracy
 from evisyn.designs.diagnostic.smoothing import Smoothed
-from evisyn.designs.diagnostic.study import Study
-from evisyn.inference.tasks import Settings
+from evisyn.designs.diagnostic.study import PatternCounts
+from evisyn.inference.settings import Settings
 
 Tests: TypeAlias = tuple[int, ...]
 Structure: TypeAlias = tuple[Tests, ...]
@@ -40,19 +40,21 @@ def partitions(tests: Sequence[int]) -> Iterator[Structure]:
             yield ((tests[0], *block), *rest[:i], *rest[i + 1 :])
 
 
-def _total(blocks: Mapping[Tests, Sequence[Evidence]], structure: Structure) -> Evidence:
-    return sum((part for block in structure for part in blocks[block]), Evidence())
+def _total(
+    blocks: Mapping[Tests, Sequence[MarginalLikelihood]], structure: Structure
+) -> MarginalLikelihood:
+    return sum((part for block in structure for part in blocks[block]), MarginalLikelihood())
 
 
 @dataclass(frozen=True, eq=False)
 class GoldStandard:
     """`concentration` is the prior's weight in patients, spread evenly over a block's cells."""
 
-    study: Study
+    study: PatternCounts
     concentration: float
     settings: Settings
     _blocks: dict[Tests, list[Block]] = field(default_factory=dict)
-    _evidence: dict[tuple[Tests, float], list[Evidence]] = field(default_factory=dict)
+    _evidence: dict[tuple[Tests, float], list[MarginalLikelihood]] = field(default_factory=dict)
 
     @cached_property
     def _everything(self) -> Tests:
@@ -75,7 +77,7 @@ class GoldStandard:
             self._blocks[block] = [Block(counts.sum(axis=others)) for counts in self.study.counts]
         return self._blocks[block]
 
-    def _block_evidence(self, block: Tests, concentration: float) -> list[Evidence]:
+    def _block_evidence(self, block: Tests, concentration: float) -> list[MarginalLikelihood]:
         if (key := (block, concentration)) not in self._evidence:
             rng = self.settings.rng(f"evidence/{block}/{concentration}")
             self._evidence[key] = [
@@ -84,7 +86,7 @@ class GoldStandard:
         return self._evidence[key]
 
     @cached_property
-    def _own_evidence(self) -> dict[Tests, list[Evidence]]:
+    def _own_evidence(self) -> dict[Tests, list[MarginalLikelihood]]:
         """Each block's; rough, unless it is in a structure that could matter."""
         rng = self.settings.rng("rough evidence")
         found = {
@@ -100,7 +102,7 @@ class GoldStandard:
         return found
 
     @cached_property
-    def evidence(self) -> list[Evidence]:
+    def evidence(self) -> list[MarginalLikelihood]:
         """Of each structure."""
         return [_total(self._own_evidence, structure) for structure in self.structures]
 
@@ -121,13 +123,15 @@ class GoldStandard:
             variance += slope**2 * (diseased + healthy).variance
         return np.sqrt(variance)
 
-    def log_bayes_factors(self, concentration: float) -> list[Evidence]:
+    def log_bayes_factors(self, concentration: float) -> list[MarginalLikelihood]:
         """Independence over full dependence, in each stratum."""
         whole, *singles = (
             self._block_evidence(block, concentration)
             for block in (self._everything, *self.structures[0])
         )
-        return [sum((single[s] for single in singles), Evidence()) - whole[s] for s in (0, 1)]
+        return [
+            sum((single[s] for single in singles), MarginalLikelihood()) - whole[s] for s in (0, 1)
+        ]
 
     @cached_property
     def _smoothed(self) -> list[Smoothed]:

@@ -8,8 +8,8 @@ import numpy as np
 from evisyn.arrays import Ints
 from evisyn.designs.diagnostic.study import BINARY
 from evisyn.errors import InputError, Place
-from evisyn.formats.table_cells import MISSING, tidy
-from evisyn.formats.tables import UserTable
+from evisyn.formats.tables.cells import MISSING, tidy
+from evisyn.formats.tables.reading import UserTable
 
 _POSITIVE = "+|pos|positive|+ve|p|yes|y|1|true|t|present|detected|reactive|abnormal"
 _NEGATIVE = "-|neg|negative|-ve|no|n|0|false|f|absent|not detected|non-reactive|nonreactive|normal"

@@ -12,16 +12,16 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.beliefs import FLAT, Belief, BeliefInput, Beta, read_belief
+from evisyn.designs.beliefs import FLAT, Belief, BeliefInput, Beta, read_belief
 from evisyn.designs.diagnostic.latent_bugs import LatentModel
 from evisyn.designs.diagnostic.post_test import Accuracy
 from evisyn.designs.diagnostic.reading import find_test
-from evisyn.designs.diagnostic.study import BINARY, Study
+from evisyn.designs.diagnostic.study import BINARY, PatternCounts
 from evisyn.errors import InputError
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate
 from evisyn.model.graph import Model
 
@@ -89,7 +89,7 @@ def _row(model: Model, name: str, row: int, cells: int) -> Ints:
 
 
 def latent_model(
-    study: Study, priors: Mapping[str, BeliefInput], dependent: Sequence[Sequence[str]]
+    study: PatternCounts, priors: Mapping[str, BeliefInput], dependent: Sequence[Sequence[str]]
 ) -> LatentModel:
     for test, levels in zip(study.tests, study.levels, strict=True):
         if levels != BINARY:
@@ -110,7 +110,7 @@ def latent_model(
     return design
 
 
-def _read_priors(study: Study, priors: Mapping[str, BeliefInput]) -> dict[str, Belief]:
+def _read_priors(study: PatternCounts, priors: Mapping[str, BeliefInput]) -> dict[str, Belief]:
     read: dict[str, Belief] = {}
     for name, given in priors.items():
         parts = re.fullmatch(r"(?:(.*?)[.:\s]+)?([a-z]+)", name.strip(), re.IGNORECASE)
@@ -130,7 +130,7 @@ def _read_priors(study: Study, priors: Mapping[str, BeliefInput]) -> dict[str, B
     return read
 
 
-def _read_pairs(study: Study, dependent: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
+def _read_pairs(study: PatternCounts, dependent: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
     pairs: list[tuple[int, int]] = []
     tree = list(range(len(study.tests)))
     for names in dependent:
@@ -182,7 +182,7 @@ def fit_latent(design: LatentModel, settings: Settings) -> LatentFit:
     return LatentFit(design, text, data, posterior, constrained, identification, needs_contrast)
 
 
-def _refuse_impossible(model: Model, study: Study) -> None:
+def _refuse_impossible(model: Model, study: PatternCounts) -> None:
     nodes = np.flatnonzero(model.parameters)
     point = Draws(nodes, np.full((len(nodes), 1), 0.75))
     for j, counts in enumerate(study.counts.reshape(len(study.groups), -1), 1):

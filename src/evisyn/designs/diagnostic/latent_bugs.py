@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.diagnostic.beliefs import FLAT, Belief, Beta
-from evisyn.designs.diagnostic.study import Study
+from evisyn.designs.beliefs import FLAT, Belief, Beta
+from evisyn.designs.diagnostic.study import PatternCounts
 
 
 @dataclass(frozen=True, eq=False)
 class LatentModel:
     """`priors` are by node, such as se[1]; the rest are uniform. `pairs` form no loop."""
 
-    study: Study
+    study: PatternCounts
     priors: Mapping[str, Belief]
     pairs: Sequence[tuple[int, int]]
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.designs.diagnostic.post_test import Accuracy, joint_probabilities, probability_after
-from evisyn.designs.diagnostic.study import Study
+from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.questions.voi.losses import choice_value
 
 _NUMBERS_AT_ONCE = 1_000_000
 
 
 def next_test_rows(
-    study: Study, accuracy: Accuracy, prevalence: Floats, threshold: float
+    study: PatternCounts, accuracy: Accuracy, prevalence: Floats, threshold: float
 ) -> list[dict[str, Any]]:
     """One row for each pattern and each test that it leaves undone.
 
@@ -27,7 +27,7 @@ def next_test_rows(
 
 
 def _rows(
-    study: Study, accuracy: Accuracy, prevalence: Floats, threshold: float
+    study: PatternCounts, accuracy: Accuracy, prevalence: Floats, threshold: float
 ) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
     harm = threshold / (1 - threshold)
     joint = joint_probabilities(study, accuracy, prevalence)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.study import BINARY, STRATA, Study, members_of
-from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.designs.diagnostic.study import BINARY, STRATA, PatternCounts, members_of
+from evisyn.numerics.convergence import mcse_of_mean
 
 _NUMBERS_AT_ONCE = 200_000
 _RATIO_DRAWS = 50_000
@@ -47,7 +47,7 @@ def probability_after(prevalence: Floats | float, likelihoods: Floats) -> Floats
         return np.asarray(diseased / (diseased + (1 - prevalence) * likelihoods[1]))
 
 
-def joint_probabilities(study: Study, accuracy: Accuracy, prevalence: Floats) -> Floats:
+def joint_probabilities(study: PatternCounts, accuracy: Accuracy, prevalence: Floats) -> Floats:
     """The next patient's chance of each disease status and pattern, of shape (2, patterns)."""
     diseased, healthy = accuracy.cells
     cells = np.stack([diseased @ prevalence, healthy @ (1 - prevalence)]) / accuracy.count
@@ -97,7 +97,7 @@ def _agreed(solutions: Floats) -> Floats:
     return np.where(same, solutions[..., 0], np.nan)
 
 
-def _in_batches(study: Study, accuracy: Accuracy) -> Iterator[tuple[Ints, Floats]]:
+def _in_batches(study: PatternCounts, accuracy: Accuracy) -> Iterator[tuple[Ints, Floats]]:
     """Every pattern's likelihoods, summing over the first tests and then the last, to save work."""
     size, shape = max(_NUMBERS_AT_ONCE // accuracy.count, 1), study.shape
     split = next(i for i in range(len(shape) + 1) if prod(n + 1 for n in shape[i:]) <= size)
@@ -108,7 +108,7 @@ def _in_batches(study: Study, accuracy: Accuracy) -> Iterator[tuple[Ints, Floats
 
 
 def post_test_rows(
-    study: Study, accuracy: Accuracy, prevalence: Floats, plug_in_prevalence: float
+    study: PatternCounts, accuracy: Accuracy, prevalence: Floats, plug_in_prevalence: float
 ) -> list[dict[str, Any]]:
     """One row for each pattern, in the study's reading order."""
     joint = joint_probabilities(study, accuracy, prevalence)
@@ -126,7 +126,7 @@ def post_test_rows(
     return [rows[pattern] for pattern in study.reading_order]
 
 
-def likelihood_ratio_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:
+def likelihood_ratio_rows(study: PatternCounts, accuracy: Accuracy) -> list[dict[str, Any]]:
     """By quantiles, since a ratio may have no mean. `mcse` is the median's."""
     rows = []
     if not accuracy.chains:  # Quantiles need fewer draws than highest-density intervals do.
@@ -144,7 +144,7 @@ def likelihood_ratio_rows(study: Study, accuracy: Accuracy) -> list[dict[str, An
     return [rows[pattern] for pattern in study.reading_order]
 
 
-def accuracy_rows(study: Study, accuracy: Accuracy) -> list[dict[str, Any]]:
+def accuracy_rows(study: PatternCounts, accuracy: Accuracy) -> list[dict[str, Any]]:
     """Sensitivity and specificity; for a graded test, each level's probability in each stratum."""
     rows = []
     for test, (name, levels) in enumerate(zip(study.tests, study.levels, strict=True)):

@@ -17,11 +17,11 @@ from evisyn.designs.diagnostic.counted_twice import (
 )
 from evisyn.designs.diagnostic.counting import Counting, could_count, find_counts
 from evisyn.designs.diagnostic.labels import plain, read_results
-from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, Study
+from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, PatternCounts
 from evisyn.errors import InputError, Place
-from evisyn.formats.table_cells import is_missing
-from evisyn.formats.tables import UserTable
-from evisyn.formats.user_table import name_key
+from evisyn.formats.tables.cells import is_missing
+from evisyn.formats.tables.reading import UserTable
+from evisyn.formats.tables.user_table import name_key
 from evisyn.phrases import did_you_mean
 
 _DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
@@ -53,7 +53,7 @@ def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
     return tests.index(name) if name in tests else matches[0]
 
 
-def read_study(table: UserTable, coding: Coding) -> Study:
+def read_study(table: UserTable, coding: Coding) -> PatternCounts:
     if all(table.find(name) for name in _OWN_TABLE):
         return _checked(_from_own_tables(table, coding), table, "tp")
     if len(table.columns) > 2 and all(re.fullmatch(r"[+?-]+", c) for c in table.columns[1:]):
@@ -131,7 +131,7 @@ def read_study(table: UserTable, coding: Coding) -> Study:
     shape = (len(groups), *(len(levels) + 1 for levels in all_levels))
     places = [group, *(codes for _, codes in results)]
     counts = _tally(places, weights, shape, table)
-    study = Study(
+    study = PatternCounts(
         tuple(tests), all_levels, groups, counts, bool(disease), case_control, tuple(notes)
     )
     if count and not lists_patients:
@@ -174,7 +174,7 @@ def _tally(codes: list[Ints], weights: Floats, shape: tuple[int, ...], table: Us
     return flat.astype(np.int64).reshape(shape)
 
 
-def _from_patterns(table: UserTable, coding: Coding) -> Study:
+def _from_patterns(table: UserTable, coding: Coding) -> PatternCounts:
     """One row for each disease status, and one column of counts for each pattern, such as +-."""
     disease, *patterns = table.columns
     tests = tuple(f"T{t + 1}" for t in range(len(patterns[0])))
@@ -192,7 +192,7 @@ def _from_patterns(table: UserTable, coding: Coding) -> Study:
     shape = (2, *[3] * len(tests))
     counts = _tally(codes, weights, shape, table)
     case_control = _has_controls(table, disease)
-    study = Study(tests, (BINARY,) * len(tests), STRATA, counts, True, case_control)
+    study = PatternCounts(tests, (BINARY,) * len(tests), STRATA, counts, True, case_control)
     refuse_subtotals(table, study, _tally(codes, np.sign(weights), shape, table))
     return study
 
@@ -201,7 +201,7 @@ def _has_controls(table: UserTable, disease: str) -> bool:
     return bool({"control", "controls"} & set(map(plain, set(table.text(disease)))))
 
 
-def _from_own_tables(table: UserTable, coding: Coding) -> Study:
+def _from_own_tables(table: UserTable, coding: Coding) -> PatternCounts:
     """One row for each test, with its true and false positives and negatives."""
     column = table.require("test", "name")
     rows_of = _rows_by_label(table, column)
@@ -215,7 +215,9 @@ def _from_own_tables(table: UserTable, coding: Coding) -> Study:
     test, group, level = np.indices((len(chosen), 2, 2)).reshape(3, -1)
     codes = [group, *(np.where(test == i, level, 2) for i in range(len(chosen)))]
     counts = _tally(codes, cells.ravel(), (2, *[3] * len(chosen)), table)
-    return Study(tuple(names[i] for i in chosen), (BINARY,) * len(chosen), STRATA, counts, True)
+    return PatternCounts(
+        tuple(names[i] for i in chosen), (BINARY,) * len(chosen), STRATA, counts, True
+    )
 
 
 def _check_size(levels: Sequence[Sequence[str]], table: UserTable) -> None:
@@ -227,7 +229,7 @@ def _check_size(levels: Sequence[Sequence[str]], table: UserTable) -> None:
         )
 
 
-def _checked(study: Study, table: UserTable, column: str) -> Study:
+def _checked(study: PatternCounts, table: UserTable, column: str) -> PatternCounts:
     for group, total, had in zip(study.groups, study.totals, study.together, strict=True):
         who = f"who are {group}" if study.gold_standard else f"in population {group!r}"
         if not total:

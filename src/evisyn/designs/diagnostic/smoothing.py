@@ -18,7 +18,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import logsumexp, softmax
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.study import Study, members_of
+from evisyn.designs.diagnostic.study import PatternCounts, members_of
 
 # Prior SDs of a pair's log odds ratio about the shared one, and of the higher interactions.
 SPREADS = (0.25, 0.75, 2.25)
@@ -42,7 +42,7 @@ def _contrasts(counts: Ints) -> Floats:
     return np.asarray(basis if diseased >= healthy - 1e-12 else basis[::-1])
 
 
-def _terms(study: Study) -> tuple[Floats, Ints]:
+def _terms(study: PatternCounts) -> tuple[Floats, Ints]:
     """Each term's kind, and its value in each cell and then at each level of each test alone."""
     contrasts = [
         _contrasts(study.patients[:, [study.pattern_with(-1, test, i) for i in range(size)]])
@@ -64,7 +64,7 @@ def _terms(study: Study) -> tuple[Floats, Ints]:
     return np.column_stack([values[:, kept], shared]), np.append(kinds[kept], _SHARED)
 
 
-def _evidence(study: Study, stratum: int, concentration: float) -> tuple[Floats, Floats]:
+def _evidence(study: PatternCounts, stratum: int, concentration: float) -> tuple[Floats, Floats]:
     """Sets of the rows of `_terms`, and how many patients fell in each.
 
     A set of all the alternatives has minus their total, which normalises them. The main effects'
@@ -197,7 +197,7 @@ def _peak(posterior: _Posterior, point: Floats) -> _Peak:
 class Smoothed:
     """One stratum's model. With no interactions it is the independent one, prior and all."""
 
-    study: Study
+    study: PatternCounts
     stratum: int
     concentration: float
 

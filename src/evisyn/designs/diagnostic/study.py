@@ -21,7 +21,7 @@ def members_of(shape: tuple[int, ...]) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class PatternCounts:
     """`counts` has an axis for the groups, then one for each test, whose last place is "not done".
 
     The groups are the two `STRATA` if there is a gold standard, and otherwise the populations.

@@ -8,7 +8,7 @@ from textwrap import indent
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.nma.network import Network
+from evisyn.designs.nma.network import TrialNetwork
 from evisyn.errors import InputError
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.model.graph import Model
@@ -37,7 +37,7 @@ class Priors:
 
 
 def scaled_priors(
-    network: Network, *, random: bool, effect_sd: float | None, tau_scale: float | None
+    network: TrialNetwork, *, random: bool, effect_sd: float | None, tau_scale: float | None
 ) -> Priors:
     """Log ratios have a scale of their own. Others take the largest difference in a trial."""
     for name, given in (("effects", effect_sd), ("heterogeneity", tau_scale)):
@@ -59,7 +59,7 @@ def scaled_priors(
     return Priors(centre, baseline, effect_sd or effect, (tau_scale or tau) if random else None)
 
 
-def model_text(network: Network, priors: Priors) -> str:
+def model_text(network: TrialNetwork, priors: Priors) -> str:
     """Users' names appear only in comments."""
     random, measure = priors.tau_scale is not None, MEASURES[network.outcome]
     header = [
@@ -97,7 +97,7 @@ def _loop(over: str, lines: list[str]) -> list[str]:
     return [f"for ({over}) {{", *(f"  {line}" for line in lines), "}"]
 
 
-def _trial(network: Network, arms: int, priors: Priors) -> list[str]:
+def _trial(network: TrialNetwork, arms: int, priors: Priors) -> list[str]:
     random = priors.tau_scale is not None
     lines = [f"mu[i] ~ dnorm({priors.baseline_mean:.12g}, pow({priors.baseline_sd:.10g}, -2))"]
     if random and network.counted:
@@ -128,11 +128,11 @@ def _trial(network: Network, arms: int, priors: Priors) -> list[str]:
     return [*lines, *_loop(f"k in 1:{arms}", arm)]
 
 
-def observed_name(network: Network) -> str:
+def observed_name(network: TrialNetwork) -> str:
     return "r" if network.counted else "y"
 
 
-def model_data(network: Network, reference: int) -> dict[str, Floats]:
+def model_data(network: TrialNetwork, reference: int) -> dict[str, Floats]:
     """Matrices have a row for each trial, padded with NaN."""
     position = np.concatenate([np.arange(len(arms)) for arms in network.trials])
     precision = network.crude[1]
@@ -156,11 +156,11 @@ def source_name(trial: int) -> str:
     return f"trial {trial + 1}"
 
 
-def observations(network: Network, trial: int) -> str:
+def observations(network: TrialNetwork, trial: int) -> str:
     return f"{observed_name(network)}[{trial + 1},1:{len(network.trials[trial])}]"
 
 
-def compiled(network: Network, priors: Priors, reference: int = 0) -> Model:
+def compiled(network: TrialNetwork, priors: Priors, reference: int = 0) -> Model:
     model = compile_model(model_text(network, priors), model_data(network, reference))
     sources = {source_name(i): (observations(network, i),) for i in range(len(network.trials))}
     return replace(model, source_names=sources)

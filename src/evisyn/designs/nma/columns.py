@@ -10,9 +10,9 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.designs.nma.labels import spelling
 from evisyn.errors import InputError
-from evisyn.formats.table_cells import is_missing, is_number
-from evisyn.formats.tables import UserTable
-from evisyn.formats.user_table import name_key
+from evisyn.formats.tables.cells import is_missing, is_number
+from evisyn.formats.tables.reading import UserTable
+from evisyn.formats.tables.user_table import name_key
 
 _LOG_RATIOS = tuple(f"{log} {ratio}" for log in ("log", "ln") for ratio in ("HR", "OR", "RR"))
 # Our name first; then those of gemtc, netmeta, MetaInsight and metafor.

@@ -8,8 +8,8 @@ from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import compiled
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
-from evisyn.inference.summary import describe
 from evisyn.model.evaluator import Draws
+from evisyn.numerics.summaries import describe
 from evisyn.questions.conflict.deviance import Deviance, deviance
 
 

@@ -7,7 +7,7 @@ import tomli_w
 
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import Priors, model_data, model_text, observations
-from evisyn.designs.nma.network import Network
+from evisyn.designs.nma.network import TrialNetwork
 from evisyn.errors import InputError, Place
 from evisyn.formats.text import write_text
 
@@ -23,7 +23,9 @@ def check_folder(folder: Path) -> None:
             raise InputError("already exists. Choose another folder.", Place(str(folder / name)))
 
 
-def save_model(network: Network, priors: Priors, reference: int, title: str, folder: Path) -> Path:
+def save_model(
+    network: TrialNetwork, priors: Priors, reference: int, title: str, folder: Path
+) -> Path:
     """Returns the path of the analysis file."""
     check_folder(folder)
     try:

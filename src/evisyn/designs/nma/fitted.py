@@ -6,13 +6,13 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import Priors
-from evisyn.designs.nma.network import Network
+from evisyn.designs.nma.network import TrialNetwork
 from evisyn.inference.posterior import Posterior
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    network: Network
+    network: TrialNetwork
     priors: Priors
     posterior: Posterior
 

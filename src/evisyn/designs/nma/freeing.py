@@ -19,9 +19,9 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
 from evisyn.designs.nma.proposal import Proposal
-from evisyn.inference.psis import smoothed_weights
-from evisyn.inference.reweighting import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
-from evisyn.inference.spreads import MIN_FREEDOM
+from evisyn.inference.alter.reweighting import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
+from evisyn.inference.alter.spreads import MIN_FREEDOM
+from evisyn.numerics.psis import smoothed_weights
 
 _BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
 _MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000

@@ -10,11 +10,12 @@ import numpy as np
 from evisyn.designs.nma.bugs import source_name
 from evisyn.designs.nma.fitted import Effects, Estimate, Fitted
 from evisyn.designs.nma.freeing import Freeing
-from evisyn.designs.nma.network import Network, Pair
+from evisyn.designs.nma.network import Pair, TrialNetwork
 from evisyn.errors import SamplingError
-from evisyn.inference.altered import for_each_omission
+from evisyn.inference.alter.altered import for_each_omission
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.inference.settings import Settings
+from evisyn.inference.tasks import run_tasks
 from evisyn.model.sources import Source
 from evisyn.questions.explain.divergence import Divergence, divergence
 
@@ -53,11 +54,11 @@ def influences(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[int, O
     return found | {wanted[name]: result for name, result in results.items() if result is not None}
 
 
-def _pairs(network: Network, trial: int) -> list[Pair]:
+def _pairs(network: TrialNetwork, trial: int) -> list[Pair]:
     return list(combinations(network.treatment[network.trials[trial]].tolist(), 2))
 
 
-def _rests_on(network: Network) -> list[str]:
+def _rests_on(network: TrialNetwork) -> list[str]:
     """For each trial, what has only its prior once the trial is left out; or an empty string."""
     whole, reasons = network.bounded(network.trials), []
     full = [not any(network.blank(arm) for arm in arms[:, None]) for arms in network.trials]

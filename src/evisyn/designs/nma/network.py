@@ -24,7 +24,7 @@ class Arm(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class TrialNetwork:
     """Arrays have one entry per arm. A trial's arms are adjacent, and smaller trials come first.
 
     Effects are sampled relative to treatment 0.
@@ -115,13 +115,13 @@ def is_blank(outcome: Outcome, values: Floats, sizes: Floats) -> bool:
     return nobody or (outcome == "binary" and bool((values == sizes).all()))
 
 
-def network_of(outcome: Outcome, trials: Mapping[str, Sequence[Arm]]) -> Network:
+def network_of(outcome: Outcome, trials: Mapping[str, Sequence[Arm]]) -> TrialNetwork:
     """Neither the order of the rows nor any name affects the numbering, or so any draw."""
     number = _numbering(trials)
     arms = {name: sorted((number[a.treatment], *a[1:]) for a in trials[name]) for name in trials}
     studies = sorted(arms, key=lambda name: (len(arms[name]), arms[name], name))
     table = np.array([(i, *arm) for i, name in enumerate(studies) for arm in arms[name]])
-    return Network(
+    return TrialNetwork(
         outcome,
         tuple(sorted(number, key=number.__getitem__)),
         tuple(studies),

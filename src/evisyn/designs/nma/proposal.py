@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.inference.student import log_t, standard_t
+from evisyn.numerics.student import log_t, standard_t
 
 _FREEDOM, _SHARE_AT_ZERO = 5, 0.15
 

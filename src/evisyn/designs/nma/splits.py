@@ -13,13 +13,14 @@ from evisyn.arrays import Floats, Ints
 from evisyn.designs.nma.bugs import Priors, compiled
 from evisyn.designs.nma.fitted import Effects, Estimate, Fitted
 from evisyn.designs.nma.freeing import Freeing
-from evisyn.designs.nma.network import Network, Pair
+from evisyn.designs.nma.network import Pair, TrialNetwork
 from evisyn.errors import SamplingError
-from evisyn.inference.nuts import DEFAULT_DRAWS
+from evisyn.inference.nuts.attempts import DEFAULT_DRAWS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import MAX_DRAWS, Settings, run_tasks
-from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, mean_chance, rarer_sign, tail_area
+from evisyn.inference.settings import MAX_DRAWS, Settings
+from evisyn.inference.tasks import run_tasks
+from evisyn.numerics.tail_areas import SMALLEST_P, TailArea, mean_chance, rarer_sign, tail_area
 
 _MIN_ESS = 1000
 
@@ -33,12 +34,12 @@ class Partition:
     remainders: list[Ints]
     others: list[Ints]
 
-    def indirect(self, network: Network) -> list[Ints]:
+    def indirect(self, network: TrialNetwork) -> list[Ints]:
         return [*self.others, *filter(network.informative, self.remainders)]
 
 
 @dataclass(frozen=True)
-class Split:
+class ComparisonSplit:
     """Effects are the pair's second treatment minus its first."""
 
     direct: Estimate
@@ -52,7 +53,7 @@ class Split:
         return (self.difference.sd / self.difference.mcse) ** 2
 
 
-def partitions(network: Network) -> list[Partition]:
+def partitions(network: TrialNetwork) -> list[Partition]:
     """Every pair that has direct evidence, and an indirect path once that is set aside."""
     found = []
     for (first, second), trials in network.comparisons.items():
@@ -70,9 +71,11 @@ def partitions(network: Network) -> list[Partition]:
     return found
 
 
-def split_all(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[Pair, Split | str]:
+def split_all(
+    fit: Fitted, freeing: Freeing, settings: Settings
+) -> dict[Pair, ComparisonSplit | str]:
     """Each valid split, or the reason why it has no result."""
-    found: dict[Pair, Split | str] = {}
+    found: dict[Pair, ComparisonSplit | str] = {}
     wanted = {}
     for partition in partitions(fit.network):
         side = _unbounded_side(fit.network, partition)
@@ -91,11 +94,11 @@ def split_all(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[Pair, S
     results |= run_tasks("Refitting splits", hard, settings)
     for name, result in results.items():
         failure = f"the refit failed: {result}"
-        found[wanted[name].pair] = result if isinstance(result, Split) else failure
+        found[wanted[name].pair] = result if isinstance(result, ComparisonSplit) else failure
     return found
 
 
-def _unbounded_side(network: Network, partition: Partition) -> str | None:
+def _unbounded_side(network: TrialNetwork, partition: Partition) -> str | None:
     first, second = partition.pair
     if network.counted:
         for side, trials in (
@@ -108,11 +111,13 @@ def _unbounded_side(network: Network, partition: Partition) -> str | None:
     return None
 
 
-def _precise_enough(split: Split, settings: Settings) -> bool:
+def _precise_enough(split: ComparisonSplit, settings: Settings) -> bool:
     return split.ess >= min(_MIN_ESS, (settings.draws or DEFAULT_DRAWS) / 4)
 
 
-def _reweighted(freeing: Freeing, partition: Partition, settings: Settings) -> Split | None:
+def _reweighted(
+    freeing: Freeing, partition: Partition, settings: Settings
+) -> ComparisonSplit | None:
     network = freeing.network
     if any(map(network.blank, [*partition.direct, *partition.remainders])):
         return None
@@ -125,7 +130,9 @@ def _reweighted(freeing: Freeing, partition: Partition, settings: Settings) -> S
     return split if _precise_enough(split, settings) else None
 
 
-def refitted(network: Network, priors: Priors, partition: Partition, settings: Settings) -> Split:
+def refitted(
+    network: TrialNetwork, priors: Priors, partition: Partition, settings: Settings
+) -> ComparisonSplit:
     """The split as a network of its own, whose last treatment's effect is the direct one."""
     first, second = partition.pair
     indirect = partition.indirect(network)
@@ -142,7 +149,7 @@ def refitted(network: Network, priors: Priors, partition: Partition, settings: S
     arms, treatment = map(np.concatenate, zip(*trials, strict=True))
     study = np.repeat(np.arange(len(trials)), [len(trial[0]) for trial in trials])
     labels = ("",) * (free.sum() + 2), ("",) * len(trials)
-    parted = Network(
+    parted = TrialNetwork(
         network.outcome, *labels, study, treatment, network.value[arms], network.size[arms]
     )
     model = compiled(parted, priors)
@@ -156,10 +163,10 @@ def refitted(network: Network, priors: Priors, partition: Partition, settings: S
     return split
 
 
-def _compared(effects: Effects, pair: Pair, method: str) -> Split:
+def _compared(effects: Effects, pair: Pair, method: str) -> ComparisonSplit:
     direct, indirect = effects.d[-1], effects.d[pair[1]] - effects.d[pair[0]]
     posterior, difference = effects.posterior, direct - indirect
-    return Split(
+    return ComparisonSplit(
         Estimate.of(direct, posterior),
         Estimate.of(indirect, posterior),
         Estimate.of(difference, posterior),

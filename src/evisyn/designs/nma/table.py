@@ -10,10 +10,10 @@ from evisyn.arrays import Bools, Floats
 from evisyn.designs.nma.columns import Columns, named_for
 from evisyn.designs.nma.contrasts import Contrast, as_arms
 from evisyn.designs.nma.labels import lookalikes, spelling
-from evisyn.designs.nma.network import Arm, Network, Outcome, is_blank, network_of
+from evisyn.designs.nma.network import Arm, Outcome, TrialNetwork, is_blank, network_of
 from evisyn.designs.nma.ratios import check_not_ratios
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables import UserTable
+from evisyn.formats.tables.reading import UserTable
 from evisyn.phrases import listed
 
 MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
@@ -34,7 +34,7 @@ _EXPECTED = (
 )
 
 
-def read_network(table: UserTable, outcome: str | None = None) -> tuple[Network, list[str]]:
+def read_trials(table: UserTable, outcome: str | None = None) -> tuple[TrialNetwork, list[str]]:
     """The network, and notes on whatever was merged or left out."""
     place = Place(table.file)
     if not 0 < len(table) <= MAX_ROWS:
@@ -83,7 +83,7 @@ def _outcome(table: UserTable, asked: str | None) -> Outcome:
     raise InputError(f"the columns ({listed(table.columns, 12)}) {problem}", Place(table.file))
 
 
-def _check_connected(network: Network, place: Place, notes: Sequence[str]) -> None:
+def _check_connected(network: TrialNetwork, place: Place, notes: Sequence[str]) -> None:
     group = network.components(network.trials)
     if not group.any():
         return

@@ -17,15 +17,15 @@ from evisyn.designs.trial.directives import (
     options,
     undo,
 )
-from evisyn.designs.trial.drafts import Question, UnansweredError, draft_trial
+from evisyn.designs.trial.drafts import OpenChoice, UnansweredError, draft_trial
 from evisyn.designs.trial.estimands import ESTIMANDS, estimands
 from evisyn.designs.trial.export import bugs_files, trial_analysis
 from evisyn.designs.trial.flow import Cohort, cohorts
 from evisyn.designs.trial.outcomes import outcomes_of
 from evisyn.designs.trial.outputs import Estimates, preview
 from evisyn.designs.trial.priors import Prior, read_prior
+from evisyn.formats.project.trial_file import Trial, is_trial_file
 from evisyn.formats.registry import parse_record
-from evisyn.formats.trial_file import Trial, is_trial_file
 
 __all__ = [
     "ESTIMANDS",
@@ -36,9 +36,9 @@ __all__ = [
     "Field",
     "FieldError",
     "Node",
+    "OpenChoice",
     "Option",
     "Prior",
-    "Question",
     "Trial",
     "UnansweredError",
     "apply",

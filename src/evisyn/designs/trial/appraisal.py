@@ -15,8 +15,9 @@ from evisyn.designs.trial.fits import Fit, fit
 from evisyn.designs.trial.flow import ARMS, Cohort, arm_cohorts, deviations
 from evisyn.designs.trial.outputs import Estimates, Row, benefit_sign, estimates
 from evisyn.errors import SamplingError
-from evisyn.formats.trial_file import Trial
-from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.formats.project.trial_file import Trial
+from evisyn.inference.settings import Settings
+from evisyn.inference.tasks import run_tasks
 
 CONTRADICTED, _MISFIT = 0.05, 0.005
 _FATAL = {"death": "death|dead|died|mortality|fatal", "survival": "surviv|alive"}

@@ -11,8 +11,8 @@ from evisyn.designs.trial.harms import is_plainly_bad
 from evisyn.designs.trial.priors import UNIFORM, Prior, Scale, read_number, read_prior
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
+from evisyn.formats.project.trial_file import MAX_BYTES, Misclassification, Trial, parse_trial_file
 from evisyn.formats.text import read_text, write_text
-from evisyn.formats.trial_file import MAX_BYTES, Misclassification, Trial, parse_trial_file
 
 CROSSOVER = (
     "In a crossover trial the same patients have both treatments, so its groups are not "

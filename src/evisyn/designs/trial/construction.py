@@ -13,7 +13,7 @@ from evisyn.designs.trial.diagram import Diagram, Term, call, constant
 from evisyn.designs.trial.estimands import groups, loss_strata
 from evisyn.designs.trial.flow import ARMS, BASELINE, Cohort, arm_cohorts, deviations
 from evisyn.designs.trial.priors import UNIFORM, Prior, read_number, read_prior
-from evisyn.formats.trial_file import Credibility, Patient, Priors, Selection, Trial
+from evisyn.formats.project.trial_file import Credibility, Patient, Priors, Selection, Trial
 
 _RATES = {"withdrew": "withdrawal rate", "crossed_over": "crossover rate"}
 # Two cohorts with this prior add as many imagined events as one arm with a uniform prior.

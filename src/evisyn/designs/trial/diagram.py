@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from evisyn.designs.trial.mode import BinomialModel
 from evisyn.designs.trial.priors import Prior
-from evisyn.inference.mode import BinomialModel
 
 LEVELS = ("population", "study", "effective", "patient")
 _SUM, _PRODUCT, _ATOM = range(3)

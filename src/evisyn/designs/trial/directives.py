@@ -11,8 +11,8 @@ from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, check_
 from evisyn.designs.trial.flow import DEVIATIONS, TRIAL, Cohort
 from evisyn.designs.trial.states import REFUSALS, refusal, state
 from evisyn.errors import InputError
-from evisyn.formats.toml_files import problems_in
-from evisyn.formats.trial_file import Trial
+from evisyn.formats.project.toml_files import problems_in
+from evisyn.formats.project.trial_file import Trial
 from evisyn.phrases import did_you_mean
 
 LABELS = {

@@ -15,15 +15,15 @@ from evisyn.designs.trial.outcomes import (
     whole_number,
 )
 from evisyn.errors import InputError
+from evisyn.formats.project.trial_file import Trial
 from evisyn.formats.registry import Group, Milestone, Period, Record
-from evisyn.formats.trial_file import Trial
 
 _INACTIVE = ("PLACEBO_COMPARATOR", "SHAM_COMPARATOR", "NO_INTERVENTION")
 _MOSTLY = 0.75
 
 
 @dataclass(frozen=True)
-class Question:
+class OpenChoice:
     """A choice that `draft_trial` needs, under the keyword `name`. No suggestion is assumed."""
 
     name: str
@@ -33,7 +33,7 @@ class Question:
 
 
 class UnansweredError(InputError):
-    def __init__(self, questions: Sequence[Question]) -> None:
+    def __init__(self, questions: Sequence[OpenChoice]) -> None:
         self.questions = tuple(questions)
         super().__init__(self.wording())
 
@@ -59,9 +59,9 @@ def _only(items: Sequence[str]) -> str | None:
 
 class _Choices:
     def __init__(self) -> None:
-        self.open: list[Question] = []
+        self.open: list[OpenChoice] = []
 
-    def pick(self, question: Question, given: str | int | None) -> int:
+    def pick(self, question: OpenChoice, given: str | int | None) -> int:
         """The index of the answer, given by title or by number; -1 if there is none yet."""
         if given is None or not str(given).strip():
             self.open.append(question)
@@ -105,7 +105,7 @@ def draft_trial(
     assert record.flow is not None
     groups = [group for group in record.flow.groups if not mentions_unassigned(group.title)]
     titles, flow_titles = tuple(t.group for t in chosen.tallies), tuple(g.title for g in groups)
-    good = choices.pick(Question("event", "Is the outcome bad or good?", ("bad", "good")), event)
+    good = choices.pick(OpenChoice("event", "Is the outcome bad or good?", ("bad", "good")), event)
     tallies, flows = [], []
     for key, given, flow, types in (
         ("experimental", experimental, experimental_flow, ("EXPERIMENTAL",)),
@@ -116,7 +116,9 @@ def draft_trial(
         unique = sum(arm.type in types for arm in record.arms) == 1
         if given is None and unique and len(titles) == len(record.arms) == 2:
             given = stated
-        index = choices.pick(Question(key, f"Which group is the {key} arm?", titles, likely), given)
+        index = choices.pick(
+            OpenChoice(key, f"Which group is the {key} arm?", titles, likely), given
+        )
         if index < 0:
             continue
         title = titles[index]
@@ -124,7 +126,7 @@ def draft_trial(
         text = f'Which group of the participant flow is "{title}"?'
         if flow is None:
             flow = _only([other for other in flow_titles if _same(other, title)])
-        flows.append(choices.pick(Question(f"{key}_flow", text, flow_titles, like), flow))
+        flows.append(choices.pick(OpenChoice(f"{key}_flow", text, flow_titles, like), flow))
         tallies.append(chosen.tallies[index])
     if choices.open:
         raise UnansweredError(choices.open)
@@ -153,7 +155,7 @@ def _excluded(started: list[int], tallies: list[Tally], unanalysed: str | None) 
         f"Only {' and '.join(f'{analysed:,} of {n:,}' for analysed, n in pairs)} were analysed. "
         "Were the others lost, or excluded because the outcome concerns a subgroup?"
     )
-    question = Question("unanalysed", text, ("lost", "excluded"))
+    question = OpenChoice("unanalysed", text, ("lost", "excluded"))
     if not unanalysed:
         raise UnansweredError([question])
     return bool(_Choices().pick(question, unanalysed))

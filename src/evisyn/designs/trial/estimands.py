@@ -12,7 +12,7 @@ from evisyn.designs.trial.flow import (
     with_remainder,
 )
 from evisyn.errors import InputError
-from evisyn.formats.trial_file import Trial
+from evisyn.formats.project.trial_file import Trial
 
 ESTIMANDS = {"itt": "Intention to treat", "complier": "Complier effect", "thomas": "THOMAS's rule"}
 

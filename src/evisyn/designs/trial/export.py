@@ -11,11 +11,11 @@ from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram, Node
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
 from evisyn.examples import locate
+from evisyn.formats.project.trial_file import Trial
 from evisyn.formats.text import digest
-from evisyn.formats.trial_file import Trial
 
 if TYPE_CHECKING:
-    from evisyn.formats.analysis import Analysis
+    from evisyn.formats.project.analysis import Analysis
 
 TARGET = "risk_difference"
 
@@ -65,7 +65,7 @@ def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[st
 
 
 def diagram_analysis(diagram: Diagram) -> Analysis:
-    from evisyn.formats.analysis import load
+    from evisyn.formats.project.analysis import load
 
     text, data = bugs_model(diagram, portable=False)
     evidence = diagram.of_kind("evidence")
@@ -79,7 +79,7 @@ def diagram_analysis(diagram: Diagram) -> Analysis:
 
 def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
     """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
-    from evisyn.formats.analysis_file import AnalysisFile
+    from evisyn.formats.project.analysis_file import AnalysisFile
 
     given = trial if isinstance(trial, Trial) else read_trial(trial)
     require_estimand(given, estimand)

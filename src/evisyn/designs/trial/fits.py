@@ -11,13 +11,13 @@ from evisyn.arrays import Floats
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.export import diagram_analysis
+from evisyn.designs.trial.independence import sample_near_mode
+from evisyn.designs.trial.mode import find_mode, linearised
 from evisyn.designs.trial.outputs import Row, Sampled
 from evisyn.designs.trial.priors import LOGITS
-from evisyn.formats.trial_file import Trial
-from evisyn.inference.independence import sample_near_mode
-from evisyn.inference.mode import find_mode, linearised
-from evisyn.inference.tasks import Settings
-from evisyn.inference.verdict import Diagnostics
+from evisyn.formats.project.trial_file import Trial
+from evisyn.inference.checks.verdict import Diagnostics
+from evisyn.inference.settings import Settings
 
 DEFAULT_DRAWS = 20_000
 ASSUMPTION = "assumption, not learned from this trial"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evisyn.errors import InputError
-from evisyn.formats.trial_file import Arm, Deviation, Trial
+from evisyn.formats.project.trial_file import Arm, Deviation, Trial
 
 TRIAL = "trial"
 ARMS = ("experimental", "control")

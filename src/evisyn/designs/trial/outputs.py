@@ -11,11 +11,11 @@ from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.estimands import estimands
 from evisyn.designs.trial.flow import ARMS
+from evisyn.designs.trial.mode import find_mode
 from evisyn.designs.trial.priors import read_number
-from evisyn.formats.trial_file import LifeExpectancy, Patient, Trial
-from evisyn.inference.diagnostics import mcse_of_mean
-from evisyn.inference.mode import find_mode
-from evisyn.inference.verdict import CHAINS
+from evisyn.formats.project.trial_file import LifeExpectancy, Patient, Trial
+from evisyn.inference.checks.verdict import CHAINS
+from evisyn.numerics.convergence import mcse_of_mean
 
 Row: TypeAlias = dict[str, Any]
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")

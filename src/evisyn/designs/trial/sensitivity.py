@@ -12,10 +12,10 @@ from evisyn.designs.trial.fits import fit
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import benefit_sign
 from evisyn.designs.trial.priors import read_number
-from evisyn.formats.trial_file import Arm, Lost, Priors, Trial
-from evisyn.inference.diagnostics import mcse_of_mean
-from evisyn.inference.tasks import Settings
-from evisyn.inference.verdict import CHAINS
+from evisyn.formats.project.trial_file import Arm, Lost, Priors, Trial
+from evisyn.inference.checks.verdict import CHAINS
+from evisyn.inference.settings import Settings
+from evisyn.numerics.convergence import mcse_of_mean
 
 HOPED_ODDS_RATIO = 0.7
 _GRID = 2.0 ** np.linspace(-4, 4, 17)

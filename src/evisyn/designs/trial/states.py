@@ -4,7 +4,7 @@ A state is a set of facts about a cohort. A directive is permitted unless one of
 """
 
 from evisyn.designs.trial.flow import ARMS, TRIAL, Cohort, deviations
-from evisyn.formats.trial_file import NO_EVIDENCE_ABOUT_LOST, Trial
+from evisyn.formats.project.trial_file import NO_EVIDENCE_ABOUT_LOST, Trial
 
 _DIVISIBLE = {
     "trial": "Choose one of the arms.",

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evisyn.inference.diagnostics import by_chain, convergence
 from evisyn.inference.discrete.relaxation import Relaxation
+from evisyn.inference.nuts.chains import MIN_ESS
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.psis import smoothed_weights
-from evisyn.inference.run import MIN_ESS
-from evisyn.inference.systematic import resampled
 from evisyn.model.evaluator import Draws
+from evisyn.numerics.convergence import by_chain, convergence
+from evisyn.numerics.psis import smoothed_weights
+from evisyn.numerics.resampling import resampled
 
 MIN_EFFICIENCY, MAX_PARETO_K, MAX_UNCOVERED = 0.15, 0.7, 0.001
 # The tail's shape means nothing when even the largest weight is this small a multiple of the mean.

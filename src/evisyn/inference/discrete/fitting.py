@@ -19,9 +19,9 @@ from evisyn.inference.discrete.switches import imbalance, standardised, switches
 from evisyn.inference.discrete.tables import TooLargeError
 from evisyn.inference.discrete.thinning import COUNTS, collapse, split_multinomials
 from evisyn.inference.discrete.windows import Windows
+from evisyn.inference.nuts.chains import MIN_ESS
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.run import MIN_ESS
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.graph import Model
 from evisyn.phrases import listed

@@ -14,16 +14,16 @@ from scipy.special import softmax
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
 from evisyn.inference.bridging import bridged, log_density
-from evisyn.inference.centring import choose_centring
-from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.discrete.ranges import discrete_parameters, joint_values
+from evisyn.inference.nuts.chains import MIN_ESS
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.proposals import Proposal
-from evisyn.inference.run import MIN_ESS
-from evisyn.inference.systematic import resampled
-from evisyn.inference.tasks import Settings
+from evisyn.inference.reparam.centring import choose_centring
+from evisyn.inference.reparam.coordinates import sampling_form
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
 from evisyn.model.graph import Model
+from evisyn.numerics.proposals import Proposal
+from evisyn.numerics.resampling import resampled
 
 _MAX_STATES, _MAX_SIZE, _FREEDOM = 8, 200, 10
 # A state with less probability than this, even allowing for error, need not be fitted well.

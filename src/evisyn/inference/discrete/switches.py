@@ -12,11 +12,11 @@ from math import erfc
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
-from evisyn.inference.centring import choose_centring
-from evisyn.inference.coordinates import sampling_form
 from evisyn.inference.density import log_joint
 from evisyn.inference.discrete.ranges import discrete_parameters
 from evisyn.inference.posterior import Posterior
+from evisyn.inference.reparam.centring import choose_centring
+from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.graph import Model
 

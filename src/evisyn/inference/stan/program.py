@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.inference.coordinates import Block, SamplingForm
+from evisyn.inference.reparam.coordinates import Block, SamplingForm
 from evisyn.inference.stan.forms import for_stan
 from evisyn.inference.stan.names import Names, literal
 from evisyn.inference.stan.render import ROW, Renderer, Storage, varies, vectorises

@@ -165,3 +165,12 @@ def hypothesis_of(network: Network, text: str) -> Hypothesis:
         kind = "a decision" if network.states[node] else "continuous"
         raise InputError(f"A hypothesis must be a discrete chance node, but {name} is {kind}.")
     return Hypothesis(node, None if state is None else network.state(node, state))
+
+
+def stated(case: Case, finding: Finding) -> str:
+    return f"{case.name(finding)} = {finding.text}"
+
+
+def claim_of(case: Case, hypothesis: Hypothesis) -> str:
+    name, states = case.network.names[hypothesis.node], case.network.states[hypothesis.node]
+    return name if hypothesis.state is None else f"{name} = {states[hypothesis.state]}"

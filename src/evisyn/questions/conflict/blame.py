@@ -10,9 +10,9 @@ from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
+from evisyn.numerics.tail_areas import SMALLEST_P
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.partition import evenly_weighted
-from evisyn.questions.conflict.tails import SMALLEST_P
 
 _MAX_NUMBERS = 8_000_000
 _EXPLAINED_SHARE = 1 / 3

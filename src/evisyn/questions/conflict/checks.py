@@ -7,7 +7,7 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import SamplingError
-from evisyn.questions.conflict.tails import weighted_quantiles
+from evisyn.numerics.tail_areas import weighted_quantiles
 
 Method: TypeAlias = Literal["source", "split", "score", "score-randomised"]
 METHODS: tuple[Method, ...] = ("source", "split", "score", "score-randomised")

@@ -11,8 +11,7 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import SamplingError
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
-from evisyn.inference.student import log_t, standard_t
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model import values
 from evisyn.model.copies import copies
 from evisyn.model.distributions.base import VECTOR
@@ -20,7 +19,8 @@ from evisyn.model.evaluator import Draws, readers
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import Factor, first_nodes
-from evisyn.questions.conflict.scales import from_free, to_free
+from evisyn.numerics.student import log_t, standard_t
+from evisyn.numerics.transforms import from_free, to_free
 from evisyn.questions.conflict.vague import above
 
 _MAX_DIRECT_SIZE, _NEWTON_STEPS = 6, 50

@@ -11,8 +11,8 @@ from evisyn.model import values
 from evisyn.model.distributions.base import COUNT
 from evisyn.model.evaluator import readers
 from evisyn.model.relations import Stochastic, first_nodes
+from evisyn.numerics.jackknife import jackknife_error, kept_draws
 from evisyn.questions.conflict.checks import NotCheckableError
-from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws
 from evisyn.questions.conflict.partition import refuse_likelihood_tricks
 
 _BLOCKS = 20

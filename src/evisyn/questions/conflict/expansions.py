@@ -12,9 +12,9 @@ from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader
+from evisyn.numerics.transforms import from_free, to_free
 from evisyn.questions.conflict.checks import NotCheckableError
 from evisyn.questions.conflict.deviance import SATURATED, unit_deviance
-from evisyn.questions.conflict.scales import from_free, to_free
 
 # The tail of the score in which conflict lies: 1 is high, -1 low and 0 both.
 EXPANSIONS: dict[str, Literal[-1, 0, 1]] = {

@@ -9,7 +9,7 @@ from evisyn.model.distributions.base import COUNTS, NON_NEGATIVE, POSITIVE, PROB
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import by_row
-from evisyn.questions.conflict.tails import TailArea, tail_area, upper_tail
+from evisyn.numerics.tail_areas import TailArea, tail_area, upper_tail
 
 # With more numbers than this, only the leading correlations are estimated.
 _MAX_FULL_COVARIANCE, _LEADING = 150, 30

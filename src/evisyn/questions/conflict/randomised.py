@@ -7,10 +7,12 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import SamplingError
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model import values
 from evisyn.model.evaluator import Draws, evaluate, whole_reader
 from evisyn.model.graph import Model
+from evisyn.numerics.jackknife import jackknife_error, kept_draws, noise_share
+from evisyn.numerics.tail_areas import upper_tail
 from evisyn.questions.conflict.checks import (
     LEVEL,
     InconclusiveError,
@@ -18,11 +20,9 @@ from evisyn.questions.conflict.checks import (
 )
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
-from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.partition import Partition
 from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
 from evisyn.questions.conflict.sides import NO_POWER, Sides
-from evisyn.questions.conflict.tails import upper_tail
 
 _PARENTS, _CANDIDATES, _MAX_DATA_SETS, _MAX_COSTLY_TERMS = 48, 96, 10_000, 10**7
 _COPIES, _MAX_COPIED_SIZE, _FRESH_VALUES = 200, 12, 1000

@@ -6,18 +6,18 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, whole_reader
 from evisyn.model.graph import Model
+from evisyn.numerics.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
+from evisyn.numerics.tail_areas import TailArea, tail_area, upper_tail
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.checks import LEVEL, InconclusiveError, NotCheckableError, ScoreCheck
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
-from evisyn.questions.conflict.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition
 from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
 from evisyn.questions.conflict.sides import NO_POWER, Sides
-from evisyn.questions.conflict.tails import TailArea, tail_area, upper_tail
 
 _MAX_POOL, _MAX_PAIRS, _MAX_COSTLY_TERMS = 20_000, 10**8, 10**7
 _MIN_EFFECTIVE, _MOST_NOISE = 10, 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from evisyn.arrays import Bools, Ints
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.distributions.base import REAL
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.relations import Stochastic

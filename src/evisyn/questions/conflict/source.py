@@ -6,12 +6,13 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
 from evisyn.model.expressions import Density, Ref
 from evisyn.model.functions import call
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
+from evisyn.numerics.tail_areas import TailArea, mean_chance, rarer_sign
 from evisyn.phrases import listed
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
@@ -23,7 +24,6 @@ from evisyn.questions.conflict.checks import (
 )
 from evisyn.questions.conflict.joint import Metric, on_link_scale
 from evisyn.questions.conflict.partition import refuse_likelihood_tricks
-from evisyn.questions.conflict.tails import TailArea, mean_chance, rarer_sign
 
 _MIN_VALID_DRAWS = 50
 _MAX_NUMBERS = 8_000_000

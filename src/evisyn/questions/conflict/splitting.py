@@ -10,10 +10,13 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import SamplingError
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.distributions import base
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.split import Range, Split, split
+from evisyn.numerics.jackknife import jackknife_error, kept_draws
+from evisyn.numerics.tail_areas import SMALLEST_P, TailArea, tail_area
+from evisyn.numerics.transforms import to_free
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
@@ -23,12 +26,9 @@ from evisyn.questions.conflict.checks import (
     SplitCheck,
 )
 from evisyn.questions.conflict.conditional import Conditional
-from evisyn.questions.conflict.jackknife import jackknife_error, kept_draws
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition, evenly_weighted
 from evisyn.questions.conflict.ranges import ranges_of
-from evisyn.questions.conflict.scales import to_free
-from evisyn.questions.conflict.tails import SMALLEST_P, TailArea, tail_area
 
 _COPIES, _MAX_COPIED_SIZE = 100, 12
 _PLOTTED_DRAWS, _BINS = 2000, 512

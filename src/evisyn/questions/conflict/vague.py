@@ -8,7 +8,7 @@ from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.expressions import Const
 from evisyn.model.graph import Model
 from evisyn.model.relations import Stochastic, by_row
-from evisyn.questions.conflict.tails import weighted_quantiles
+from evisyn.numerics.tail_areas import weighted_quantiles
 
 _PRIOR_DRAWS = 400
 # A prior this many times wider than the posterior makes up nine tenths of a prediction's variance.

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.inference.diagnostics import mcse_of_mean
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings
+from evisyn.inference.settings import Settings
 from evisyn.model.sources import Source
+from evisyn.numerics.convergence import mcse_of_mean
 from evisyn.questions.explain.divergence import Divergence, divergence
 
 PINNED_VARIANCE_RATIO = 100

@@ -10,9 +10,10 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
-from evisyn.inference.altered import altered_posterior
+from evisyn.inference.alter.altered import altered_posterior
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.inference.settings import Settings
+from evisyn.inference.tasks import run_tasks
 from evisyn.model.graph import Model
 from evisyn.model.sources import Source
 

@@ -14,7 +14,8 @@ import numpy as np
 from evisyn.arrays import Ints
 from evisyn.errors import InputError, SamplingError
 from evisyn.inference.posterior import Posterior
-from evisyn.inference.tasks import Settings, run_tasks
+from evisyn.inference.settings import Settings
+from evisyn.inference.tasks import run_tasks
 from evisyn.model.evaluator import replicate
 from evisyn.model.graph import Model
 from evisyn.questions.explain.measures import CLEAR_ERRORS, SPAN_IN_SDS

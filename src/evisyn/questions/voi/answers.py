@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.formats.voi_questions import Questions
-from evisyn.inference.tasks import Settings
+from evisyn.formats.project.voi_entries import VoiEntries
+from evisyn.inference.settings import Settings
 from evisyn.questions.voi.decision import Decided, decide
-from evisyn.questions.voi.evppi import Check, Group, check, partial_values
+from evisyn.questions.voi.evppi import Group, RegressionCheck, check, partial_values
 from evisyn.questions.voi.groups import default_groups, named_groups
 from evisyn.questions.voi.losses import Values, centre
 from evisyn.questions.voi.problem import problem_of
@@ -43,12 +43,12 @@ class Answers:
     restated: dict[str, list[str]] = field(default_factory=dict)
     decided: Decided | None = None
     studies: list[StudyValue] = field(default_factory=list)
-    checks: list[Callable[[], Check]] = field(default_factory=list)
+    checks: list[Callable[[], RegressionCheck]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unmixed: bool = False
 
 
-def answer(questions: Questions, quantities: Quantities, settings: Settings) -> Answers:
+def answer(questions: VoiEntries, quantities: Quantities, settings: Settings) -> Answers:
     warnings: list[str] = []
     problem = problem_of(questions, quantities, warnings)
     if not problem.parts:
@@ -103,7 +103,7 @@ def _checks(
     targets: list[str],
     outputs: dict[str, Floats],
     column: Columns,
-) -> list[Callable[[], Check]]:
+) -> list[Callable[[], RegressionCheck]]:
     """The regressions behind the largest values for the first target that has any."""
     for number, target in enumerate(targets):
         others = (group for group in found if target not in group)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.inference.diagnostics import mcse_of_mean
+from evisyn.numerics.convergence import mcse_of_mean
 from evisyn.questions.voi.evppi import Group, partial_values
 from evisyn.questions.voi.losses import Values, centre
 from evisyn.questions.voi.problem import Choosing

@@ -47,7 +47,7 @@ def _at_least(group: Values, members: Sequence[Values]) -> Values:
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class RegressionCheck:
     """An output's mean and its fitted mean, in bins of one input or of a group's fitted values."""
 
     parameters: Group
@@ -58,7 +58,7 @@ class Check:
     fitted: Floats
 
 
-def check(group: Group, inputs: Floats, name: str, output: Floats) -> Check:
+def check(group: Group, inputs: Floats, name: str, output: Floats) -> RegressionCheck:
     fitted = Regression(inputs).fit(centre(output[None])[0]).fitted + output.mean()
     along = inputs[0] if len(group) == 1 else fitted
     cuts = np.unique(np.quantile(along, np.linspace(0, 1, _CHECK_BINS + 1)[1:-1], method="lower"))
@@ -70,4 +70,4 @@ def check(group: Group, inputs: Floats, name: str, output: Floats) -> Check:
         return np.asarray(np.bincount(bins, values)[filled] / counts[filled])
 
     errors = np.sqrt(means((output - fitted) ** 2) / counts[filled])
-    return Check(group, name, means(along), means(output), errors, means(fitted))
+    return RegressionCheck(group, name, means(along), means(output), errors, means(fitted))

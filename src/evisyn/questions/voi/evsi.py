@@ -9,7 +9,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.voi_questions import StudyEntry
+from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.questions.voi.evppi import partial_values
 from evisyn.questions.voi.losses import Halvings, Loss, Values
 from evisyn.questions.voi.quantities import Quantities

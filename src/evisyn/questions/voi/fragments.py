@@ -13,8 +13,8 @@ from evisyn.errors import InputError
 from evisyn.formats.bugs import syntax
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.formats.bugs.parser import parse
-from evisyn.formats.draws_table import indices_of
-from evisyn.formats.voi_questions import StudyEntry
+from evisyn.formats.draws.table import indices_of
+from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities, simulating
 from evisyn.model.expressions import refs
 from evisyn.model.graph import Model

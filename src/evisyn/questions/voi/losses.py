@@ -14,7 +14,7 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
-from evisyn.inference.diagnostics import by_chain, mcse_of_mean
+from evisyn.numerics.convergence import by_chain, mcse_of_mean
 from evisyn.questions.voi.basis import is_constant
 from evisyn.questions.voi.regression import Regression
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.voi_questions import StudyEntry
+from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import refs
 from evisyn.model.relations import Stochastic

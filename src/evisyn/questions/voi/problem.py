@@ -11,8 +11,8 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
-from evisyn.formats.draws_table import Column
-from evisyn.formats.voi_questions import Decision, Questions
+from evisyn.formats.draws.table import Column
+from evisyn.formats.project.voi_entries import Decision, VoiEntries
 from evisyn.phrases import split_names
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
@@ -88,14 +88,14 @@ class Problem:
         return outputs
 
 
-def problem_of(questions: Questions, quantities: Quantities, warnings: list[str]) -> Problem:
+def problem_of(questions: VoiEntries, quantities: Quantities, warnings: list[str]) -> Problem:
     estimating = _estimation(questions, quantities, warnings)
     choosing = _choosing(questions.decision, quantities, warnings) if questions.decision else None
     return Problem(choosing, estimating)
 
 
 def _estimation(
-    questions: Questions, quantities: Quantities, warnings: list[str]
+    questions: VoiEntries, quantities: Quantities, warnings: list[str]
 ) -> Estimation | None:
     names = quantities.names(questions.targets)
     if not names:
@@ -122,7 +122,7 @@ def _estimation(
     return Estimation(loss, [label], names, outputs, is_variance=kind == "sum")
 
 
-def _matrix(questions: Questions, size: int) -> Floats:
+def _matrix(questions: VoiEntries, size: int) -> Floats:
     shape = (size, size) if questions.loss == "quadratic" else (size,)
     try:
         weights = np.ones(size) if questions.weights is None else np.array(questions.weights)

@@ -10,7 +10,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.draws_table import DrawsTable, from_arrays
+from evisyn.formats.draws.table import DrawsTable, from_arrays
 
 MIN_DRAWS = 50
 # Fourth powers of anything larger would overflow.

@@ -8,7 +8,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.voi_questions import StudyEntry
+from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.questions.voi.quantities import DrawsView, Quantities
 from evisyn.questions.voi.statistics import Observations, statistics
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from evisyn.errors import InputError, Place
-from evisyn.formats.voi_questions import Payment, StudyEntry
-from evisyn.inference.tasks import Settings
+from evisyn.formats.project.voi_entries import Payment, StudyEntry
+from evisyn.inference.settings import Settings
 from evisyn.questions.voi.evsi import Curve, curves
 from evisyn.questions.voi.losses import Halvings
 from evisyn.questions.voi.net_benefit import Optimum, Plan, optimum

@@ -7,8 +7,8 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
-from evisyn.formats.draws_table import Column, DrawsTable
-from evisyn.inference.diagnostics import by_chain, convergence
+from evisyn.formats.draws.table import Column, DrawsTable
+from evisyn.numerics.convergence import by_chain, convergence
 from evisyn.questions.voi.quantities import MIN_DRAWS, Quantities
 
 

@@ -1,0 +1,135 @@
+"""A trial's findings in a clinician's words."""
+
+from collections.abc import Sequence
+
+from evisyn.designs.trial.appraisal import CONTRADICTED, Appraisal
+from evisyn.designs.trial.estimands import ESTIMANDS, loss_strata, unavailable
+from evisyn.designs.trial.fits import ASSUMPTION
+from evisyn.designs.trial.flow import ARMS, arm_cohorts
+from evisyn.designs.trial.outputs import Estimates, benefit_sign
+from evisyn.designs.trial.priors import read_number
+from evisyn.formats.project.trial_file import Trial
+from evisyn.phrases import listed
+from evisyn.report.parts import Row
+from evisyn.report.words import number
+
+MEANINGS = {
+    "itt": "the effect of being assigned the treatment, whether or not it was taken",
+    "complier": "the effect in those who would take whichever treatment they were assigned; it "
+    "assumes that nobody does the opposite, and that assignment acts only through treatment",
+    "thomas": "the effect if all had adhered; it assumes that those who changed treatment had the "
+    "same prognosis as those who did not",
+}
+
+
+def percent_chance(probability: float) -> str:
+    if not 0.001 <= probability <= 0.999:
+        return "over 99.9%" if probability > 0.5 else "under 0.1%"
+    return f"{probability:.1%}"
+
+
+def _rate(risk: float) -> str:
+    return f"{number(100 * risk)}%"
+
+
+def _points(row: Row) -> str:
+    middle, lower, upper = (number(100 * row[key], 3) for key in ("median", "lower", "upper"))
+    return f"{middle} percentage points (95% interval {lower} to {upper})"
+
+
+def _of(rows: Sequence[Row], estimand: str) -> list[Row]:
+    return [row for row in rows if row["estimand"] == estimand]
+
+
+def sentences(trial: Trial, found: Estimates) -> list[str]:
+    """The main findings, from a preview or from draws."""
+    treated, control = (trial.arm(key).name for key in ARMS)
+    (difference, ratio, _), risks = _of(found.effects, "itt"), _of(found.risks, "itt")
+    odds, important = found.probabilities[0], ""
+    if trial.patient and trial.patient.important_difference is not None:
+        margin = 100 * read_number(trial.patient.important_difference, "proportion")
+        unit = "point" if margin == 1 else "points"
+        important = (
+            f", of a benefit over {margin:g} {unit} {percent_chance(odds['important_benefit'])},"
+        )
+    concerns = {
+        "misclassification": trial.misclassification
+        or any(trial.arm(key).misclassification for key in ARMS),
+        "baseline imbalance": trial.imbalance,
+        "credibility": trial.credibility,
+        "selection": trial.selection,
+    }
+    entered = [name for name, given in concerns.items() if given]
+    adjusted = f", allowing for {listed(entered)}" if entered else ""
+    lines = [
+        f"Intention to treat{adjusted}: the risk of {trial.outcome} is "
+        f"{_rate(risks[0]['median'])} with {treated} and {_rate(risks[1]['median'])} with "
+        f"{control}. The difference is "
+        f"{_points(difference)}, and the risk ratio {number(ratio['median'])} "
+        f"({number(ratio['lower'])} to {number(ratio['upper'])}).",
+        f"The probability of benefit (a {'higher' if trial.outcome_is_good else 'lower'} risk) is "
+        f"{percent_chance(odds['benefit'])}{important} and of harm {percent_chance(odds['harm'])}.",
+    ]
+    if difference["lower"] * difference["upper"] > 0:
+        ends = sorted(1 / abs(difference[key]) for key in ("median", "lower", "upper"))
+        low, middle, high = (
+            number(end, 2) if end < 10 else f"{float(f'{end:.2g}'):,.0f}" for end in ends
+        )
+        does = "benefit" if benefit_sign(trial) * difference["median"] > 0 else "be harmed"
+        lines[-1] += f" About {middle} ({low} to {high}) must be treated for one more to {does}."
+    for row in found.probabilities[1:]:
+        estimand = row["estimand"]
+        lines.append(
+            f"{ESTIMANDS[estimand]}: {_points(_of(found.effects, estimand)[0])}, with probability "
+            f"of benefit {percent_chance(row['benefit'])}. This is {MEANINGS[estimand]}."
+        )
+    for row in found.patient[:1]:
+        lines.append(
+            f"By intention to treat, your patient's risk is "
+            f"{_rate(row['risk_experimental'])} with {treated} and {_rate(row['risk_control'])} "
+            f"with {control}, a difference of {_points(row)}."
+        )
+    for row in found.life_expectancy[:1]:
+        burden = trial.life_expectancy and trial.life_expectancy.burden_years
+        lines.append(
+            f"Life expectancy, by intention to treat, is {row['experimental']:.2f} years with "
+            f"{treated} and {row['control']:.2f} with {control}. The gain"
+            f"{', less the burden of treatment,' if burden else ''} is {number(row['gain'], 2)} "
+            f"years ({number(row['lower'], 2)} to {number(row['upper'], 2)}). Against your "
+            f"threshold of {row['threshold']:g} years, this favours {row['recommended']}."
+        )
+    return lines
+
+
+def caveats(appraisal: Appraisal) -> list[str]:
+    """What the findings rest on."""
+    trial, lines = appraisal.trial, []
+    for contrast in appraisal.contrasts:
+        if contrast.p < CONTRADICTED:
+            first, second = (
+                f"{_rate((c.events or 0) / (c.followed or 1))} of {c.name}"
+                for c in (contrast.deviators, contrast.others)
+            )
+            lines.append(
+                f"The trial contradicts THOMAS's rule, so do not rely on it: the outcome occurred "
+                f"in {first}, but in {second} (p = {number(contrast.p, 1)})."
+            )
+    if "thomas" in appraisal.fits and (why := unavailable(trial, "complier")):
+        lines.append(f"No complier effect is given, because {why}.")
+    if appraisal.extremes and all("benefit" in row for row in appraisal.extremes):
+        arms = [arm_cohorts(trial, key)[0] for key in ARMS]
+        lost = sum(arm.lost for arm in arms)
+        where = "cohort" if any(loss_strata(trial, arm, "itt") for arm in arms) else "arm"
+        best, worst = (percent_chance(row["benefit"]) for row in appraisal.extremes)
+        stated = any(trial.arm(key).odds_ratio_if_lost is not None for key in ARMS)
+        like = "" if stated else f", and taken to be like those followed up in the same {where}"
+        lines.append(
+            f"{lost:,} {'outcome is' if lost == 1 else 'outcomes are'} missing{like}. The "
+            f"probability of benefit is {worst} in the worst case and {best} in the best."
+        )
+    rows = (row for fit in appraisal.fits.values() for row in fit.parameters)
+    assumed = list(dict.fromkeys(row["name"] for row in rows if row["status"] == ASSUMPTION))
+    if assumed:
+        quoted = listed([f'"{name}"' for name in assumed], 4)
+        lines.append(f"Assumed, and not learned from this trial: {quoted}.")
+    return lines

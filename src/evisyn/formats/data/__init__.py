@@ -1,0 +1,1 @@
+"""A model's data and initial values."""

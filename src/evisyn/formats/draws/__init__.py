@@ -1,0 +1,1 @@
+"""Draws in from any tool, and out to others."""

@@ -1,0 +1,1 @@
+"""The project's own TOML files: analyses, trials and diagnoses."""

@@ -1,0 +1,1 @@
+"""Users' tables: delimited text, workbooks and data frames."""

@@ -1,0 +1,1 @@
+"""The posterior under altered evidence, by weights or by a refit."""

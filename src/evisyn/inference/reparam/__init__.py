@@ -1,0 +1,1 @@
+"""Rewrites that give the sampler better coordinates and leave the posterior as it is."""

@@ -1,0 +1,1 @@
+"""Every question at once, in one report."""
