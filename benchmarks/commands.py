@@ -14,6 +14,7 @@ from sampling_models import network
 
 import evisyn
 from evisyn.numerics.convergence import convergence
+from evisyn.report.result import answer_of
 
 
 def _timed(target: str, *arguments: object, repeats: int = 1) -> dict:
@@ -58,7 +59,7 @@ def _whole_fit(trials: int, target: str, folder: Path) -> dict:
 def _ridge() -> dict:
     evisyn.fit("example:hiv-pregnancy")  # Imports.
     start = time.process_time()
-    posterior = evisyn.fit("example:hiv", targets="mu_U", draws=40_000, workers=1).sample
+    posterior = answer_of(evisyn.fit("example:hiv", targets="mu_U", draws=40_000, workers=1)).sample
     seconds = time.process_time() - start
     values = posterior.draws.only(posterior.model.parameters).values
     ess = convergence(values.reshape(len(values), 4, -1))[0].min()

@@ -13,6 +13,7 @@ from measure import command
 from scipy.special import expit
 
 import evisyn
+from evisyn.report.result import answer_of
 
 CENTRES = """model {
   mu ~ dnorm(0, 0.01)
@@ -34,7 +35,10 @@ def centres(count: int) -> dict:
 def _row(case: str, *inputs: object, **options: object) -> dict:
     start = time.process_time()
     result = evisyn.conflict(*inputs, workers=1, **options)
-    seconds, note = time.process_time() - start, f"{len(result.ranked)} checks, with the main fit"
+    seconds, note = (
+        time.process_time() - start,
+        f"{len(answer_of(result).ranked)} checks, with the main fit",
+    )
     return {"case": case, "evisyn": seconds, "clock": "cpu", "note": note}
 
 

@@ -10,8 +10,10 @@ from statistics import median
 from measure import process
 
 import evisyn
-from evisyn.designs.trial import bugs_files, parse_trial, preview
+from evisyn.designs.trial.checks import parse_trial
+from evisyn.designs.trial.export import bugs_files
 from evisyn.designs.trial.fits import DEFAULT_DRAWS, fit
+from evisyn.designs.trial.outputs import preview
 from evisyn.inference.settings import Settings
 
 EVERY_CONCERN = """

@@ -11,7 +11,8 @@ from statistics import median
 
 import httpx
 
-from evisyn.designs.trial import apply, read_trial
+from evisyn.designs.trial.checks import read_trial
+from evisyn.designs.trial.directives import apply
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Seconds from a click until the frame after each selector newly matches.

@@ -35,3 +35,8 @@ def cli_json(*arguments):
     result = run_cli(*arguments, "--json")
     assert result.exit_code == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def numbers_of(tables):
+    """A result's JSON without the statement of what was read, which names the files."""
+    return {name: rows for name, rows in tables.items() if name != "inputs"}

@@ -11,7 +11,7 @@ from evisyn.inference.stan.program import lower
 from evisyn.model.evaluator import Draws, evaluate_expression
 from evisyn.model.expressions import Const, Ref
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Stochastic
 
 PLACE = Place("test")

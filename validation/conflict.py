@@ -83,7 +83,7 @@ def p_values(rest, partition, settings):
     for name, check in CHECKS.items():
         try:
             result = check(rest, partition, settings)
-        except (NotCheckableError, SamplingError):
+        except NotCheckableError, SamplingError:
             result = None
         found[name] = result and result.p
     raw = (result.p_order_bound, result.p_half_cauchy) if result else (None, None)

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 import evisyn
+from evisyn.report.result import answer_of
 
 SEED = 2718
 PREVALENCE = 0.45
@@ -81,7 +82,7 @@ def coverage(case: Case, repeats: int, rng: np.random.Generator) -> list[str]:
     for seed in range(repeats):
         result = evisyn.diagnose(case.study(rng), seed=seed, draws=1000)
         held = defaultdict(dict)
-        for row in result.findings.post_test:
+        for row in answer_of(result).assessment.post_test:
             if row["results"] in after:
                 inside = row["lower"] <= after[row["results"]] <= row["upper"]
                 held[row["model"]][row["results"]] = inside

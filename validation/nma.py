@@ -15,6 +15,7 @@ from scipy.special import expit
 import evisyn
 from evisyn.designs.nma.splits import partitions, refitted
 from evisyn.inference.settings import Settings
+from evisyn.report.result import answer_of
 
 KINDS = ("binary", "rare binary", "rate", "continuous")
 
@@ -43,7 +44,7 @@ def simulated(kind, tau, rng):
 
 def split_errors(result):
     """One reweighted split, the least precise, less its refit, in standard errors."""
-    found = result.findings
+    found = answer_of(result).synthesis
     splits = {p: found.splits[p.pair] for p in partitions(found.network)}
     cheap = [p for p, split in splits.items() if getattr(split, "method", "") == "reweighted"]
     for partition in sorted(cheap, key=lambda p: splits[p].ess)[:1]:
@@ -54,7 +55,7 @@ def split_errors(result):
 
 def omission_errors(result, table, effects):
     """The costliest reweighted omission less a fit without that trial, in standard errors."""
-    rows, priors = result.influence, result.findings.fit.priors
+    rows, priors = result.influence, answer_of(result).synthesis.fit.priors
     for row in rows[rows.method == "reweighted"].head(1).itertuples():
         refit = evisyn.nma(
             table[table.study != int(row.study)],

@@ -13,8 +13,11 @@ from random import Random
 
 import numpy as np
 
-from evisyn.designs.trial import bugs_files, estimands, preview, read_trial
+from evisyn.designs.trial.checks import read_trial
+from evisyn.designs.trial.estimands import estimands
+from evisyn.designs.trial.export import bugs_files
 from evisyn.designs.trial.fits import fit
+from evisyn.designs.trial.outputs import preview
 from evisyn.formats.project.trial_file import Misclassification
 from evisyn.inference.settings import Settings
 from evisyn.numerics.convergence import mcse_of_mean

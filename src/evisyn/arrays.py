@@ -1,11 +1,11 @@
 """Names for the array types used throughout."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[Any]  # NumPy's integer scalars are not `int` to a type checker.
-Bools: TypeAlias = NDArray[np.bool_]
-Shape: TypeAlias = tuple[int, ...]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[Any]  # NumPy's integer scalars are not `int` to a type checker.
+type Bools = NDArray[np.bool_]
+type Shape = tuple[int, ...]

@@ -1,5 +1,7 @@
 """Errors and warnings that users meet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -22,9 +24,28 @@ class InputError(ValueError):
         self.place = place
 
 
+class FieldError(InputError):
+    """Bad input that belongs to one option, or to one field of a form."""
+
+    def __init__(self, message: str, field: str = "", place: Place | None = None) -> None:
+        super().__init__(message, place)
+        self.field = field
+
+
 class SamplingError(RuntimeError):
     """The sampler could not produce any draws."""
 
 
 class UnreliableWarning(UserWarning):
     """A result holds numbers that failed their diagnostics."""
+
+
+@contextmanager
+def beside(field: str) -> Iterator[None]:
+    """Bad input in the block belongs to this field, unless it already belongs to another."""
+    try:
+        yield
+    except FieldError:
+        raise
+    except InputError as error:
+        raise FieldError(str(error), field) from None

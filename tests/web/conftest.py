@@ -1,6 +1,7 @@
 """A real server on the loopback address, and real Chromium to use it."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import time
 import httpx
 import pytest
 
-WAIT_SECONDS = 180
+WAIT_SECONDS = int(os.environ.get("EVISYN_BROWSER_WAIT", 180))
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 

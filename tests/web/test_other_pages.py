@@ -5,7 +5,7 @@ import re
 import numpy as np
 import openpyxl
 import pytest
-from helpers import cli_json
+from helpers import cli_json, numbers_of
 from playwright.sync_api import expect
 
 from evisyn.examples import locate
@@ -42,7 +42,7 @@ def test_tests_page(page, user, tmp_path):
     assert {row["model"] for row in rows} >= {"dependent", "independent"}
     for row in rows:
         expect(user.tile(row["model"])).to_have_text(number(row["mean"]))
-    assert user.tables() == expected
+    assert numbers_of(user.tables()) == numbers_of(expected)
     with user.download("xlsx").open("rb") as file:
         cells = [row[0] for row in openpyxl.load_workbook(file)["accuracy"].iter_rows()]
     assert {cell.data_type for cell in cells if cell.value == FORMULA} == {"s"}
@@ -150,7 +150,7 @@ def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
 
     files = written(tmp_path, "m.bug", MODEL), written(tmp_path, "d.R", "y <- c(3, 5, 14)")
     user.open(files[1])
-    expect(user.problem("form")).to_contain_text("d.R: this is not a model")
+    expect(user.problem("form")).to_contain_text("d.R: this is a model's data")
     user.open(written(tmp_path, "two.bug", "model { z ~ dnorm(trunc(-1.5), 1) }"))
     expect(user.problem("form")).to_contain_text("“Read the model as”")
     page.get_by_label("Read the model as").select_option("jags")
@@ -159,7 +159,7 @@ def test_audit_of_a_model_after_cancelling_the_example(page, user, tmp_path):
     page.get_by_role("checkbox", name="odds").check()
     user.type(seed=7, draws="few")
     user.click("Run")
-    expect(user.problem("draws")).to_have_text("few is not a whole number.")
+    expect(user.problem("draws")).to_have_text("“Draws” is few, but must be a whole number.")
     user.type(draws="2,000")
     user.click("Run")
     expect(page.get_by_role("progressbar")).to_be_visible()

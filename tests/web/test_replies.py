@@ -8,10 +8,10 @@ import pytest
 import xarray
 
 import evisyn.web
-from evisyn.designs.trial import read_trial
+from evisyn.designs.trial.checks import read_trial
 from evisyn.examples import locate
-from evisyn.web.audit import Form, _keywords
-from evisyn.web.subjects import subject_of
+from evisyn.phrases import JSON, REPORT, option
+from evisyn.web.audit import Form, _keywords, open_paths
 from evisyn.web.wording import FIELDS, for_pages
 
 
@@ -66,7 +66,7 @@ def test_files_that_an_analysis_file_does_not_name_are_said_to_be_unused(client)
     files = {"a.toml": 'model = "m.bug"\ndata = "d.R"', "d.R": "y <- 3", "newer.R": "y <- 9"}
     key = opened(client, {**files, "m.bug": "model { p ~ dbeta(1, 1)\n y ~ dbin(p, 20) }"})
     choices = client.post("/audit/open", json=key).json()["html"]["choices"]
-    assert ">a.toml, d.R, m.bug<" in choices
+    assert re.findall(r"Read (\S+) as", choices) == ["a.toml", "m.bug", "d.R"]
     assert "does not name them: newer.R." in choices
 
 
@@ -75,7 +75,7 @@ def test_an_untouched_form_keeps_the_questions_of_a_file_of_draws(tmp_path):
     (tmp_path / "a.toml").write_text(
         'draws = "psa.csv"\ntargets = ["b", "c[2]", "a"]\nloss = "trace"'
     )
-    subject = subject_of(tuple(sorted(tmp_path.iterdir())))
+    subject = open_paths(tuple(sorted(tmp_path.iterdir())))
     ticked = [name for name in subject.names if name in subject.chosen]
     assert not subject.unused
     assert _keywords(subject, Form(targets=ticked)) == {}
@@ -110,9 +110,10 @@ def test_messages_name_the_fields_that_answer_them(client):
 @pytest.mark.parametrize(
     ("message", "shown"),
     [
-        ("Name it with --target (in Python, targets=).", "Name it with “Targets”."),
-        ("3 more; --json or --out gives all.", "3 more; the JSON download gives all."),
-        ("Choose with --outcome.", "Choose with the command line's --outcome."),
+        (f"Name it with {option('targets')}.", "Name it with “Targets”."),
+        (f"Say {option('design', 'cohort')}.", "Say “cohort” under “Design”."),
+        (f"{JSON} or {REPORT} gives all.", "the JSON download or the downloaded report gives all."),
+        (f"Choose with {option('outcome')}.", "Choose with the command line's --outcome."),
         ("0.4 after -+ and 0.02 after --, in a--b", "0.4 after -+ and 0.02 after --, in a--b"),
     ],
 )
@@ -128,8 +129,8 @@ def test_every_field_that_a_message_names_is_on_a_page():
 
 def test_a_meta_analysis_takes_its_priors_and_a_decimal_comma_is_not_thousands(tmp_path):
     (tmp_path / "t.csv").write_text("study,treatment,events,n\na,X,9,80\na,Y,20,80\n")
-    subject = subject_of((tmp_path / "t.csv",))
+    subject = open_paths((tmp_path / "t.csv",))
     asked = _keywords(subject, Form(effect_prior="2.5", heterogeneity_prior=".25"))
-    assert (asked["effect_prior"], asked["heterogeneity_prior"]) == (2.5, 0.25)
-    with pytest.raises(evisyn.InputError, match="not a number"):
+    assert (asked["effect_prior"], asked["heterogeneity_prior"]) == ("2.5", ".25")
+    with pytest.raises(evisyn.InputError, match="must be a plain number"):
         _keywords(subject, Form(heterogeneity_prior="1,250"))

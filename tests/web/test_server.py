@@ -11,7 +11,7 @@ import h5py
 import pytest
 from helpers import assert_close, run_cli
 
-from evisyn.designs.trial import new_trial
+from evisyn.designs.trial.directives import new_trial
 from evisyn.web import uploads
 from evisyn.web.guard import MAX_FORM_BYTES, MAX_UPLOAD_BYTES
 

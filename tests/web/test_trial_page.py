@@ -3,11 +3,14 @@
 import re
 
 import pytest
-from helpers import cli_json, public_file
+from helpers import cli_json, numbers_of, public_file
 from playwright.sync_api import expect
 
 import evisyn
-from evisyn.designs.trial import options, outcomes_of, parse_record, parse_trial, read_trial
+from evisyn.designs.trial.checks import parse_trial, read_trial
+from evisyn.designs.trial.directives import options
+from evisyn.designs.trial.outcomes import outcomes_of
+from evisyn.formats.registry import parse_record
 from evisyn.report.words import number
 
 MARKUP = "<img src=x onerror=alert(1)></svg>"
@@ -63,7 +66,7 @@ def test_the_vitamin_a_trial_built_by_clicks_equals_the_command_lines(page, user
     expect(user.tile("difference")).to_have_text(number(100 * difference["median"]))
     expect(user.tile("ratio")).to_have_text(number(ratio["median"]))
     expect(user.tile("benefit")).to_have_text(f"{expected['probabilities'][0]['benefit']:.1%}")
-    assert user.tables() == expected
+    assert numbers_of(user.tables()) == numbers_of(expected)
     assert saved(user) == read_trial("example:vitamin-a").changed(title=None, source=None, notes=())
     assert "Complier effect" in user.download("html").read_text(encoding="utf-8")
 

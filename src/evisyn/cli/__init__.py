@@ -1,11 +1,15 @@
-"""The command line: parse, call the library, print. Commands import the library only when run."""
+"""The command line. Each verb's command is built from its options."""
 
+import io
 import os
+import sys
 
 import typer
 
 import evisyn
-from evisyn.cli import audit, conflict, diagnose, example, explain, fit, nma, serve, trial, voi
+from evisyn.cli import example, records, serve
+from evisyn.cli.commands import command_for
+from evisyn.registry import verbs
 
 app = typer.Typer(
     help=evisyn.__doc__,
@@ -15,19 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
-    audit.audit,
-    fit.fit,
-    explain.explain,
-    conflict.conflict,
-    voi.voi,
-    nma.nma,
-    trial.trial,
-    diagnose.diagnose,
-    example.example,
-    serve.serve,
-):
-    app.command()(_command)
+for _name, _question in verbs().items():
+    _build = records.command_with_importing if _name == "trial" else command_for
+    app.command(_name, help=_question.help)(_build(_question))
+app.command()(example.example)
+app.command()(serve.serve)
 
 
 def _print_version(asked: bool) -> None:
@@ -50,4 +46,6 @@ def _options(
 def main() -> None:
     # The work is spread over chains and refits; threads inside each product only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="evisyn")

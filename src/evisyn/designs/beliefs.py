@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from evisyn.arrays import Floats
 from evisyn.designs.beta import beta_through
 from evisyn.errors import InputError
 
-BeliefInput: TypeAlias = float | str | tuple[float, float]
+type BeliefInput = float | str | tuple[float, float]
 
 _NUMBER = r"(\d+(?:[.,]\d*)?(?:e-?\d+)?|\.\d+)\s*(%?)"
 _FORMS = "Give a value (0.1 or 10%), a 95% range (0.05-0.2), or beta(2,18)."
@@ -30,7 +29,7 @@ class Beta:
         return f"Beta({self.a:.4g}, {self.b:.4g})"
 
 
-Belief: TypeAlias = float | Beta
+type Belief = float | Beta
 FLAT = Beta(1, 1)
 
 

@@ -1,20 +1,17 @@
 """Reading and writing users' files, and reporting where their text goes wrong."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader, IncrementalNewlineDecoder
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from charset_normalizer import from_bytes
-
 from evisyn.errors import InputError, Place
+from evisyn.provenance import InputRead
 
 if TYPE_CHECKING:
     from lark import UnexpectedInput
@@ -45,6 +42,8 @@ def read_bytes(path: Path, *, limit: int = MAX_BYTES) -> bytes:
 
 def decode(content: bytes, file: str) -> str:
     """Text as editors and spreadsheets save it, with its lines ending in a line feed."""
+    from charset_normalizer import from_bytes
+
     found = from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0)
     text = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if text is None:
@@ -56,20 +55,24 @@ def read_text(path: Path, *, limit: int = MAX_BYTES) -> str:
     return decode(read_bytes(path, limit=limit), str(path))
 
 
-def digest(*paths: Path) -> dict[str, str]:
-    """The SHA-256 of each file, by its name alone: reports are shared, and folders are private."""
-    hashes: dict[str, str] = {}
-    for path in paths:
-        name = path.name if path.name not in hashes else f"{path.name} ({len(hashes) + 1})"
-        with opened(path) as stream:
-            hashes[name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return hashes
+def sha256_of(path: Path, *, missing_ok: bool = False) -> str:
+    if missing_ok and not os.path.isfile(path):
+        return ""
+    with opened(path) as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def input_read(given: object, read_as: str, detail: str = "") -> InputRead:
+    """The statement that a file, or an object in memory, was read."""
+    if not isinstance(given, str | os.PathLike):
+        return InputRead(f"the {type(given).__name__}", read_as, detail)
+    return InputRead(Path(given).name, read_as, detail, sha256_of(Path(given)))
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """A temporary path that replaces `path` only if the block finishes."""
-    draft = path.with_name(f".{path.stem}.{uuid4().hex}{path.suffix}")
+    draft = path.with_name(f".{uuid4().hex}{path.suffix[:10]}")
     try:
         yield draft
         os.replace(draft, path)
@@ -77,7 +80,15 @@ def written_whole(path: Path) -> Iterator[Path]:
         reason = error.strerror or str(error)
         raise InputError(f"cannot be written ({reason}).", Place(str(path))) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be made ({error.strerror}).", Place(str(folder))) from None
 
 
 def write_text(path: Path, text: str) -> None:

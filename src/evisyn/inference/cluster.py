@@ -16,7 +16,7 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         distributed = import_module("distributed")
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install evisyn with its `cluster` extra."
+            "A scheduler needs Dask. Install evisyn with its `cluster` extra."
         ) from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)

@@ -10,7 +10,7 @@ from evisyn.inference.reads import count_reads, reads_any
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Call, Expr, Ref, take
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Stochastic, by_row
 
 _BETA, _GAMMA, _NORMAL, _DIRICHLET = range(4)

@@ -8,13 +8,13 @@ from evisyn.arrays import Bools
 from evisyn.errors import InputError
 from evisyn.inference.reads import reads_any
 from evisyn.model.expressions import Call, Const, Expr, Ref
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical
 
 
 def refuse_cuts(model: Model) -> None:
     """A cut of a constant, or one that only predictions depend on, changes nothing and may stay."""
-    for node in np.flatnonzero(_cut_nodes(model) & (model.informed | model.observed))[:1]:
+    for node in np.flatnonzero(_cut_nodes(model) & (model.informed | model.observed))[:1].tolist():
         raise InputError(
             f"{model.name(node)} uses cut() above an observation, which is not "
             "supported: a cut model has no joint posterior, and ignoring the cut would "

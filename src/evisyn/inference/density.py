@@ -4,7 +4,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.model.evaluator import Draws, readers
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, first_nodes
 from evisyn.model.values import log_density, value_of
 

@@ -10,8 +10,9 @@ from evisyn.inference.checks.underflow import storable_values
 from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.inference.stan.program import StanProgram
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.convergence import mcse_of_mean
+from evisyn.provenance import Basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,8 @@ class Posterior:
     """The draws are laid out chain after chain, and hold at least the model's parameters.
 
     `weights`, which sum to 1, are set when the draws come from a neighbouring model. `method` is
-    "sampled", "simulated" (nothing is observed), "reweighted" or "refit".
+    "sampled", "simulated" (nothing is observed), "reweighted" or "refit". `fit_seed` is the seed
+    that the fit was asked for with, and `seed` that of its predictions.
     """
 
     model: Model
@@ -30,6 +32,19 @@ class Posterior:
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     weights: Floats | None = None
     program: StanProgram | None = None
+    fit_seed: int | None = None
+
+    @property
+    def basis(self) -> Basis:
+        model, diagnostics = self.model, self.diagnostics
+        return Basis(
+            problems=diagnostics.problems,
+            notes=(*diagnostics.notes, *model.notes),
+            seed=self.fit_seed,
+            draws=self.draws.count,
+            dialect=model.dialect,
+            alterations=model.alterations,
+        )
 
     def values(self, nodes: Ints) -> Floats:
         """Draws of any nodes, of shape (nodes, draws).
@@ -38,7 +53,7 @@ class Posterior:
         """
         return storable_values(self.model, self.draws, nodes, self.seed)
 
-    def completed(self) -> "Posterior":
+    def completed(self) -> Posterior:
         """With draws of every unknown stochastic node, so that all later values are joint draws."""
         model = self.model
         missing = np.flatnonzero(model.unknown & model.stochastic & ~model.mask(self.draws.nodes))
@@ -46,7 +61,7 @@ class Posterior:
             return self
         return replace(self, draws=self.draws.joined(Draws(missing, self.values(missing))))
 
-    def mean(self, values: Floats) -> Floats:
+    def mean(self, values: Floats | Bools) -> Floats:
         """The posterior mean of each row of `values`."""
         with np.errstate(all="ignore"):
             return np.asarray(

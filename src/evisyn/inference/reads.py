@@ -4,7 +4,7 @@ import numpy as np
 
 from evisyn.arrays import Bools, Ints
 from evisyn.model.expressions import Expr, parents
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 
 def count_reads(model: Model) -> Ints:

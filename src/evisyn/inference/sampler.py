@@ -13,7 +13,7 @@ from evisyn.inference.nuts.attempts import DEFAULT_DRAWS, sample_continuous
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 BUDGET_SECONDS = 60.0
 
@@ -33,7 +33,8 @@ def sample(
     `may_resample` lets a small model with a `start` get most of its draws from proposals.
     """
     refuse_cuts(model)
-    return _fit(model, settings, start, budget=budget, may_resample=may_resample)
+    posterior = _fit(model, settings, start, budget=budget, may_resample=may_resample)
+    return replace(posterior, model=model, fit_seed=settings.seed)
 
 
 def _fit(

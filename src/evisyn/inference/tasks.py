@@ -3,25 +3,24 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from threading import Event
-from typing import TypeVar
 
 from evisyn.errors import InputError, SamplingError
-from evisyn.inference.settings import Settings, silent
+from evisyn.inference.settings import Settings
+from evisyn.options.shared import silent
 
 _MAX_BATCHES = 64
-
-T = TypeVar("T")
 
 
 class _StoppedError(Exception):
     pass
 
 
-def run_tasks(
-    stage: str, tasks: Mapping[str, Callable[[Settings], T]], settings: Settings
+def run_tasks[T](
+    key: str, tasks: Mapping[str, Callable[[Settings], T]], settings: Settings, *, stage: str
 ) -> dict[str, T | SamplingError]:
-    """Run independent tasks, each seeded by its name. A failed fit is returned, not raised.
+    """Run independent tasks, each seeded by `key` and its name. `stage` labels the progress.
 
+    A failed fit is returned, not raised.
     A task must be picklable, such as a `functools.partial` of a module's function.
     """
     stop = Event()
@@ -39,7 +38,7 @@ def run_tasks(
         workers=min(settings.cores, 2),
         progress=check if own_threads else silent,
     )
-    jobs = [(name, task, alone.for_task(f"{stage}/{name}")) for name, task in tasks.items()]
+    jobs = [(name, task, alone.for_task(f"{key}/{name}")) for name, task in tasks.items()]
     # Tasks share the main fit, which is large, and is sent to another process once a batch.
     batches = len(jobs) if own_threads else min(len(jobs), _MAX_BATCHES)
     results: dict[str, T | SamplingError] = {}
@@ -68,7 +67,7 @@ def run_tasks(
     return {name: results[name] for name in tasks}
 
 
-def _run_batch(
+def _run_batch[T](
     jobs: list[tuple[str, Callable[[Settings], T], Settings]],
 ) -> dict[str, T | SamplingError]:
     results: dict[str, T | SamplingError] = {}
@@ -80,7 +79,9 @@ def _run_batch(
     return results
 
 
-def _finishing(futures: Collection[Future[T]], report: Callable[[], None]) -> Iterator[Future[T]]:
+def _finishing[T](
+    futures: Collection[Future[T]], report: Callable[[], None]
+) -> Iterator[Future[T]]:
     """Futures as they finish. Reporting while waiting lets a caller cancel a long task."""
     pending = set(futures)
     while pending:

@@ -5,11 +5,11 @@ import numpy as np
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
 from evisyn.model.expressions import Call, Expr, Ref, parents, refs, take
-from evisyn.model.graph import Model
+from evisyn.model.graph import Graph
 from evisyn.model.relations import Stochastic, by_row
 
 
-def check_values(model: Model) -> None:
+def check_values(model: Graph) -> None:
     """Refuse data and constant parameters that lie outside their distribution's range."""
     with np.errstate(all="ignore"):
         for relation in model.relations:
@@ -25,19 +25,19 @@ def show(value: Floats) -> str:
     return f"({', '.join(numbers)}{', ...' if np.size(value) > 9 else ''})"
 
 
-def row_name(model: Model, relation: Stochastic, row: int) -> str:
+def row_name(model: Graph, relation: Stochastic, row: int) -> str:
     nodes = by_row(relation.target)[row]
     first = model.name(nodes[0])
     return first if len(nodes) == 1 else f"{first} to {model.name(nodes[-1])}"
 
 
-def _known(model: Model, expr: Expr, rows: int) -> tuple[Bools, Floats]:
+def _known(model: Graph, expr: Expr, rows: int) -> tuple[Bools, Floats]:
     """The rows for which `expr` is constant, and its values, of shape (rows, *shape)."""
     known = np.asarray(model.constant[parents((expr,), rows)].all(axis=1))
     return known, model.known(expr, rows) if known.any() else np.full((rows, *expr.shape), np.nan)
 
 
-def _data_behind(model: Model, expr: Expr, row: int) -> str:
+def _data_behind(model: Graph, expr: Expr, row: int) -> str:
     """The data elements that a constant expression is computed from."""
     nodes = [node for ref in refs(take(expr, np.array([row]))) for node in ref.nodes.flat]
     found: list[str] = []
@@ -52,13 +52,13 @@ def _data_behind(model: Model, expr: Expr, row: int) -> str:
     return f" ({'; '.join(dict.fromkeys(found))})" if found else ""
 
 
-def _check_parameters(model: Model, relation: Stochastic) -> None:
+def _check_parameters(model: Graph, relation: Stochastic) -> None:
     rows = len(relation.target)
     for (word, domain), arg in zip(relation.family.parameters.items(), relation.args, strict=True):
         known, value = _known(model, arg, rows)
         if not known.any():
             continue
-        for row in np.flatnonzero(known & ~domain.contains(value))[:1]:
+        for row in np.flatnonzero(known & ~domain.contains(value))[:1].tolist():
             raise InputError(
                 f"the {word} of {row_name(model, relation, row)} ~ {relation.distribution} is "
                 f"{show(value[row])}{_data_behind(model, arg, row)}, but must be {domain.words}.",
@@ -70,7 +70,7 @@ def _check_parameters(model: Model, relation: Stochastic) -> None:
     if lower is not None and upper is not None:
         low, high = _known(model, lower, rows)[1], _known(model, upper, rows)[1]
         empty = low > high if relation.family.discrete else low >= high
-        for row in np.flatnonzero(empty)[:1]:
+        for row in np.flatnonzero(empty)[:1].tolist():
             raise InputError(
                 f"{row_name(model, relation, row)} has no possible value: its lower limit is "
                 f"{show(low[row])} and its upper limit is {show(high[row])}.",
@@ -78,7 +78,7 @@ def _check_parameters(model: Model, relation: Stochastic) -> None:
             )
 
 
-def _check_standard_deviation(model: Model, relation: Stochastic, precision: Expr) -> None:
+def _check_standard_deviation(model: Graph, relation: Stochastic, precision: Expr) -> None:
     """Squaring hides the sign of a negative standard error, which is always a slip in the data."""
     pending = [precision]
     while pending:
@@ -97,10 +97,10 @@ def _check_standard_deviation(model: Model, relation: Stochastic, precision: Exp
             pending += expr.args[:1] if expr.function == "pow" else expr.args
 
 
-def _check_observations(model: Model, relation: Stochastic) -> None:
+def _check_observations(model: Graph, relation: Stochastic) -> None:
     rows, own = len(relation.target), Ref(relation.target)
     given = model.constant[by_row(relation.target)]
-    for row in np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))[:1]:
+    for row in np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))[:1].tolist():
         raise InputError(
             f"{row_name(model, relation, row)} is only partly observed, which "
             f"{relation.distribution} does not allow.",
@@ -111,7 +111,7 @@ def _check_observations(model: Model, relation: Stochastic) -> None:
         return
 
     def refuse(wrong: Bools, requirement: str, limit: Expr | None = None) -> None:
-        for row in np.flatnonzero(observed & wrong)[:1]:
+        for row in np.flatnonzero(observed & wrong)[:1].tolist():
             place = model.data_places.get(model.variable_of(relation.target[row].flat[0]).name)
             words = requirement
             if limit is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from evisyn.arrays import Ints
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Const, Expr, Ref, map_leaves
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Relation, Variable
 
 

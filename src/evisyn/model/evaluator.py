@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model import values
 from evisyn.model.distributions.base import at_limit
 from evisyn.model.expressions import Expr, refs
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, first_nodes
 from evisyn.model.values import Reader
 
@@ -19,7 +18,7 @@ _CHUNK = 2_000_000
 # Draws in a chunk. More would push a small model's temporaries out of the cache.
 _MAX_WIDTH = 8_192
 
-Filler: TypeAlias = Callable[[Stochastic, Reader, int], Floats]
+type Filler = Callable[[Stochastic, Reader, int], Floats]
 """Gives values for a stochastic relation that has no draws, from its parents and a draw count."""
 
 
@@ -41,7 +40,7 @@ class Draws:
         return self._stored[rows if self._rows is None else self._rows[rows], draws]
 
     @classmethod
-    def of_nothing(cls, count: int) -> "Draws":
+    def of_nothing(cls, count: int) -> Draws:
         return cls(np.empty(0, dtype=int), np.empty((0, count)))
 
     @property
@@ -53,14 +52,14 @@ class Draws:
         """The rows with a draw that is nearer to 0 or 1 than can be stored."""
         return np.asarray(at_limit(self.values).any(axis=1))
 
-    def take(self, draws: Ints | slice) -> "Draws":
+    def take(self, draws: Ints | slice) -> Draws:
         return Draws(self.nodes, self.values[:, draws])
 
-    def thinned(self, count: int) -> "Draws":
+    def thinned(self, count: int) -> Draws:
         """Evenly spaced draws, so that chains stay in order."""
         return self.take(np.linspace(0, self.count - 1, count).round().astype(int))
 
-    def only(self, chosen: Bools) -> "Draws":
+    def only(self, chosen: Bools) -> Draws:
         """The draws of the nodes in a mask."""
         rows = np.flatnonzero(self.nodes < len(chosen))
         rows = rows[chosen[self.nodes[rows]]]
@@ -68,7 +67,7 @@ class Draws:
             self.nodes[rows], self._stored, rows if self._rows is None else self._rows[rows]
         )
 
-    def joined(self, other: "Draws") -> "Draws":
+    def joined(self, other: Draws) -> Draws:
         return Draws(np.append(self.nodes, other.nodes), np.vstack([self.values, other.values]))
 
 

@@ -6,11 +6,9 @@ while all work on it stays vectorised. A leaf with a single row is shared by eve
 `shape` is always the shape of one row's value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,7 +58,7 @@ class Density:
     shape: Shape = ()
 
 
-Expr: TypeAlias = Const | Ref | Call | Density
+type Expr = Const | Ref | Call | Density
 
 
 def number(value: ArrayLike) -> Const:

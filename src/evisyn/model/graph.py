@@ -1,20 +1,18 @@
-"""The model: an immutable graph of scalar nodes, with its data and sources."""
-
-from __future__ import annotations
+"""An immutable graph of scalar nodes, with its data."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from evisyn.arrays import Bools, Floats, Ints, Shape
 from evisyn.errors import InputError, Place
 from evisyn.model import values
-from evisyn.model.expressions import Expr, parents, take
+from evisyn.model.expressions import Expr, parents
 from evisyn.model.relations import (
     Censoring,
     Factor,
@@ -25,22 +23,18 @@ from evisyn.model.relations import (
     first_nodes,
 )
 from evisyn.model.schedule import Step, owners, schedule
-from evisyn.model.sources import Source, find_sources
 from evisyn.phrases import did_you_mean, split_names
 
-_NAME = re.compile(r"\s*([^\[\]\s]+)\s*(?:\[([\d\s,:]*)\])?\s*")
-_STRUCTURE = ("steps", "_owners", "_constants", "_in_order", "_offsets", "stochastic", "sources")
+NODE_NAME = re.compile(r"\s*([^\[\]\s]+)\s*(?:\[([\d\s,:]*)\])?\s*")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A directed acyclic graph whose observations are grouped into named sources.
+class Graph:
+    """A directed acyclic graph, some of whose nodes are observed.
 
     Nodes are numbered, and every array here has one entry per node. `data` is NaN where nothing
     is given. `weights` multiplies each observation's log likelihood: a dropped observation has
     weight 0 and keeps its value, which may also serve as a constant elsewhere.
-    `inits` holds any starting values that the user gave, one mapping for each chain, and `dialect`
-    says how the text was read, if that mattered. Alterations return new models.
     """
 
     variables: Mapping[str, Variable]
@@ -48,13 +42,8 @@ class Model:
     data: Floats
     weights: Floats
     factors: tuple[Factor, ...] = ()
-    source_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     data_places: Mapping[str, Place] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
     censoring: tuple[Censoring, ...] = ()
-    inits: tuple[Mapping[str, Floats], ...] = ()
-    dialect: str | None = None
-    built_in: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.data.flags.writeable = self.weights.flags.writeable = False
@@ -87,13 +76,13 @@ class Model:
 
     def nodes(self, name: str) -> Ints:
         """The defined nodes of an array (`d`), an element (`P[2,3]`) or a slice (`r[3,]`)."""
-        match = _NAME.fullmatch(name)
+        match = NODE_NAME.fullmatch(name)
         # An event is a variable named by its whole text, which may hold spaces and brackets.
         stem, index = (name, None) if match is None or name in self.variables else match.groups()
         if stem not in self.variables:
             hint = did_you_mean(stem, self.variables)
             if len(split_names(name)) > 1:
-                hint = " Give each name on its own, as in --target a --target b."
+                hint = " Give each name on its own, and not several in one text."
             raise InputError(f"The model has no node called {name}.{hint}")
         variable = self.variables[stem]
         nodes = variable.nodes.reshape(variable.shape or (1,))
@@ -234,7 +223,7 @@ class Model:
             value = values.value_of(expr, values.reader_of(self.constant_values))[:, 0]
         return np.broadcast_to(value, (rows, *expr.shape))
 
-    def with_variable(self, name: str, shape: Shape) -> tuple[Model, Variable]:
+    def with_variable(self, name: str, shape: Shape) -> tuple[Self, Variable]:
         """A model with room for a new variable, under `name` or the nearest free name.
 
         Existing nodes keep their numbers, so draws carry over between the two models.
@@ -250,7 +239,7 @@ class Model:
         )
         return wider, variable
 
-    def redefine(self, *relations: Relation) -> Model:
+    def redefine(self, *relations: Relation) -> Self:
         """A model in which these relations replace whatever defined their nodes."""
         taken = self.mask(np.concatenate([relation.target.ravel() for relation in relations]))
         kept = []
@@ -260,94 +249,11 @@ class Model:
                 kept.append(old if len(rows) == len(old.target) else old.take(rows))
         return replace(self, relations=(*kept, *relations))
 
-    # Sources and alterations
-
-    @cached_property
-    def sources(self) -> Mapping[str, Source]:
-        """Every source by name, dropped ones included."""
-        return find_sources(self)
-
     def evidence_on(self, nodes: Ints) -> Ints:
         """Those of the nodes that are observations, and the observations that censor the others."""
         found = [nodes[self.stochastic[nodes] & self.constant[nodes]]]
         found += (record.observations[np.isin(record.nodes, nodes)] for record in self.censoring)
         return np.concatenate(found)
-
-    def source(self, name: str) -> Source:
-        """A source by its name, or the observations of a node, array or slice."""
-        if name in self.sources:
-            return self.sources[name]
-        match = _NAME.fullmatch(name)
-        if match and match[1] in self.variables:
-            nodes = self.evidence_on(self.nodes(name))
-            if len(nodes):
-                whole = [relation.target.ravel() for relation in self.relations_of(nodes)]
-                return Source(name, np.concatenate(whole))
-        raise InputError(
-            f"The model has no source called {name}.{did_you_mean(name, self.sources)}"
-        )
-
-    def weight(self, source: str, weight: float) -> Model:
-        """A model with the source's likelihood raised to the power `weight`."""
-        if not 0 <= weight < np.inf:
-            raise InputError(f"The weight of {source} is {weight}, but must be 0 or more.")
-        weights = self.weights.copy()
-        weights[self.source(source).nodes] = weight
-        altered = replace(self, weights=weights)
-        # Weights leave the structure alone, and an audit makes one such model per source.
-        altered.__dict__.update({key: getattr(self, key) for key in _STRUCTURE})
-        return altered._recensored((weights > 0) != (self.weights > 0))
-
-    def _recensored(self, switched: Bools) -> Model:
-        """With the limits that censored nodes have now that their observations count, or do not."""
-        relations = []
-        for record in self.censoring:
-            rows = np.flatnonzero(switched[record.observations] & self.stochastic[record.nodes])
-            for positions, relation in self.definitions(record.nodes[rows]):
-                assert isinstance(relation, Stochastic)
-                counts = self.weights[record.observations[rows[0]]] > 0
-                ends = record.limits if counts else record.own_limits
-                lower, upper = (end and take(end, rows[positions]) for end in ends)
-                relations.append(replace(relation, lower=lower, upper=upper))
-        if not relations:
-            return self
-        altered = self.redefine(*relations)
-        altered.__dict__["sources"] = self.sources
-        return altered
-
-    def drop(self, *sources: str) -> Model:
-        """A model without the likelihood terms of these sources."""
-        model = self
-        for source in sources:
-            model = model.weight(source, 0)
-        return model
-
-    def check_changeable(self, nodes: Ints) -> None:
-        """Refuse observations whose present values would stay behind in some part of the model."""
-        for node in nodes[self.constant[nodes]]:
-            if use := self.built_in.get(self.variable_of(node).name):
-                raise InputError(
-                    f"{self.name(node)} cannot be changed here, because it also {use}, which is "
-                    "settled when the model is read. Change it in the data, and run again."
-                )
-
-    def observe(self, name: str, value: ArrayLike) -> Model:
-        """A model in which a stochastic node is observed at `value`, wherever it is used."""
-        from evisyn.model.checks import check_values
-
-        nodes = self.nodes(name)
-        if not self.stochastic[nodes].all():
-            raise InputError(f"{name} cannot be observed, because it is not a stochastic node.")
-        numbers = np.asarray(value, dtype=float).ravel()
-        if len(numbers) != len(nodes) or not np.isfinite(numbers).all():
-            raise InputError(f"{name} needs {len(nodes)} finite value(s), but got {numbers}.")
-        self.check_changeable(nodes[self.data[nodes] != numbers])
-        data = self.data.copy()
-        data[nodes] = numbers
-        # The value is not from a file, so a message must not point to one.
-        altered = replace(self, data=data, data_places={})
-        check_values(altered)
-        return altered
 
 
 def _slices(name: str, parts: list[str], shape: Shape) -> tuple[slice, ...]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from evisyn.arrays import Ints
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 _MAX_ELEMENTS, _MAX_SOURCES = 90, 16
 
@@ -20,7 +20,7 @@ class Vertex:
     kind: Literal["parameter", "derived", "source"]
     target: bool = False
     sources: list[str] = field(default_factory=list)
-    parents: list["Vertex"] = field(default_factory=list)
+    parents: list[Vertex] = field(default_factory=list)
 
 
 def outline(model: Model, targets: Ints, keep_apart: Collection[str] = ()) -> list[Vertex]:

@@ -1,11 +1,9 @@
 """The parts of a graph: variables, and the relations that define their elements."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -137,7 +135,7 @@ def _tighter(choose: str, first: Expr | None, second: Expr | None) -> Expr | Non
     return call(choose, first, second) if first and second else first or second
 
 
-Relation: TypeAlias = Logical | Stochastic
+type Relation = Logical | Stochastic
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,16 @@
 """Grouping observations into named sources."""
 
-from __future__ import annotations
-
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evisyn.arrays import Ints
 from evisyn.errors import InputError
+from evisyn.model.graph import Graph
 from evisyn.model.relations import Variable, by_row
-
-if TYPE_CHECKING:
-    from evisyn.model.graph import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +21,10 @@ class Source:
     nodes: Ints
 
 
-def find_sources(model: Model) -> dict[str, Source]:
+def find_sources(model: Graph, named: Mapping[str, Sequence[str]]) -> dict[str, Source]:
     """The user's named sources; then one per pass of an outermost loop, or per lone observation."""
     free = model.stochastic & model.constant
-    sources = _named(model)
+    sources = _named(model, named)
     for source in sources.values():
         free[source.nodes] = False
     groups: dict[tuple[int, ...], list[Ints]] = defaultdict(list)
@@ -56,11 +52,14 @@ def find_sources(model: Model) -> dict[str, Source]:
     return sources
 
 
-def _named(model: Model) -> dict[str, Source]:
+def _named(model: Graph, named: Mapping[str, Sequence[str]]) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     claimed: dict[int, str] = {}
-    for name, members in model.source_names.items():
-        nodes = model.evidence_on(model.all_nodes(members))
+    usual = find_sources(model, {}) if named else {}
+    for name, members in named.items():
+        # A member may be the name that a source has by default, such as `r[1]` for a whole row.
+        each = [usual[one].nodes if one in usual else model.nodes(one) for one in members]
+        nodes = np.unique(model.evidence_on(np.concatenate([np.empty(0, dtype=int), *each])))
         if not len(nodes):
             listed = ", ".join(members) or "nothing"
             raise InputError(f'The source "{name}" lists {listed}, which holds no observation.')

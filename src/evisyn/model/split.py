@@ -1,7 +1,7 @@
 """Node splitting: giving part of the evidence its own copy of a node."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from evisyn.arrays import Bools, Ints
 from evisyn.errors import InputError, Place
 from evisyn.model.expressions import Const, Expr, Ref, map_leaves, number
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic
 
-Range: TypeAlias = Literal["real", "positive", "probability", "simplex"]
+type Range = Literal["real", "positive", "probability", "simplex"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ floating-point warnings: infinities and NaN are ordinary values here, and are re
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from evisyn.model.expressions import Call, Const, Expr, Ref
 from evisyn.model.functions import apply
 from evisyn.model.relations import Stochastic
 
-Reader: TypeAlias = Callable[[Ints], Floats]
+type Reader = Callable[[Ints], Floats]
 """Gives the values of nodes of shape (rows, *shape)."""
 
 
@@ -37,7 +36,7 @@ def value_of(expr: Expr, read: Reader) -> Floats:
     logs = np.log(chance)
     if (chance > 0.999).any():
         logs = np.where(chance > 0.999, np.log1p(-other(*values)), logs)
-    return np.where(family.accepts(values[1:]), logs, np.nan)
+    return np.asarray(np.where(family.accepts(values[1:]), logs, np.nan))
 
 
 def reader_of(values: Floats) -> Reader:
@@ -114,7 +113,9 @@ def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Flo
     wanted = start + (stop - start) * level
     far_right = start > 0.999
     if family.quantile is not None and not far_right.any():
-        return np.where(valid, np.clip(family.quantile(wanted, *args), lower, upper), np.nan)
+        return np.asarray(
+            np.where(valid, np.clip(family.quantile(wanted, *args), lower, upper), np.nan)
+        )
     # The upper tail keeps its precision only when measured from the right.
     beyond = np.where(upper == np.inf, 0.0, ccdf(upper, *args))
     left = beyond + (ccdf(below, *args) - beyond) * (1 - level)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.numerics.student import log_t, standard_t
 
-LogDensity: TypeAlias = Callable[[Floats], Floats]
+type LogDensity = Callable[[Floats], Floats]
 
 # Weights that rest on fewer draws than this say too little about a covariance.
 _MIN_EFFECTIVE = 50
@@ -24,7 +23,7 @@ class Proposal:
     freedom: float = 6
 
     @classmethod
-    def like(cls, points: Floats, freedom: float, weights: Floats | None = None) -> "Proposal":
+    def like(cls, points: Floats, freedom: float, weights: Floats | None = None) -> Proposal:
         centre = np.average(points, axis=1, weights=weights)
         return cls(centre, np.atleast_2d(np.cov(points, aweights=weights)), freedom)
 
@@ -45,7 +44,7 @@ class Proposal:
         points, own = self.draw(count, rng)
         return points, target(points) - own
 
-    def matched(self, points: Floats, log_ratios: Floats) -> "Proposal | None":
+    def matched(self, points: Floats, log_ratios: Floats) -> Proposal | None:
         """With the target's moments, if the weights of these points can show them."""
         with np.errstate(invalid="ignore"):
             weights = np.exp(log_ratios - log_ratios.max())

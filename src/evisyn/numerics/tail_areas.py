@@ -16,7 +16,7 @@ class TailArea(NamedTuple):
     p: float
     mcse: float
 
-    def doubled(self) -> "TailArea":
+    def doubled(self) -> TailArea:
         """Twice the smaller of this tail and the other."""
         return TailArea(2 * min(self.p, 1 - self.p), 2 * self.mcse)
 

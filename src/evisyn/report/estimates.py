@@ -1,7 +1,5 @@
 """A posterior row and a fit's diagnostics, in the words that every result uses."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from evisyn.inference.checks.verdict import Diagnostics

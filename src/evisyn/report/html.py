@@ -1,20 +1,15 @@
 """A result as HTML. Jinja escapes all text, and figures are images, so users' text stays text."""
 
-from __future__ import annotations
-
 import platform
 from base64 import b64encode
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from evisyn.report.document import Document
 from evisyn.report.parts import Chart
 from evisyn.report.words import cell, heading
-
-if TYPE_CHECKING:
-    from evisyn.report.result import Result
 
 MAX_ROWS, FOLDED_ABOVE = 1000, 25
 
@@ -39,12 +34,12 @@ def environment() -> Environment:
     return loaded
 
 
-def page(result: Result) -> str:
+def page(result: Document) -> str:
     versions = {name: version(name) for name in ("evisyn", "stanli", "numpy", "scipy")}
     versions["Python"] = platform.python_version()
     return environment().get_template("report.html").render(result=result, versions=versions)
 
 
-def brief(result: Result) -> str:
+def brief(result: Document) -> str:
     """The findings and tables, for a notebook."""
     return environment().get_template("brief.html").render(result=result)

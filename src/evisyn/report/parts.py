@@ -1,16 +1,14 @@
 """The parts that every result is shown with: tables, charts, listings and sections."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-Row: TypeAlias = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,11 @@ class Table:
 
         records = [[row.get(column) for column in self.columns] for row in self.rows]
         return pandas.DataFrame(records, columns=list(self.columns))
+
+    def first(self, count: int = 8) -> Table:
+        if len(self.rows) <= count:
+            return self
+        return replace(self, title=f"{self.title} (the first {count})", rows=self.rows[:count])
 
     @property
     def visible(self) -> list[str]:

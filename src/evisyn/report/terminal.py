@@ -1,17 +1,13 @@
 """A result as text."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from textwrap import fill
-from typing import TYPE_CHECKING
 
+from evisyn.phrases import JSON
+from evisyn.report.document import Document
 from evisyn.report.parts import Table
 from evisyn.report.words import cell, heading
-
-if TYPE_CHECKING:
-    from evisyn.report.result import Result
 
 MAX_ROWS = 40
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -28,20 +24,23 @@ def paragraph(text: str, bullet: str = "") -> str:
     return fill(printable(text), width, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 
 
-def as_text(result: Result, *, warnings: bool = True) -> str:
-    blocks = [result.title]
+def as_text(result: Document, *, warnings: bool = True) -> str:
+    opening = [*map(result.spelled, map(str, result.provenance.inputs)), result.altered()]
+    blocks = ["\n".join([result.title, *map(paragraph, filter(None, opening))])]
     if not result.reliable:
         blocks.append(
             "NOT RELIABLE: the fit failed its diagnostics. Do not use the numbers marked !."
         )
     blocks.append("\n".join(paragraph(sentence, "- ") for sentence in result.summary()))
-    blocks += (_table(table) for table in result.terminal_tables() if table.rows)
+    blocks += (
+        _table(table, result.spelled(JSON)) for table in result.terminal_tables() if table.rows
+    )
     if warnings:
         blocks += (paragraph(warning, "Warning: ") for warning in result.warnings)
     return printable("\n\n".join(filter(None, blocks)))
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, as_json: str) -> str:
     """Columns are never squeezed to fit, since a number cut short is a wrong number."""
     rows, columns = table.rows[:MAX_ROWS], []
     marks = ["!" if row.get("reliable") is False else " " for row in rows]
@@ -58,7 +57,9 @@ def _table(table: Table) -> str:
         for mark, *cells in zip([" ", " ", *marks], *columns, strict=True)
     )
     if len(table.rows) > MAX_ROWS:
-        lines.append(f"  ... and {len(table.rows) - MAX_ROWS:,} more rows; --json gives them all.")
+        lines.append(
+            f"  ... and {len(table.rows) - MAX_ROWS:,} more rows; {as_json} gives them all."
+        )
     if "!" in marks:
         lines.append("  ! not reliable")
     if table.note:

@@ -1,5 +1,6 @@
 """The application: its four pages, their routes, and how errors reach them."""
 
+import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 
 from evisyn.errors import InputError, SamplingError
 from evisyn.examples import Example, examples
-from evisyn.formats.networks import is_network
+from evisyn.formats.kinds import kind_of_file
 from evisyn.web import audit, diagnose, network, trial, uploads
 from evisyn.web.guard import MAX_UPLOAD_BYTES, Guard
 from evisyn.web.jobs import Jobs
@@ -22,7 +23,7 @@ PAGES = {"trial": "Trial", "tests": "Tests", "network": "Network", "audit": "Aud
 
 
 def _page_of(example: Example) -> str:
-    if is_network(example.path):
+    if kind_of_file(example.path) == "network":
         return "network"
     return {"trial": "trial", "diagnose": "tests"}.get(example.command, "audit")
 
@@ -66,5 +67,8 @@ def create_app() -> FastAPI:
     app.get("/report.css")(lambda: Response(report_css, media_type="text/css"))
     app.get("/")(lambda: RedirectResponse("/trial"))
     app.get("/{page}")(_page)
+    # Windows may list scripts as plain text, which a browser will not run.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(packages=[("evisyn.web", "static")]))
     return app

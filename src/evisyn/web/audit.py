@@ -1,25 +1,43 @@
 """The Audit page: choose what to ask of some files, follow the job, and read its report."""
 
-import re
+import os
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from evisyn.designs.trial import FieldError
-from evisyn.errors import InputError
-from evisyn.inference.settings import Settings
+from evisyn.asking import ask
+from evisyn.designs.nma.subject import TrialsSubject
+from evisyn.errors import FieldError, InputError
+from evisyn.inputs import open_input
+from evisyn.options.declaration import parsed
+from evisyn.options.shared import ModelOptions, Progress
+from evisyn.phrases import listed
+from evisyn.provenance import KINDS, InputRead, Kind
 from evisyn.questions.voi.problem import group_members
+from evisyn.registry import verbs
+from evisyn.report.answer import Answer
+from evisyn.report.result import Result
+from evisyn.subjects.draws import DrawsSubject
+from evisyn.subjects.model import ModelSubject
 from evisyn.web.downloads import Format, attachment
 from evisyn.web.jobs import Finished, Job, Jobs
 from evisyn.web.render import Reply, fragment, tabs
-from evisyn.web.subjects import Subject, subject_of
 from evisyn.web.uploads import Stored, leaves_folder
-from evisyn.web.work import Recent, beside
+from evisyn.web.work import Recent
 
 router = APIRouter(prefix="/audit")
-_SUBJECTS: Recent[Subject] = Recent(16)
+_KINDS: tuple[Kind, ...] = ("model", "draws", "trials", "network", "tests")
+_PAGES = {"network": "Network", "tests": "Tests"}
+# The fields of the form that are options of the same name.
+_FIELDS = {
+    "audit": ("seed", "draws", "dialect"),
+    "nma": ("seed", "draws", "reference", "better", "effect_prior", "heterogeneity_prior"),
+    "voi": ("seed", "threshold"),
+}
 
 
 class Form(BaseModel):
@@ -51,32 +69,63 @@ class Watched(BaseModel):
     tab: str = ""
 
 
-def _subject(view: View, uploads: Stored) -> Subject:
+@dataclass(frozen=True)
+class _Opened:
+    """`names` can be chosen (as targets, or as the reference treatment), and `chosen` are those
+    that the file chooses itself. `unused` files were opened with an analysis file that does not
+    name them."""
+
+    verb: str
+    title: str
+    inputs: tuple[InputRead, ...]
+    paths: tuple[Path, ...]
+    unused: tuple[Path, ...]
+    names: tuple[str, ...]
+    chosen: tuple[str, ...] = ()
+
+
+_OPENED: Recent[_Opened] = Recent(16)
+
+
+def open_paths(given: tuple[Path, ...], dialect: str | None = None) -> _Opened:
+    paths = tuple(path for path in given if path.suffix.lower() == ".toml") or given
+    if paths != given and len(paths) > 1:
+        raise InputError(
+            f"Open one analysis file at a time, not {listed([p.name for p in paths])}."
+        )
+    subject = open_input(paths, _KINDS, parsed(ModelOptions, {"dialect": dialect}))
+    read = {one.file for one in subject.inputs}
+    unused = tuple(path for path in given if path.name not in read and path not in paths)
+    opened = partial(
+        _Opened, title=subject.title, inputs=subject.inputs, paths=paths, unused=unused
+    )
+    if isinstance(subject, TrialsSubject):
+        return opened("nma", names=tuple(subject.network.treatments))
+    if isinstance(subject, DrawsSubject):
+        table, chosen = subject.table, tuple(subject.file.targets if subject.file else ())
+        names = [c.partition("[")[0] or c for c in table.columns if c not in table.incidental]
+        # The file's targets come first, so that the form sends them back whole and in their order.
+        return opened("voi", names=tuple(dict.fromkeys([*chosen, *names])), chosen=chosen)
+    if not isinstance(subject := subject.as_model() or subject, ModelSubject):
+        raise InputError(
+            f"This is {KINDS[subject.kind]}. Open it on the {_PAGES[subject.kind]} page."
+        )
+    model, chosen = subject.model, subject.analysis.targets
+    names = [v.name for v in model.variables.values() if model.unknown[v.nodes].any()]
+    names.sort(key=str.casefold)
+    return opened("audit", names=tuple(dict.fromkeys([*chosen, *names])), chosen=chosen)
+
+
+def _opened(view: View, uploads: Stored) -> _Opened:
     upload, dialect = uploads.get(view.files), view.form.dialect or None
-    try:
-        return _SUBJECTS.get((upload, dialect), lambda: subject_of(upload.paths, dialect))
-    except InputError as error:
-        raise FieldError(str(error), "dialect") if "--dialect" in str(error) else error from None
+    return _OPENED.get((upload, dialect), lambda: open_paths(upload.paths, dialect))
 
 
-def _whole(form: Form, field: str) -> dict[str, int]:
-    text = getattr(form, field).strip()
-    if not text:
-        return {}
-    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([, ][0-9]{3}){1,4}", text):
-        raise FieldError(f"{text[:30]} is not a whole number.", field)
-    return {field: int(re.sub(r"\D", "", text))}
-
-
-def _amount(form: Form, field: str, example: str) -> dict[str, float]:
-    text = getattr(form, field).strip()
-    if not text:
-        return {}
-    # Only in a sum of money is 1,500 surely not one and a half.
-    whole = "[0-9]*|[1-9][0-9]{0,2}([, ][0-9]{3})+" if field == "threshold" else "[0-9]*"
-    if not re.fullmatch(rf"({whole})(\.[0-9]+)?", text):
-        raise FieldError(f"{text[:30]} is not a number such as {example}.", field)
-    return {field: float(re.sub("[, ]", "", text))}
+def _analyse(opened: _Opened, keywords: dict[str, Any], progress: Progress) -> Result[Answer]:
+    """Call this in a process of its own, because it changes the working directory."""
+    # `voi` takes a column whose name looks like a file's for that file.
+    os.chdir(opened.paths[0].parent)
+    return ask(verbs()[opened.verb], opened.paths, {**keywords, "progress": progress})
 
 
 def _names(form: Form, field: str) -> list[str]:
@@ -84,31 +133,26 @@ def _names(form: Form, field: str) -> list[str]:
     return list(group_members(text)) if text.strip() else []
 
 
-def _of_draws(form: Form, targets: list[str]) -> dict[str, Any]:
-    role = "net_benefit" if form.role == "net_benefit" else "targets"
-    named = {role: targets, "costs": _names(form, "costs"), "effects": _names(form, "effects")}
-    for field, names in named.items():
-        if any(map(leaves_folder, names)):
-            raise FieldError("Name columns here, not files.", "more" if field == role else field)
-    given = {key: names for key, names in named.items() if names}
-    return {**given, **_amount(form, "threshold", "20000")}
-
-
-def _keywords(subject: Subject, form: Form) -> dict[str, Any]:
-    """The form in the library's words."""
-    seed, draws = _whole(form, "seed"), _whole(form, "draws")
-    with beside("draws"):
-        Settings(draws=draws.get("draws"))
+def _keywords(opened: _Opened, form: Form) -> dict[str, Any]:
+    """The form in the library's words. A field that cannot be read is refused at once."""
     targets = [*form.targets, *_names(form, "more")]
-    if subject.verb == "voi":
+    typed: dict[str, Any] = {key: getattr(form, key).strip() for key in _FIELDS[opened.verb]}
+    if opened.verb == "voi":
         # A file's own targets come with its loss, which naming them again would reset.
-        own = form.role == "targets" and targets == [*subject.chosen]
-        return {**_of_draws(form, [] if own else targets), **seed}
-    if subject.verb == "nma":
-        choices = {"reference": form.reference or None, "better": form.better or None}
-        priors = _amount(form, "effect_prior", "2.5") | _amount(form, "heterogeneity_prior", "0.5")
-        return {"effects": form.pooling, **choices, **priors, **seed, **draws}
-    return {"targets": targets, "dialect": form.dialect or None, **seed, **draws}
+        own = form.role == "targets" and targets == [*opened.chosen]
+        role = "net_benefit" if form.role == "net_benefit" else "targets"
+        named = {role: [] if own else targets} | {k: _names(form, k) for k in ("costs", "effects")}
+        for field, names in named.items():
+            if any(map(leaves_folder, names)):
+                raise FieldError(
+                    "Name columns here, not files.", "more" if field == role else field
+                )
+        typed |= named
+    else:
+        typed |= {"effects": form.pooling} if opened.verb == "nma" else {"targets": targets}
+    keywords = {key: value for key, value in typed.items() if value}
+    parsed(verbs()[opened.verb].options, keywords)
+    return keywords
 
 
 def _jobs(request: Request) -> Jobs:
@@ -124,21 +168,20 @@ def _finished(job: Job | None) -> Finished:
 
 @router.post("/open")
 def open_files(view: View, uploads: Stored) -> Reply:
-    subject = _subject(view, uploads)
-    names = [path.name for path in uploads.get(view.files).paths if path not in subject.unused]
+    subject = _opened(view, uploads)
     return {
         "chosen": subject.chosen,
         "html": {
             "title": fragment("widgets", "title", text=subject.title),
-            "choices": fragment("audit_parts", "choices", subject=subject, files=names),
+            "choices": fragment("audit_parts", "choices", subject=subject),
         },
     }
 
 
 @router.post("/start")
 def start(view: View, uploads: Stored, request: Request) -> Reply:
-    subject = _subject(view, uploads)
-    return {"job": _jobs(request).start(partial(subject.analyse, _keywords(subject, view.form)))}
+    subject = _opened(view, uploads)
+    return {"job": _jobs(request).start(partial(_analyse, subject, _keywords(subject, view.form)))}
 
 
 @router.post("/status")

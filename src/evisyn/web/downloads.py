@@ -3,17 +3,20 @@
 import re
 from collections.abc import Mapping
 from io import BytesIO
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 from urllib.parse import quote
 
 from starlette.responses import Response
 
-from evisyn.report.result import Result
+from evisyn.report.answer import Answer
+from evisyn.report.result import Result, spelled_for
+from evisyn.web.wording import as_fields
 
-Format: TypeAlias = Literal["html", "json", "xlsx"]
+type Format = Literal["html", "json", "xlsx"]
 
 
-def content_of(result: Result, format: Format) -> bytes:
+def content_of(result: Result[Answer], format: Format) -> bytes:
+    result = spelled_for(result, as_fields)
     if format == "xlsx":
         return workbook(result.to_dict())
     return (result.to_html() if format == "html" else result.to_json()).encode()
@@ -27,7 +30,7 @@ def attachment(title: str, suffix: str, content: bytes) -> Response:
     )
 
 
-def download(result: Result, format: Format) -> Response:
+def download(result: Result[Answer], format: Format) -> Response:
     return attachment(result.title, format, content_of(result, format))
 
 

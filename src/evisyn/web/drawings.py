@@ -7,8 +7,8 @@ from textwrap import wrap
 
 import numpy as np
 
-from evisyn.designs.trial import LEVELS, Diagram, Prior
-from evisyn.designs.trial.priors import SURE
+from evisyn.designs.trial.diagram import LEVELS, Diagram
+from evisyn.designs.trial.priors import SURE, Prior
 from evisyn.model.network.graph import Network
 from evisyn.report.graph_layout import layered
 
@@ -117,7 +117,7 @@ def network_graph(network: Network) -> Drawing | None:
     tops = _MARGIN + np.cumsum(depths + gap) - depths - gap
     lefts = (_MARGIN + layout.points[:, 1] * across).round()
     boxes = {
-        node.name: Box(lefts[at], tops[layers[at]], width, heights[at], titles[at])
+        node.name: Box(lefts[at], tops[layers[at]], width, int(heights[at]), titles[at])
         for at, node in enumerate(nodes)
     }
     edges: dict[str, list[str]] = {name: [] for name in boxes}

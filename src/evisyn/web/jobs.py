@@ -14,10 +14,11 @@ from threading import Event, Lock
 from typing import Any, Literal, get_args
 
 from evisyn.errors import InputError, SamplingError, UnreliableWarning
-from evisyn.inference.settings import Progress
+from evisyn.options.shared import Progress
+from evisyn.report.answer import Answer
 from evisyn.report.result import Result
 from evisyn.web.downloads import Format, content_of
-from evisyn.web.render import draw_each_chart_once, findings_html, section_html
+from evisyn.web.render import draw_each_chart_once, findings_html, on_pages, section_html
 
 MAX_WAITING, MAX_KEPT = 32, 64
 _POLL_SECONDS = 0.1
@@ -53,17 +54,17 @@ class Job:
         return "finished" if isinstance(self.outcome, Finished) else "failed"
 
 
-def _finished(result: Result, progress: Progress) -> Finished:
+def _finished(result: Result[Answer], progress: Progress) -> Finished:
     draw_each_chart_once()
-    sections, rendered = result.sections(), {}
+    sections, rendered = on_pages(result).sections(), {}
     for number, section in enumerate(sections):
         progress("Drawing the figures", number / len(sections))
         rendered[section.title] = section_html(section)
-    files = {format: content_of(result, format) for format in get_args(Format)}
+    files = {format: content_of(result, format) for format in get_args(Format.__value__)}
     return Finished(result.title, rendered, files)
 
 
-def _work(analyse: Callable[[Progress], Result], pipe: "Connection[Any, Any]") -> None:
+def _work(analyse: Callable[[Progress], Result[Answer]], pipe: Connection[Any, Any]) -> None:
     """Sends changes to the fields of its `Job`."""
     # Ctrl-C reaches the server too, which then ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -90,7 +91,7 @@ def _work(analyse: Callable[[Progress], Result], pipe: "Connection[Any, Any]") -
         tell(outcome=str(error))
 
 
-def _supervise(job: Job, analyse: Callable[[Progress], Result]) -> None:
+def _supervise(job: Job, analyse: Callable[[Progress], Result[Answer]]) -> None:
     if job.cancelled.is_set():
         return
     job.stage = "Starting"
@@ -103,7 +104,7 @@ def _supervise(job: Job, analyse: Callable[[Progress], Result]) -> None:
         while job.status == "running":
             if receiver.poll(_POLL_SECONDS):
                 vars(job).update(receiver.recv())
-    except (EOFError, OSError):
+    except EOFError, OSError:
         job.outcome = _CRASHED
     finally:
         receiver.close()
@@ -120,7 +121,7 @@ class Jobs:
         self._lock = Lock()
         self._supervisors = ThreadPoolExecutor(max(2, (os.cpu_count() or 1) // 4))
 
-    def start(self, analyse: Callable[[Progress], Result]) -> str:
+    def start(self, analyse: Callable[[Progress], Result[Answer]]) -> str:
         """`analyse` must be picklable."""
         id, job = secrets.token_hex(16), Job()
         with self._lock:

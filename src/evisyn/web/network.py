@@ -1,28 +1,32 @@
 """The Network page: findings and a hypothesis, clicked on the graph."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from evisyn.api.network import audit_network, conflict_network, explain_network, voi_network
-from evisyn.errors import InputError
-from evisyn.formats.networks import CASE_SUFFIXES, suffix_of
-from evisyn.formats.networks.files import read_case, read_network
+from evisyn.errors import InputError, beside
 from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.inference.exact.stopping import stopped_by
-from evisyn.inference.settings import Progress
+from evisyn.inputs import open_input
 from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
 from evisyn.model.network.graph import Network
-from evisyn.questions.explain.network_result import NetworkExplainResult
+from evisyn.options.shared import Progress
+from evisyn.questions.audit.verb import audit
+from evisyn.questions.conflict.verb import conflict
+from evisyn.questions.explain.verb import explain
+from evisyn.questions.voi.verb import voi
+from evisyn.report.answer import Answer
 from evisyn.report.parts import Chart, Section
+from evisyn.report.result import Result, answer_of
+from evisyn.subjects.network import NetworkSubject
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, download
-from evisyn.web.render import Reply, findings_html, fragment, section_html, tabs
+from evisyn.web.render import Reply, findings_html, fragment, on_pages, section_html, tabs
 from evisyn.web.uploads import Stored, Upload, Uploads
-from evisyn.web.work import Recent, WhileWanted, beside
+from evisyn.web.work import Recent, WhileWanted
 
 router = APIRouter(prefix="/network")
 # By the name of the figure that each begins with.
@@ -37,13 +41,15 @@ _TABS = {
 
 @dataclass(frozen=True, eq=False)
 class _Opened:
-    network: Network
+    """The page holds the findings, so `subject` is the network alone."""
+
+    subject: NetworkSubject
     drawing: drawings.Drawing | None
     findings: dict[str, str]
 
 
 _OPENED: Recent[_Opened] = Recent(8)
-_RESULTS: Recent[NetworkExplainResult] = Recent(8)
+_RESULTS: Recent[Result[Answer]] = Recent(8)
 
 
 class View(BaseModel):
@@ -64,28 +70,23 @@ class Typed(BaseModel):
 
 
 def _read(upload: Upload) -> _Opened:
-    cases = [path for path in upload.paths if suffix_of(path) in CASE_SUFFIXES]
-    others = [path for path in upload.paths if path not in cases]
-    if len(others) != 1:
-        raise InputError("Open one network file, alone or together with its case files.")
-    network = read_network(others[0])
-    given = [found for path in cases for found in read_case(path, network)]
-    case = case_of(network, given or findings_of(network, network.findings))
+    subject = open_input(upload.paths, ("network",))
+    assert isinstance(subject, NetworkSubject)
+    case, name = subject.case(None), subject.inputs[0].file
+    alone = replace(subject, findings=(), inputs=subject.inputs[:1], arguments=(name,))
     findings = {case.name(found): found.text for found in case.evidence}
-    return _Opened(network, drawings.network_graph(network), findings)
+    return _Opened(alone, drawings.network_graph(subject.network), findings)
 
 
 def _opened(files: str, uploads: Uploads) -> _Opened:
     return _OPENED.get(files, lambda: _read(uploads.get(files)))
 
 
-def _explained(view: View, network: Network) -> NetworkExplainResult:
+def _explained(view: View, subject: NetworkSubject) -> Result[Answer]:
     key = view.files, tuple(view.findings.items()), view.target, view.versus
     return _RESULTS.get(
         key,
-        lambda: explain_network(
-            network, targets=view.target, findings=view.findings, versus=view.versus or None
-        ),
+        lambda: explain(subject, targets=view.target, findings=view.findings, versus=view.versus),
     )
 
 
@@ -110,7 +111,7 @@ def _hypotheses(network: Network) -> list[int]:
 @router.post("/open")
 def open_file(view: View, uploads: Stored) -> Reply:
     opened, target = _opened(view.files, uploads), ""
-    network = opened.network
+    network = opened.subject.network
     if network.targets:
         named = hypothesis_of(network, network.targets[0])
         target = f"{network.names[named.node]}={network.states[named.node][named.state or 0]}"
@@ -119,7 +120,7 @@ def open_file(view: View, uploads: Stored) -> Reply:
 
 @router.post("/finding")
 def typed_finding(typed: Typed, uploads: Stored) -> Reply:
-    network = _opened(typed.files, uploads).network
+    network = _opened(typed.files, uploads).subject.network
     with beside("node"):
         name = network.names[network.node(typed.node)]
     with beside("value"):
@@ -130,14 +131,14 @@ def typed_finding(typed: Typed, uploads: Stored) -> Reply:
 def answer(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
     """Findings that cannot be used still come back on the graph, where they can be taken off."""
     opened = _opened(view.files, uploads)
-    network, marginals, problem = opened.network, {}, ""
+    network, marginals, problem = opened.subject.network, {}, ""
     html = {"headline": "", "findings": ""}
     try:
         case = case_of(network, findings_of(network, view.findings))
         with _while_wanted(progress):
             if view.target and not view.paused:
-                result = _explained(view, network)
-                html["headline"] = fragment("network_parts", "headline", one=result.explained[0])
+                result = _explained(view, opened.subject)
+                html["headline"] = fragment("network_parts", "headline", answer=answer_of(result))
                 # Here, findings are the evidence.
                 html["findings"] = findings_html(result, "In words")
             if opened.drawing and not view.paused:
@@ -164,9 +165,9 @@ def answer(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
 @router.post("/section")
 def section(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
     """Conflict and the value of information are calculated only when their tabs are open."""
-    network = _opened(view.files, uploads).network
+    subject = _opened(view.files, uploads).subject
     with _while_wanted(progress):
-        parts = _explained(view, network).sections()[0].parts
+        parts = on_pages(_explained(view, subject)).sections()[0].parts
         starts = {part.name: at for at, part in enumerate(parts) if isinstance(part, Chart)}
         own = {title: parts[starts[name] :][:2] for name, title in _TABS.items() if name in starts}
         others = ["Conflict", "What next"] if "findings" in starts else ["What next"]
@@ -174,8 +175,8 @@ def section(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
         if chosen in own:
             shown = Section(chosen, own[chosen])
         else:
-            ask = conflict_network if chosen == "Conflict" else voi_network
-            result = ask(network, targets=view.target, findings=view.findings)
+            ask = conflict if chosen == "Conflict" else voi
+            result = on_pages(ask(subject, targets=view.target, findings=view.findings))
             shown = Section(chosen, [*result.summary(), *result.sections()[0].parts])
     return {"html": {"tabs": bar, "section": section_html(shown)}}
 
@@ -184,9 +185,7 @@ def section(view: View, uploads: Stored, progress: WhileWanted) -> Reply:
 def download_result(format: Format, view: View, uploads: Stored, progress: WhileWanted) -> Response:
     if not view.target:
         raise InputError("Choose a hypothesis first.")
-    network = _opened(view.files, uploads).network
+    subject = _opened(view.files, uploads).subject
     with _while_wanted(progress):
-        result = audit_network(
-            network, targets=view.target, findings=view.findings, versus=view.versus or None
-        )
+        result = audit(subject, targets=view.target, findings=view.findings, versus=view.versus)
     return download(result, format)

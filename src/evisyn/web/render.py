@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cache
-from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from evisyn.designs.trial.words import percent_chance
 from evisyn.report import html
+from evisyn.report.answer import Answer
+from evisyn.report.document import Document
 from evisyn.report.parts import Chart, Section
-from evisyn.report.result import Result
+from evisyn.report.result import Result, document_of, spelled_for
 from evisyn.report.words import number
-from evisyn.web.wording import for_pages, part_for_pages
+from evisyn.web.wording import as_fields
 
-Reply: TypeAlias = dict[str, Any]
+type Reply = dict[str, Any]
 """JSON for a page. Its `html` holds new contents for elements, by their ids."""
 
 
@@ -49,17 +50,16 @@ def tabs(titles: Sequence[str], wanted: str) -> tuple[str, str]:
     return chosen, fragment("widgets", "tabs", titles=titles, chosen=chosen)
 
 
-def findings_html(result: Result, heading: str = "Findings") -> str:
-    worded = SimpleNamespace(
-        reliable=result.reliable,
-        summary=lambda: [*map(for_pages, result.summary())],
-        warnings=[*map(for_pages, result.warnings)],
-    )
-    return fragment("widgets", "findings", result=worded, heading=heading)
+def on_pages(result: Result[Answer]) -> Document:
+    return document_of(spelled_for(result, as_fields))
+
+
+def findings_html(result: Result[Answer], heading: str = "Findings") -> str:
+    return fragment("widgets", "findings", result=on_pages(result), heading=heading)
 
 
 def section_html(section: Section) -> str:
-    return fragment("widgets", "section", parts=map(part_for_pages, section.parts))
+    return fragment("widgets", "section", parts=section.parts)
 
 
 def tabbed(sections: Sequence[Section], wanted: str) -> Reply:

@@ -6,23 +6,30 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from evisyn.api.trial import trial as appraise
-from evisyn.designs import trial as design
-from evisyn.designs.trial import Estimates, FieldError, Option, Trial
+from evisyn.designs.trial import directives, outputs
+from evisyn.designs.trial.construction import influence_diagram
+from evisyn.designs.trial.directives import Option, from_dict
+from evisyn.designs.trial.drafts import OpenChoice, UnansweredError, draft_trial
+from evisyn.designs.trial.estimands import ESTIMANDS, estimands
 from evisyn.designs.trial.export import title_of
-from evisyn.designs.trial.flow import ARMS, TRIAL
-from evisyn.designs.trial.priors import Scale
-from evisyn.designs.trial.result import TrialResult
+from evisyn.designs.trial.flow import ARMS, TRIAL, cohorts
+from evisyn.designs.trial.outcomes import outcomes_of
+from evisyn.designs.trial.outputs import Estimates
+from evisyn.designs.trial.priors import Scale, read_prior
+from evisyn.designs.trial.subject import TrialSubject, open_record
+from evisyn.designs.trial.verb import TrialResult
+from evisyn.designs.trial.verb import trial as appraise
 from evisyn.designs.trial.words import sentences
-from evisyn.errors import InputError
-from evisyn.formats import registry
-from evisyn.formats.text import read_text
-from evisyn.inference.settings import Progress
+from evisyn.errors import FieldError, InputError, beside
+from evisyn.formats.project.trial_file import Trial
+from evisyn.inputs import open_input
+from evisyn.options.shared import Progress
+from evisyn.report.result import answer_of
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, attachment, download
-from evisyn.web.render import Reply, findings_html, fragment, section_html, tabs
+from evisyn.web.render import Reply, findings_html, fragment, on_pages, section_html, tabs
 from evisyn.web.uploads import Stored
-from evisyn.web.work import Recent, WhileWanted, beside
+from evisyn.web.work import Recent, WhileWanted
 
 router = APIRouter(prefix="/trial")
 _RESULTS: Recent[TrialResult] = Recent(24)
@@ -61,10 +68,10 @@ class Belief(BaseModel):
 
 
 def _editor(trial: Trial, cohort: str, directive: str = "") -> Reply:
-    tree = design.cohorts(trial)
+    tree = cohorts(trial)
     while cohort not in tree:
         cohort = cohort.rpartition("/")[0] or TRIAL
-    options = design.options(trial, cohort)
+    options = directives.options(trial, cohort)
     opened = next((o for o in options if o.directive == directive and not o.refusal), None)
     lineage = [one.label for id, one in tree.items() if f"{cohort}/".startswith(f"{id}/")]
     if opened:
@@ -98,7 +105,7 @@ def _headline(trial: Trial, found: Estimates, *, sampled: bool, reliable: bool) 
 
 
 def _previewed(trial: Trial, cohort: str = TRIAL, directive: str = "") -> Reply:
-    reply, found = _editor(trial, cohort, directive), design.preview(trial)
+    reply, found = _editor(trial, cohort, directive), outputs.preview(trial)
     reliable = all(row["reliable"] for row in found.effects)
     lines = sentences(trial, found) if reliable else []
     reply["html"] |= {
@@ -110,30 +117,32 @@ def _previewed(trial: Trial, cohort: str = TRIAL, directive: str = "") -> Reply:
 
 
 def _result(view: View, progress: Progress) -> TrialResult:
-    trial = design.from_dict(view.trial)
+    trial = from_dict(view.trial)
     return _RESULTS.get(trial, lambda: appraise(trial, progress=progress))
 
 
 @router.post("/select")
 def select(view: View) -> Reply:
-    return _editor(design.from_dict(view.trial), view.cohort, view.directive)
+    return _editor(from_dict(view.trial), view.cohort, view.directive)
 
 
 @router.post("/preview")
 def preview(view: View) -> Reply:
-    return _previewed(design.from_dict(view.trial), view.cohort, view.directive)
+    return _previewed(from_dict(view.trial), view.cohort, view.directive)
 
 
 @router.post("/apply")
 def apply(edit: Edit) -> Reply:
-    trial = design.from_dict(edit.trial)
-    return _previewed(design.apply(trial, edit.cohort, edit.directive, **edit.values), edit.cohort)
+    trial = from_dict(edit.trial)
+    return _previewed(
+        directives.apply(trial, edit.cohort, edit.directive, **edit.values), edit.cohort
+    )
 
 
 @router.post("/remove")
 def remove(view: View) -> Reply:
-    trial = design.from_dict(view.trial)
-    return _previewed(design.undo(trial, view.cohort, view.directive), view.cohort)
+    trial = from_dict(view.trial)
+    return _previewed(directives.undo(trial, view.cohort, view.directive), view.cohort)
 
 
 @router.post("/new")
@@ -141,16 +150,16 @@ def new(form: NewTrial) -> Reply:
     """Each arm goes through the editor's own directive, so a fault is tied to its field."""
     values = form.values
     blank = {key: {"name": f"({key})", "n": 1, "events": 0} for key in ARMS}
-    trial = design.from_dict({"outcome": "death", **blank})
+    trial = from_dict({"outcome": "death", **blank})
     whole = {name: value for name, value in values.items() if "." not in name}
     with beside("outcome"):
-        trial = design.apply(trial, TRIAL, "edit", **whole)
+        trial = directives.apply(trial, TRIAL, "edit", **whole)
     if "outcome_is_good" not in whole:
         raise FieldError("Say whether the outcome is bad or good.", "outcome_is_good")
     for key in ARMS:
         arm = {name: values.get(f"{key}.{name}", "") for name in ("name", "n", "events")}
         try:
-            trial = design.apply(trial, key, "edit", **arm)
+            trial = directives.apply(trial, key, "edit", **arm)
         except InputError as error:
             raise FieldError(str(error), f"{key}.{getattr(error, 'field', 'events')}") from None
     return _previewed(trial)
@@ -158,25 +167,25 @@ def new(form: NewTrial) -> Reply:
 
 @router.post("/open")
 def open_file(opened: Opened, uploads: Stored) -> Reply:
-    return _previewed(design.read_trial(uploads.get(opened.files).only))
+    subject = open_input([uploads.get(opened.files).only], ("trial",))
+    assert isinstance(subject, TrialSubject)
+    return _previewed(subject.trial)
 
 
 @router.post("/import")
 def import_record(opened: Opened, uploads: Stored) -> Reply:
     """A trial once every question is answered, and until then the next questions."""
-    path = uploads.get(opened.files).only
-    text = read_text(path, limit=registry.MAX_BYTES)
-    record = design.parse_record(text, path.name)
-    outcomes = design.outcomes_of(record)
-    questions: tuple[design.OpenChoice, ...] = ()
+    record = open_record(uploads.get(opened.files).only, None).record
+    outcomes = outcomes_of(record)
+    questions: tuple[OpenChoice, ...] = ()
     answers = {name: value for name, value in opened.values.items() if name in _ANSWERS and value}
     chosen = next(
         (o for o in outcomes.usable if str(o.number) == opened.values.get("outcome")), None
     )
     if chosen:
         try:
-            return _previewed(design.draft_trial(record, chosen.number, **answers))
-        except design.UnansweredError as error:
+            return _previewed(draft_trial(record, chosen.number, **answers))
+        except UnansweredError as error:
             questions = error.questions
     panel = fragment(
         "trial_parts",
@@ -192,7 +201,7 @@ def import_record(opened: Opened, uploads: Stored) -> Reply:
 
 @router.post("/prior")
 def prior(belief: Belief) -> Reply:
-    read = design.read_prior(belief.text, belief.scale)
+    read = read_prior(belief.text, belief.scale)
     curve = None if read.family == "fixed" else drawings.prior_curve(read)
     return {"curve": fragment("trial_parts", "prior", prior=read, curve=curve)}
 
@@ -200,7 +209,7 @@ def prior(belief: Belief) -> Reply:
 @router.post("/sampled")
 def sampled(view: View, progress: WhileWanted) -> Reply:
     result = _result(view, progress)
-    found = result.appraisal.estimates
+    found = answer_of(result).appraisal.estimates
     return {
         "html": {
             "headline": _headline(result.trial, found, sampled=True, reliable=result.reliable),
@@ -212,13 +221,13 @@ def sampled(view: View, progress: WhileWanted) -> Reply:
 @router.post("/section")
 def section(view: View, progress: WhileWanted) -> Reply:
     result = _result(view, progress)
-    sections = {section.title: section for section in result.sections()}
+    sections = {section.title: section for section in on_pages(result).sections()}
     chosen, bar = tabs([*sections, _DIAGRAM_TAB], view.tab)
     if chosen in sections:
         return {"html": {"tabs": bar, "section": section_html(sections[chosen])}}
-    offered = {name: design.ESTIMANDS[name] for name in design.estimands(result.trial)}
+    offered = {name: ESTIMANDS[name] for name in estimands(result.trial)}
     estimand = view.estimand if view.estimand in offered else "itt"
-    diagram = design.influence_diagram(result.trial, estimand)
+    diagram = influence_diagram(result.trial, estimand)
     drawn = {"diagram": diagram, "drawing": drawings.by_level(diagram)}
     body = fragment("trial_parts", "diagram", **drawn, offered=offered, estimand=estimand)
     return {"html": {"tabs": bar, "section": body}}
@@ -226,7 +235,7 @@ def section(view: View, progress: WhileWanted) -> Reply:
 
 @router.post("/save")
 def save(view: View) -> Response:
-    trial = design.from_dict(view.trial)
+    trial = from_dict(view.trial)
     return attachment(title_of(trial), "toml", trial.to_toml().encode())
 
 

@@ -84,7 +84,7 @@ def _check_netcdf(name: str, content: bytes) -> None:
         if _reaches_outside(content):
             message = "it keeps some of its contents in other files. Save it whole, or as CSV."
             raise InputError(message, Place(name))
-    except (OSError, KeyError, RuntimeError):
+    except OSError, KeyError, RuntimeError:
         raise InputError("this NetCDF file is damaged or cut short.", Place(name)) from None
 
 

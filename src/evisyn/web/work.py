@@ -2,18 +2,13 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Hashable
 from threading import Event, Lock
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request
 
-from evisyn.designs.trial import FieldError
-from evisyn.errors import InputError
-from evisyn.inference.settings import Progress
-
-T = TypeVar("T")
+from evisyn.options.shared import Progress
 
 
 class AbandonedError(Exception):
@@ -42,7 +37,7 @@ async def _while_wanted(request: Request) -> AsyncIterator[Progress]:
 WhileWanted = Annotated[Progress, Depends(_while_wanted)]
 
 
-class Recent(Generic[T]):
+class Recent[T]:
     """The last few results, by everything that they depend on, so clients can share them."""
 
     def __init__(self, size: int) -> None:
@@ -59,14 +54,3 @@ class Recent(Generic[T]):
             while len(self._values) > self._size:
                 self._values.popitem(last=False)
         return value
-
-
-@contextmanager
-def beside(field: str) -> Iterator[None]:
-    """Show bad input beside this field, unless it already belongs to another."""
-    try:
-        yield
-    except FieldError:
-        raise
-    except InputError as error:
-        raise FieldError(str(error), field) from None

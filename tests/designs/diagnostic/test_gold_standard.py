@@ -12,6 +12,7 @@ from scipy.special import gammaln, logsumexp
 import evisyn
 from evisyn.designs.diagnostic.blocks import Block
 from evisyn.designs.diagnostic.post_test import shortest_interval
+from evisyn.report.result import answer_of
 
 # Plug-in, mean, SD, equal-tailed and highest-density intervals, from 4,000,000 draws.
 BILIARY = {
@@ -94,9 +95,9 @@ def test_own_prevalence_is_not_updated():
         assert_close(rows[key]["mean"], mean, rows[key]["mcse"], 6e-5)
     assert rows["++", "dependent"]["plug_in"] == pytest.approx(0.623955, abs=1e-6)
     ranged = evisyn.diagnose("example:biliary", prevalence=(0.05, 0.2), draws=100)
-    belief = ranged.findings.prevalence
+    belief = answer_of(ranged).assessment.prevalence
     worded = evisyn.diagnose("example:biliary", prevalence="between 5% and 20%", draws=100)
-    assert worded.findings.prevalence == belief
+    assert answer_of(worded).assessment.prevalence == belief
     assert stats.beta(belief.a, belief.b).interval(0.95) == pytest.approx((0.05, 0.2))
 
 
@@ -178,7 +179,10 @@ def test_updating_test_by_test_equals_updating_at_once(counts, prevalence):
 
     # The same holds draw by draw: the first test's posterior odds times the second's ratio.
     result = evisyn.diagnose(table, prevalence=prevalence, draws=100)
-    cells, between = result.findings.models["dependent"].cells, result.draws("+?", "dependent")
+    cells, between = (
+        answer_of(result).assessment.models["dependent"].cells,
+        result.draws("+?", "dependent"),
+    )
     diseased, healthy = cells[:, 1] / cells[:, :2].sum(axis=1)
     stepwise = between * diseased / (between * diseased + (1 - between) * healthy)
     np.testing.assert_allclose(stepwise, result.draws("+-", "dependent"))

@@ -8,6 +8,7 @@ from helpers import assert_close
 import evisyn
 from evisyn.errors import InputError
 from evisyn.formats.tables.reading import parse_table
+from evisyn.report.result import answer_of
 
 # Hui and Walter (1980).
 HUI_WALTER = pd.DataFrame(
@@ -50,11 +51,13 @@ def estimates(result):
 def test_strongyloides(dependent, truth):
     result = evisyn.diagnose("example:strongyloides", dependent=dependent, draws=12_000)
     for node, quantiles in zip(["prev[1]", "se[1]", "sp[1]", "se[2]", "sp[2]"], truth, strict=True):
-        draws = result.fit.draws(node)
+        draws = answer_of(result).fit.draws(node)
         for level, quantile in zip([0.5, 0.025, 0.975], quantiles, strict=True):
             below = (draws < quantile) * 1.0
             rounding = (np.abs(draws - quantile) < 0.0005).mean() / 12**0.5
-            assert_close(below.mean(), level, result.fit.posterior.mcse(below)[0], rounding)
+            assert_close(
+                below.mean(), level, answer_of(result).fit.posterior.mcse(below)[0], rounding
+            )
     assert "cannot identify" in result.warnings[0]
     assert not any(row["identified"] for row in estimates(result))
 

@@ -8,6 +8,7 @@ from evisyn.designs.diagnostic.reading import Coding, read_study
 from evisyn.errors import InputError
 from evisyn.examples import locate
 from evisyn.formats.tables.reading import parse_table, read_table
+from evisyn.report.result import answer_of
 
 CLEAN = pd.read_csv(locate("example:biliary"), comment="#")
 COUNTS = [[[28, 12], [1, 4]], [[2, 9], [2, 35]]]
@@ -38,7 +39,7 @@ def test_one_row_per_patient(labels, suffix, tmp_path):
 
 def test_the_user_says_which_is_positive():
     coded = CLEAN.replace({"+": "2", "-": "1", "yes": "intra", "no": "extra"})
-    with pytest.raises(InputError, match=r"column 'T1'.*--positive \"T1=LABEL\""):
+    with pytest.raises(InputError, match=r"column 'T1'.*positive=\"T1=LABEL\""):
         counts(coded)
     assert counts(coded, positive={"": "2", "Disease": "INTRA"}) == COUNTS
     assert counts(CLEAN, positive={"disease": "no"}) == COUNTS[::-1]
@@ -62,7 +63,7 @@ def test_each_tests_own_table(text):
     row = output["post_test"][0]
     assert row["plug_in"] == pytest.approx(0.965661, abs=1e-6)
     assert_close(row["mean"], 0.9551, row["mcse"], 5e-5)
-    assert result.gold.prevalence.a == 46  # The same 45 children are not counted twice.
+    assert answer_of(result).gold.prevalence.a == 46  # The same 45 children are not counted twice.
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_each_tests_own_table(text):
         ("yes,1,1\nno,0,2\nno,-,1", "line 4: in column 'A', '-' could mean negative or not done"),
         ("yes,high,1\nno,low,2", "could be positive or negative"),
         ("yes,+,1\nno,NA,2", "in column 'A', no patients who are not diseased have a result"),
-        ("case,+,1\ncontrol,-,2", "--prevalence"),
+        ("case,+,1\ncontrol,-,2", "`prevalence=`"),
     ],
 )
 def test_bad_tables(rows, message):
@@ -91,14 +92,14 @@ def test_a_column_for_each_pattern():
 
 def test_a_possible_gold_standard_is_never_taken_for_a_test():
     renamed = CLEAN.rename(columns={"disease": "Diagnosis"})
-    with pytest.raises(InputError, match="--disease"):
+    with pytest.raises(InputError, match="`disease="):
         counts(renamed)
     assert counts(renamed, disease="diagnosis") == COUNTS
 
 
 def test_declared_levels():
     text = "disease,A\n1,2\n1,1\n0,0\n0,1\n"
-    with pytest.raises(InputError, match="--levels"):
+    with pytest.raises(InputError, match="`levels="):
         diagnose(text)
     assert list(diagnose(text, levels={"a": [0, 1, 2]}).post_test["plug_in"]) == [0, 0.5, 1]
 
@@ -154,4 +155,4 @@ def test_tables_that_could_be_misread_are_refused(table, message):
 
 def test_the_report_records_what_was_chosen():
     result = evisyn.diagnose(CLEAN, positive={"disease": "no"}, draws=100)
-    assert result.provenance.options["Positive"] == "disease = no"
+    assert "positive={'disease': 'no'}" in result.provenance.call

@@ -11,6 +11,7 @@ from scipy.special import digamma, ndtr, polygamma
 import evisyn
 from evisyn.designs.nma.splits import partitions, refitted
 from evisyn.inference.settings import Settings
+from evisyn.report.result import answer_of
 
 # JAGS 4.3.1: treatment, versus, mean, SD, Monte Carlo error; and for a split, p.
 NONE, SELF, ONE, GROUP = (
@@ -114,7 +115,7 @@ def test_thrombolytics_matches_jags_and_finds_the_known_conflict():
 
 def exact(arms, contrast, result):
     """The mean, SD, tail area and mean tau of a contrast of treatments, by quadrature over tau."""
-    priors = result.findings.fit.priors
+    priors = answer_of(result).synthesis.fit.priors
     names = sorted(set(arms.treatment) - {result.reference})
     design = pd.get_dummies(arms.treatment)[names].to_numpy(float)
     baselines = pd.get_dummies(arms.study).to_numpy(float)
@@ -178,7 +179,7 @@ def test_rate_ratio_of_one_trial_is_a_log_ratio_of_gammas():
 @pytest.mark.parametrize(("outcome", "effects"), [("n", "random"), ("exposure", "fixed")])
 def test_reweighted_splits_of_counts_equal_refits(outcome, effects):
     table = pd.read_csv(evisyn.examples.locate("example:smoking")).rename(columns={"n": outcome})
-    found = evisyn.nma(table, effects=effects, influence=False).findings
+    found = answer_of(evisyn.nma(table, effects=effects, influence=False)).synthesis
     cheap = [p for p in partitions(found.network) if found.splits[p.pair].method == "reweighted"]
     assert len(cheap) >= 3
     for partition in cheap[-3:]:
@@ -198,7 +199,7 @@ def test_ranks_and_predictions_follow_the_draws():
     assert ranks.sucra[SELF] == pytest.approx((draws.rank(axis=1)[SELF].mean() - 1) / 3)
     row, _ = find(result.effects, GROUP, NONE)
     for end, level in ((row.predictive_lower, 0.025), (row.predictive_upper, 0.975)):
-        below = ndtr((end - draws[GROUP]) / result.findings.main.tau).mean()
+        below = ndtr((end - draws[GROUP]) / answer_of(result).synthesis.main.tau).mean()
         assert_close(below, level, np.sqrt(0.025 / len(draws)))
     lower = evisyn.nma("example:smoking", better="lower", splits=False, influence=False)
     assert list(lower.ranks.treatment) == list(result.ranks.treatment)[::-1]

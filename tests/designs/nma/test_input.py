@@ -16,6 +16,7 @@ from evisyn.designs.nma.network import Arm, network_of
 from evisyn.designs.nma.splits import partitions
 from evisyn.designs.nma.table import read_trials
 from evisyn.formats.tables.reading import parse_table
+from evisyn.report.result import answer_of
 
 BINARY, MEANS = "study,treatment,events,n", "study,treatment,mean,se"
 CONTRASTS = "study,treatment,versus,effect,se,baseline_se"
@@ -66,7 +67,7 @@ def split_pairs(rows):
         (MEANS, "Lee,A,1,0 Lee,B,2,0.3", "study Lee, se is 0"),
         ("study,treatment,mean,sd", "Lee,A,1,2 Lee,B,2,3", "study Lee.*both sd and n"),
         ("study,treatment,events,exposure", "Lee,A,1,0 Lee,B,2,3", "study Lee, exposure is 0"),
-        ("study,treatment,events,n,exposure", "Lee,A,1,5,2 Lee,B,2,5,3", "--outcome"),
+        ("study,treatment,events,n,exposure", "Lee,A,1,5,2 Lee,B,2,5,3", "`outcome=`"),
         ("study,treatment,deaths,n", "Lee,A,1,5 Lee,B,2,5", "deaths.*one row per arm"),
         (CONTRASTS, "Lee,B,A,1,-0.3,", "study Lee, se is -0.3"),
         (CONTRASTS, "Lee,B,B,1,0.3,", "study Lee, B is compared with itself"),
@@ -269,6 +270,6 @@ def test_one_empty_arm_does_not_make_its_treatment_the_best():
 
 def test_the_report_gives_each_pair_once_as_a_ratio():
     result = evisyn.nma(table(BINARY, LOOP), effects="fixed", splits=False, influence=False)
-    pairs = result.sections()[0].parts[-1]
+    pairs = answer_of(result).sections()[0].parts[-1]
     assert [row["treatment"] + row["versus"] for row in pairs.rows] == ["CB", "CA", "BA"]
     assert {"ratio", "ratio_lower", "ratio_upper"} <= set(pairs.visible)

@@ -9,22 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evisyn import InputError
-from evisyn.designs.trial import (
-    FieldError,
-    apply,
-    cohorts,
-    estimands,
-    influence_diagram,
-    new_trial,
-    options,
-    parse_trial,
-    preview,
-    read_trial,
-    trial_analysis,
-    undo,
-)
+from evisyn.designs.trial.checks import parse_trial, read_trial
+from evisyn.designs.trial.construction import influence_diagram
+from evisyn.designs.trial.directives import apply, new_trial, options, undo
+from evisyn.designs.trial.estimands import estimands
+from evisyn.designs.trial.export import trial_analysis
 from evisyn.designs.trial.fits import fit
+from evisyn.designs.trial.flow import cohorts
 from evisyn.designs.trial.mode import find_mode
+from evisyn.designs.trial.outputs import preview
+from evisyn.errors import FieldError
 from evisyn.inference.sampler import sample
 from evisyn.inference.settings import Settings
 from evisyn.numerics.convergence import mcse_of_mean

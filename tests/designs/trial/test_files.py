@@ -8,14 +8,12 @@ from scipy import stats
 
 import evisyn
 from evisyn import InputError
-from evisyn.designs.trial import (
-    apply,
-    cohorts,
-    is_trial_file,
-    parse_trial,
-    read_prior,
-    trial_analysis,
-)
+from evisyn.designs.trial.checks import parse_trial
+from evisyn.designs.trial.directives import apply
+from evisyn.designs.trial.export import trial_analysis
+from evisyn.designs.trial.flow import cohorts
+from evisyn.designs.trial.priors import read_prior
+from evisyn.formats.kinds import kind_of_file
 
 
 def text(arm="events = 10", top="", name="drug"):
@@ -87,7 +85,7 @@ def test_files_round_trip_with_their_version(tmp_path):
     evisyn.write_trial(trial, file := tmp_path / "copy.toml")
     assert file.read_text().startswith("version = 1\n")
     assert evisyn.read_trial(file) == trial
-    assert is_trial_file(file) and not is_trial_file("example:hiv-pregnancy")
+    assert kind_of_file(file) == "trial"
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -160,7 +158,7 @@ def test_the_other_questions_work_on_a_trial():
     rows = cli_json("voi", "example:metoprolol")["evppi"]
     control = next(row for row in rows if row["parameters"] == ["risk_control"])
     assert_close(control["value"], stats.beta.var(63, 636), control["se"])
-    thomas = trial_analysis("example:vitamin-a", "thomas")
+    thomas = trial_analysis(evisyn.read_trial("example:vitamin-a"), "thomas")
     checks = evisyn.conflict(thomas).table("conflicts")
     assert (
         checks[checks["name"].str.startswith("death among patients who withdrew")]["p"].min() < 0.01

@@ -5,7 +5,8 @@ import pytest
 from helpers import assert_close
 
 import evisyn
-from evisyn.designs.trial import from_dict, preview
+from evisyn.designs.trial.directives import from_dict
+from evisyn.designs.trial.outputs import preview
 
 # Each cohort's size, number lost and events.
 TREATED = {"continued": (5000, 100, 245), "withdrew": (2000, 1500, 250)}

@@ -6,16 +6,13 @@ from helpers import assert_close, cli_json
 from scipy import integrate, optimize, special, stats
 
 import evisyn
-from evisyn.designs.trial import (
-    from_dict,
-    influence_diagram,
-    parse_trial,
-    preview,
-    read_trial,
-    trial_analysis,
-)
+from evisyn.designs.trial.checks import parse_trial, read_trial
+from evisyn.designs.trial.construction import influence_diagram
+from evisyn.designs.trial.directives import from_dict
+from evisyn.designs.trial.export import trial_analysis
 from evisyn.designs.trial.fits import ASSUMPTION, fit
 from evisyn.designs.trial.mode import find_mode
+from evisyn.designs.trial.outputs import preview
 from evisyn.formats.project.trial_file import Misclassification
 from evisyn.inference.settings import Settings
 from evisyn.numerics.convergence import mcse_of_mean

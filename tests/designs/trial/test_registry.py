@@ -7,15 +7,11 @@ from helpers import cli_json, public_file, run_cli
 
 import evisyn
 from evisyn import InputError
-from evisyn.designs.trial import (
-    UnansweredError,
-    draft_trial,
-    outcomes_of,
-    parse_record,
-    parse_trial,
-    preview,
-)
-from evisyn.designs.trial.outcomes import counts_behind
+from evisyn.designs.trial.checks import parse_trial
+from evisyn.designs.trial.drafts import UnansweredError, draft_trial
+from evisyn.designs.trial.outcomes import counts_behind, outcomes_of
+from evisyn.designs.trial.outputs import preview
+from evisyn.formats.registry import parse_record
 
 
 def record(id):

@@ -8,6 +8,7 @@ from helpers import assert_close
 from jags_models import ANSWERS, MODELS
 
 import evisyn
+from evisyn.report.result import answer_of
 
 JAGS = json.loads(ANSWERS.read_text())["answers"]
 
@@ -27,7 +28,7 @@ def fitted(name, folder, **options):
 
 def check_posterior(name, result):
     assert result.reliable
-    posterior = result.sample
+    posterior = answer_of(result).sample
     assert set(JAGS[name]) == set(
         posterior.model.names(posterior.model.all_nodes(MODELS[name]["watch"]))
     )
@@ -56,7 +57,7 @@ def test_posterior_in_a_long_run(name, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_source_is_explained_and_checked(name, tmp_path):
     result = fitted(name, tmp_path, draws=2000)
-    sources, target = set(result.analysis.model.sources), next(iter(JAGS[name]))
+    sources, target = set(answer_of(result).sample.model.sources), next(iter(JAGS[name]))
     findings = evisyn.explain(result, targets=target, workers=1).findings
     assert set(findings["finding"]) == sources
     assert np.isfinite(findings["mean_without"].astype(float)).any()

@@ -12,6 +12,7 @@ from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.stan.engine import Engine
 from evisyn.inference.stan.program import lower
 from evisyn.model.evaluator import Draws, log_densities
+from evisyn.report.result import answer_of
 
 X = {"x": [1, 2, 4, 8], "k": 4, "column": [[5], [6]], "M": [[1, 2], [3, 4]]}
 
@@ -83,7 +84,7 @@ def test_wrappers(wrapper):
 )
 def test_an_ambiguous_model_needs_its_dialect(body, bugs, jags):
     text = f"model {{\n{body} }}"
-    with pytest.raises(InputError, match=r"line 2: the answer depends .* --dialect"):
+    with pytest.raises(InputError, match=r"line 2: the answer depends .*`dialect="):
         values(text)
     assert values(text, "bugs") == values(text, "OpenBUGS") == pytest.approx([bugs])
     assert values(text, "jags") == pytest.approx([jags])
@@ -141,9 +142,9 @@ def test_a_censored_value_is_evidence_that_can_be_dropped(text, more):
     )
     assert len(model.source("y").nodes) == 2
     without = model.drop("y[2]")
-    for row in evisyn.fit(without, targets=["m", "y[2]"], workers=1).rows:
+    for row in answer_of(evisyn.fit(without, targets=["m", "y[2]"], workers=1)).rows:
         assert_close(row["mean"], 0.5, row["mcse"])
-    restored = evisyn.fit(without.weight("y[2]", 1), workers=1).sample
+    restored = answer_of(evisyn.fit(without.weight("y[2]", 1), workers=1)).sample
     assert restored.values(model.nodes("y[2]")).min() >= 2
 
 
@@ -160,13 +161,13 @@ def test_limits_on_a_fixed_prior_are_not_evidence():
 
 def test_an_observation_bounds_its_unknown_limit():
     text = "model { top ~ dunif(0, 4); y ~ dunif(0, 10) T(, top) }"
-    row = evisyn.fit(text, {"y": 2}, workers=1).rows[0]
+    row = answer_of(evisyn.fit(text, {"y": 2}, workers=1)).rows[0]
     assert_close(row["mean"], 2 / np.log(2), row["mcse"])
 
 
 def test_flat_priors_that_order_each_other_are_uniform_on_the_triangle():
     text = "model { a ~ dflat() T(0, b); b ~ dflat() T(a, 3); y ~ dnorm(a, 1e-12) }"
-    rows = evisyn.fit(text, {"y": 0}, targets=["a", "b"], workers=1).rows
+    rows = answer_of(evisyn.fit(text, {"y": 0}, targets=["a", "b"], workers=1)).rows
     for row, truth in zip(rows, (1, 2), strict=True):
         assert_close(row["mean"], truth, row["mcse"])
 
@@ -174,7 +175,7 @@ def test_flat_priors_that_order_each_other_are_uniform_on_the_triangle():
 def test_an_offset_of_log_zero():
     text = """model { for (i in 1:2) { y[i] ~ dpois(m[i]); log(m[i]) <- log(E[i]) + b }
         b ~ dflat(); rate <- exp(b) }"""
-    row = evisyn.fit(text, {"y": [0, 6], "E": [0, 2]}, targets="rate", workers=1).rows[0]
+    row = answer_of(evisyn.fit(text, {"y": [0, 6], "E": [0, 2]}, targets="rate", workers=1)).rows[0]
     assert_close(row["mean"], 3, row["mcse"])
 
 
@@ -220,7 +221,7 @@ def test_bad_initial_values(inits, message):
     ],
 )
 def test_ways_of_opening_a_model_and_writing_a_limit(text):
-    posterior = evisyn.fit(text, workers=1).sample
+    posterior = answer_of(evisyn.fit(text, workers=1)).sample
     y = posterior.values(posterior.model.nodes("y"))
     assert_close(posterior.mean(y)[0], np.sqrt(2 / np.pi), posterior.mcse(y)[0])
 
@@ -233,7 +234,7 @@ def test_a_stray_brace_does_not_shorten_a_function():
 def test_a_dirichlet_shape_of_zero_fixes_its_element():
     text = """for (s in 1:3) { P[s, 1:3] ~ ddirch(a[s, ]); r[s, 1:3] ~ dmulti(P[s, ], n[s]) }"""
     a, r = np.triu(np.ones((3, 3))), np.array([[6, 3, 1], [0, 4, 2], [0, 0, 5]])
-    posterior = evisyn.fit(text, {"a": a, "r": r, "n": r.sum(axis=1)}, workers=1).sample
+    posterior = answer_of(evisyn.fit(text, {"a": a, "r": r, "n": r.sum(axis=1)}, workers=1)).sample
     found = posterior.values(posterior.model.variables["P"].nodes.ravel())
     expected, free = ((a + r) / (a + r).sum(axis=1)[:, None]).ravel(), [0, 1, 2, 4, 5]
     assert (found[[3, 6, 7, 8]].T == [0, 0, 0, 1]).all()

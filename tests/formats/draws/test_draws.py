@@ -7,10 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, cli_json, public_file, run_cli
+from helpers import assert_close, cli_json, numbers_of, public_file, run_cli
 
 import evisyn
 from evisyn import InputError, Study
+from evisyn.report.result import answer_of
 
 K = 600
 
@@ -128,7 +129,7 @@ def test_three_tables(tmp_path, tables, expected):
     one, two, three = write(tmp_path, one=parameters, two=costs, three=effects)
     found = cli_json("voi", one, "--costs", two, "--effects", three, "--threshold", 1000)
     assert [row["value"] for row in found["evpi"] + found["evppi"]] == expected
-    with pytest.raises(InputError, match="--costs FILE"):
+    with pytest.raises(InputError, match='costs="FILE"'):
         evisyn.voi(one, two, three, threshold=1000)
     with pytest.raises(InputError, match="need a threshold"):
         evisyn.voi(*files)
@@ -144,7 +145,7 @@ def test_an_analysis_file_of_draws(tmp_path, tables, expected):
     result = evisyn.voi(tmp_path / "psa.toml")
     assert values(result) == expected
     assert_close(result.evsi["value"][0], 100 / np.sqrt(4 * np.pi), result.evsi["se"][0])
-    assert len(result.provenance.hashes) == 4
+    assert len(result.provenance.inputs) == 4
     write(tmp_path, costs=tables[1], effects=tables[2])
     (tmp_path / "psa.toml").write_text(
         'draws = ["one.csv", "costs.csv", "effects.csv"]\n[decision]\nthreshold = 1000'
@@ -218,9 +219,9 @@ def test_cmdstans_other_methods(tmp_path, tables):
 
     draws = tables[0].assign(lp__=0.5)
     unwarmed = written("fixed.csv", draws, "method = sample", "num_warmup = 99", "save_warmup = 1")
-    assert evisyn.voi(unwarmed, targets="a").answers.draws == K
+    assert answer_of(evisyn.voi(unwarmed, targets="a")).answers.draws == K
     mean_first = written("advi.csv", draws, "method = variational")
-    assert evisyn.voi(mean_first, targets="a").answers.draws == K - 1
+    assert answer_of(evisyn.voi(mean_first, targets="a")).answers.draws == K - 1
     with pytest.raises(InputError, match="optimiser's steps"):
         evisyn.voi(written("mode.csv", draws, "method = optimize"), targets="a")
     generated = pd.DataFrame({"y.1": 2 * draws["a"] + draws["b"]})
@@ -283,12 +284,12 @@ def test_saved_draws_read_back(tmp_path):
         y <- P[1, 3] + 2 * P[2, 2] }"""
     fit = evisyn.fit(text, draws=1000)
     asked = {"targets": "y", "parameters": ["P", "P[1,3], P[2,2]"]}
-    own = evisyn.voi(fit, **asked).to_dict()
+    own = numbers_of(evisyn.voi(fit, **asked).to_dict())
     assert own["evppi"][0]["parameters"] == ["P[1,3]", "P[2,2]"]
     for name in ("draws.csv", "draws.nc"):
         fit.save_draws(tmp_path / name)
     for source in (tmp_path / "draws.csv", tmp_path / "draws.nc", fit.to_datatree()):
-        assert evisyn.voi(source, **asked).to_dict() == own
+        assert numbers_of(evisyn.voi(source, **asked).to_dict()) == own
         assert len(evisyn.voi(source, targets="y").evppi) == 4
 
 

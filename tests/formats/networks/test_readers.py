@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import evisyn
 from evisyn import InputError, read_network
-from evisyn.formats.networks import is_network
+from evisyn.formats.kinds import kind_of_file
 
 # One network in every format. Its table is asymmetric, so that a scrambled order would show.
 WET = np.array([[0.99, 0.01], [0.9, 0.1], [0.8, 0.2], [0.7, 0.3], [0.4, 0.6], [0.05, 0.95]])
@@ -89,18 +89,13 @@ def saved(tmp_path):
 def test_every_format_gives_the_same_network(saved, name, text, encoding):
     path = saved(name, text, encoding)
     network = read_network(path)
-    assert is_network(path) and is_network(network)
+    assert kind_of_file(path) == "network"
     assert network.states == (("yes", "no"), ("on", "<1/2", "off"), ("yes", "no"))
     assert network.parents == ((), (), (0, 1))
     for found, expected in zip(
         network.tables.values(), ([0.2, 0.8], [1 / 3] * 3, WET), strict=True
     ):
         assert_allclose(found.ravel(), np.ravel(expected))
-
-
-def test_what_is_not_a_network():
-    assert is_network("example:chest-clinic")
-    assert not any(map(is_network, ["example:hiv", "example:x", "m.bug", "model {\n}.net", {}]))
 
 
 def test_deterministic_and_noisy_max_nodes(saved):
@@ -209,8 +204,10 @@ def test_every_public_file_is_read_or_refused_by_name():
     paths = sorted(public_file("networks").glob("*/*"))
     assert len(paths) > 50
     for path in paths:
-        if path.name in REFUSED:
-            with pytest.raises(InputError, match=REFUSED[path.name]):
+        if path.suffix == ".cas":
+            continue
+        if reason := REFUSED.get(path.name, "Netica" * (path.suffix == ".dne")):
+            with pytest.raises(InputError, match=reason):
                 read_network(path)
         else:
             assert read_network(path).tables

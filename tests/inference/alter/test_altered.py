@@ -15,6 +15,7 @@ from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
 from evisyn.model.evaluator import Draws
 from evisyn.numerics.convergence import mcse_of_mean
+from evisyn.report.result import answer_of
 
 # The t with huge freedom is normal, but keeps the model from being drawn exactly.
 MODEL = """model {
@@ -27,7 +28,7 @@ Y, PRECISION = np.linspace(-1.5, 2, 12), np.linspace(1, 50, 12)
 
 @pytest.fixture(scope="module")
 def fitted():
-    return evisyn.fit(MODEL, {"y": Y, "precision": PRECISION, "z": 0.5}).sample
+    return answer_of(evisyn.fit(MODEL, {"y": Y, "precision": PRECISION, "z": 0.5})).sample
 
 
 def exact(y=Y, kept=1.0, z_weight=1.0):
@@ -69,14 +70,14 @@ def test_a_dropped_units_effect_reverts_to_its_prediction(fitted):
 
 def test_an_omission_that_opens_a_second_mode_is_not_reported_as_harmless():
     text = "model { a ~ dnorm(0, 0.01); for (i in 1:5) { y[i] ~ dt(a, 25, 4) } }"
-    robust = evisyn.fit(text, {"y": [0, 0.1, -0.1, 6, 6.1]}).sample
+    robust = answer_of(evisyn.fit(text, {"y": [0, 0.1, -0.1, 6, 6.1]})).sample
     with pytest.raises(SamplingError, match="several modes"):
         altered_posterior(robust, robust.model.drop("y[1]"), Settings())
 
 
 def test_a_source_that_hides_a_mirror_image_is_not_reweighted():
     text = "model { a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 100); z ~ dnorm(a, 1) }"
-    signed = evisyn.fit(text, {"y": 4, "z": 2}).sample
+    signed = answer_of(evisyn.fit(text, {"y": 4, "z": 2})).sample
     with pytest.raises(SamplingError, match="several modes"):
         altered_posterior(signed, signed.model.drop("z"), Settings())
 
@@ -86,7 +87,7 @@ def test_a_source_that_hides_a_mirror_image_is_not_reweighted():
 )
 def test_a_source_that_rules_out_a_mirror_image_is_not_called_redundant(hiding):
     text = f"model {{ a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 10000); {hiding} }}"
-    signed = evisyn.fit(text, {"y": 4, "one": 1}).sample
+    signed = answer_of(evisyn.fit(text, {"y": 4, "one": 1})).sample
     with pytest.raises(SamplingError, match="several modes"):
         altered_posterior(signed, signed.model.drop("one"), Settings())
 
@@ -97,7 +98,7 @@ def test_leaving_a_study_out_of_a_small_meta_analysis_gives_the_whole_variance()
       mu ~ dnorm(0, 0.0001); tau ~ dunif(0, 5)
     }"""
     y, s = np.array([-0.9, 0.1, -0.3, -0.5, 0.5, -0.2]), np.array([0.3, 0.25, 0.4, 0.15, 0.35, 0.2])
-    small = evisyn.fit(text, {"y": y, "s": s}).sample
+    small = answer_of(evisyn.fit(text, {"y": y, "s": s})).sample
     posterior = altered_posterior(small, small.model.drop("y[6]"), Settings(draws=40_000))
     w = 1 / (s[:5, None] ** 2 + ((np.arange(5000) + 0.5) / 1000) ** 2)
     precision = w.sum(axis=0) + 0.0001
@@ -146,7 +147,7 @@ def test_a_freed_parameter_is_integrated_only_within_its_limits():
       a[1] ~ dnorm(0, 1) I(, a[2]); a[2] ~ dnorm(0, 1) I(a[1], a[3]); a[3] ~ dnorm(0, 1) I(a[2], )
       for (k in 1:3) { y[k] ~ dnorm(a[k], 1) }
     }"""
-    ordered = evisyn.fit(text, {"y": [0.5, -0.2, 1]}, draws=8000).sample
+    ordered = answer_of(evisyn.fit(text, {"y": [0.5, -0.2, 1]}, draws=8000)).sample
     posterior = altered_posterior(ordered, ordered.model.drop("y[3]"), Settings())
     low, middle = np.meshgrid(*[np.linspace(-6, 6, 601)] * 2)
     squares = low**2 + middle**2 + (low - 0.5) ** 2 + (middle + 0.2) ** 2
@@ -175,7 +176,7 @@ def test_only_the_part_that_a_source_bears_on_is_refitted():
     text = """model { for (k in 1:2) {
       a[k] ~ dt(0, 0.01, 1e7); y[k] ~ dnorm(a[k], 100); z[k] ~ dnorm(a[k], 1)
     } }"""
-    strata = evisyn.fit(text, {"y": [1, 2], "z": [3, 4]}).sample
+    strata = answer_of(evisyn.fit(text, {"y": [1, 2], "z": [3, 4]})).sample
     posterior = altered_posterior(strata, strata.model.drop("y[1]"), Settings())
     a = strata.model.nodes("a")
     values = posterior.values(a)
@@ -196,5 +197,7 @@ def test_one_failed_task_does_not_lose_the_others():
     def fail(settings):
         raise SamplingError("no")
 
-    results = run_tasks("test", {"a": lambda s: 1, "b": fail, "c": lambda s: 3}, Settings())
+    results = run_tasks(
+        "test", {"a": lambda s: 1, "b": fail, "c": lambda s: 3}, Settings(), stage=""
+    )
     assert [results["a"], str(results["b"]), results["c"]] == [1, "no", 3]

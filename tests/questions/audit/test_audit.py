@@ -10,6 +10,7 @@ import xarray
 from helpers import assert_close, cli_json, run_cli
 
 import evisyn
+from evisyn.report.result import answer_of
 from evisyn.report.words import cell, number, percent
 
 # JAGS 4.3.1, without each study in turn: the mean, SD and MCSE of e, and the study's mid-p.
@@ -59,7 +60,7 @@ def assert_median_and_sd(fit, name, median, sd):
     """The references come from 900,000 independent draws, so only our error counts."""
     draws = fit.draws(name)[None]
     for values, truth in ((draws < median, 0.5), ((draws - draws.mean()) ** 2, sd**2)):
-        assert_close(values.mean(), truth, fit.sample.mcse(values * 1.0)[0])
+        assert_close(values.mean(), truth, answer_of(fit).sample.mcse(values * 1.0)[0])
 
 
 def test_london_matches_an_independent_sampler(london):
@@ -110,7 +111,7 @@ def test_the_report_is_self_contained_and_keeps_users_text_as_text(tmp_path):
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     assert page.count("<figure>") >= 5
     assert page.index("Findings") < page.index("<figure>")
-    assert all(digest in page for digest in analysis.hashes.values())
+    assert all(read.sha256 in page for read in analysis.model.inputs)
 
 
 def test_an_audit_without_targets_chooses_some_and_says_so():
@@ -147,7 +148,7 @@ def test_a_copied_example_runs_and_is_never_overwritten(tmp_path):
         (["example:hiv-pregnacy"], "Did you mean hiv-pregnancy"),
         (["example:hiv", "--target", "mu_u"], "Did you mean mu_U"),
         (["example:hiv", "--target", "rho[5]"], "outside its array"),
-        (["example:hiv", "--draws", "3"], "number of draws"),
+        (["example:hiv", "--draws", "3"], "--draws is 3, but must be between 100"),
         (["example:hiv", "--out", "missing/report.html"], "folder does not exist"),
         (["nothing.bug"], "cannot be read"),
     ],
@@ -190,8 +191,12 @@ def test_an_audit_of_a_failed_fit_names_the_cause_and_answers_nothing():
     with pytest.warns(evisyn.UnreliableWarning):
         result = evisyn.audit(improper, {"y": [1, 2, 3]}, targets="a")
     assert list(result.warnings) == list(dict.fromkeys(result.fit.warnings))
-    assert [s.title for s in result.sections()] == ["The model", "Estimates", "Diagnostics"]
-    assert len(result.terminal_tables()) == 1
+    assert [s.title for s in answer_of(result).sections()] == [
+        "The model",
+        "Estimates",
+        "Diagnostics",
+    ]
+    assert len(answer_of(result).terminal_tables()) == 1
     found = result.to_dict()
     for name in ("posterior", "findings", "evpi", "evppi"):
         assert {row["reliable"] for row in found[name]} == {False}

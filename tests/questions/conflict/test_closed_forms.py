@@ -13,6 +13,7 @@ from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.partition import data_below
 from evisyn.questions.conflict.randomised import half_cauchy, order_bound, sequential_draws
 from evisyn.questions.conflict.sides import Sides
+from evisyn.report.result import answer_of
 
 GROUPS, N, BETWEEN, WITHIN = 5, 10, 5, 2
 VARIANCE = GROUPS / (GROUPS - 1) * (BETWEEN + WITHIN / N)
@@ -26,17 +27,17 @@ def fitted():
 @pytest.fixture(scope="module")
 def gaps(fitted):
     """Each group's mean, less the mean of the others."""
-    model = fitted.analysis.model
+    model = answer_of(fitted).sample.model
     means = model.data[model.nodes("y")].reshape(GROUPS, N).mean(axis=1)
     return {f"theta[{i + 1}]": means[i] - np.delete(means, i).mean() for i in range(GROUPS)}
 
 
 @pytest.fixture(scope="module")
 def sides(fitted):
-    model = fitted.analysis.model
+    model = answer_of(fitted).sample.model
     partition = data_below(model, "theta[3]", model.nodes("theta[3]"))
-    rest = altered_posterior(fitted.sample, partition.rest(), Settings())
-    return Sides(partition, rest, Settings(), fitted.sample)
+    rest = altered_posterior(answer_of(fitted).sample, partition.rest(), Settings())
+    return Sides(partition, rest, Settings(), answer_of(fitted).sample)
 
 
 def exact_p(gap):
@@ -44,7 +45,7 @@ def exact_p(gap):
 
 
 def test_a_split_matches_the_law_of_the_difference_and_both_measures(fitted, gaps):
-    for check in evisyn.conflict(fitted, nodes="theta", method="split").checks:
+    for check in answer_of(evisyn.conflict(fitted, nodes="theta", method="split")).checks:
         gap = gaps[check.name]
         assert_close(check.p, exact_p(gap), check.mcse)
         assert_close(check.p_density, exact_p(gap), check.density_mcse, check.mcse)
@@ -56,13 +57,15 @@ def test_a_split_matches_the_law_of_the_difference_and_both_measures(fitted, gap
 @pytest.mark.parametrize("expansion", ["location", "scale", "dispersion", "tempering", "tilt"])
 def test_every_calibrated_score_has_the_p_of_the_split(fitted, gaps, expansion):
     result = evisyn.conflict(fitted, nodes=["theta[1]", "theta[3]"], expansion=expansion)
-    for check in result.checks:
+    for check in answer_of(result).checks:
         assert_close(check.p, exact_p(gaps[check.name]), check.mcse)
         assert check.direction == np.sign(gaps[check.name])
 
 
 def test_the_calibrated_randomised_check_has_it_too(fitted, gaps):
-    for check in evisyn.conflict(fitted, nodes="theta", method="score-randomised").checks:
+    for check in answer_of(
+        evisyn.conflict(fitted, nodes="theta", method="score-randomised")
+    ).checks:
         assert_close(check.p, exact_p(gaps[check.name]), check.mcse)
 
 
@@ -93,13 +96,13 @@ def test_the_combination_rules():
 
 
 def test_deviance_matches_the_shrinkage_formula(fitted):
-    model = fitted.analysis.model
+    model = answer_of(fitted).sample.model
     y = model.data[model.nodes("y")].reshape(GROUPS, N)
     weight = BETWEEN / (BETWEEN + WITHIN / N)
     estimate = weight * y.mean(axis=1) + (1 - weight) * y.mean()
     leverage = weight + (1 - weight) / GROUPS
     residual = ((y - estimate[:, None]) ** 2).sum(axis=1) / WITHIN + leverage
-    found = evisyn.conflict(fitted, nodes="mu").fit_measures
+    found = answer_of(evisyn.conflict(fitted, nodes="mu")).fit_measures
     for source, expected in zip(found.sources, residual, strict=True):
         assert_close(source.residual_deviance, expected, source.mcse)
         assert_close(source.leverage, leverage, source.leverage_mcse)

@@ -8,10 +8,11 @@ from helpers import SIGMAS, cli_json, run_cli
 from scipy import stats
 
 import evisyn
-from evisyn.api.conflict_model import source_conflicts
 from evisyn.inference.settings import Settings
 from evisyn.questions.conflict.checks import Check
+from evisyn.questions.conflict.on_model import audited
 from evisyn.questions.conflict.words import RankedCheck, stated_p
+from evisyn.report.result import answer_of
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +57,9 @@ def test_the_example_without_conflict_is_not_flagged():
 def test_a_failed_refit_gives_null_and_a_warning():
     fitted = evisyn.fit("example:exchangeable")
     failure = {"y[1]": evisyn.SamplingError("It diverged.")}
-    found = source_conflicts(fitted.analysis, fitted.sample, failure, Settings()).to_dict()
-    assert found["conflicts"][0]["p"] is None and "It diverged." in found["warnings"][0]
+    found = audited(None, answer_of(fitted), Settings()).finish(failure)
+    assert found.tables["conflicts"].rows[0].get("p") is None
+    assert "It diverged." in found.warnings[0]
 
 
 def test_a_network_is_handed_over():
@@ -83,7 +85,7 @@ def test_a_network_needs_neither_the_sampler_nor_the_bugs_parser():
         (["--node", "theta[1]", "--direct", "y[2]"], "does not depend on theta[1]"),
         (["--without", "yy"], "no source called yy"),
         (["--without", "y"], "no observations"),
-        (["--finding", "a=1"], "network"),
+        (["--finding", "a=1"], "no node called a"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

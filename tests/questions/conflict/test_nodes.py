@@ -10,6 +10,7 @@ from evisyn.model.evaluator import Draws, log_densities
 from evisyn.model.split import split
 from evisyn.questions.conflict.checks import METHODS
 from evisyn.questions.conflict.pool import Pool
+from evisyn.report.result import answer_of
 
 LOOP = """model {
   for (k in 1:2) { d[k] ~ dnorm(0, 1.0E-6) }
@@ -30,7 +31,7 @@ RATS = """model {
 
 
 def one(text, data, node, **options):
-    (check,) = evisyn.conflict(text, data, nodes=node, **options).checks
+    (check,) = answer_of(evisyn.conflict(text, data, nodes=node, **options)).checks
     return check
 
 
@@ -150,7 +151,9 @@ def test_rat_9_ranks_first():
     data |= {"vague": 1e-6 * np.eye(2), "Omega": [[200, 0], [0, 0.2]]}
     result = evisyn.conflict(RATS, data, nodes="beta", method=["split", "score"])
     for method in ("split", "score"):
-        first, second, *others = (f.check for f in result.ranked if f.check.method == method)
+        first, second, *others = (
+            f.check for f in answer_of(result).ranked if f.check.method == method
+        )
         assert (first.name, second.name) == ("beta[9,1:2]", "beta[25,1:2]")
         assert all(check.p + 4.5 * check.mcse > 0.05 for check in others)
     # JAGS gives about 0.004 and 0.025 for the chi-squared form; the last term is their rounding.
@@ -162,13 +165,13 @@ def test_rat_9_ranks_first():
 def test_leverage_plugs_in_the_fitted_mean_of_an_overdispersed_count():
     # The size has no finite mean, yet a mean that only this count informs has leverage near 1.
     text = "model { m ~ dunif(0, 5000); psi ~ dbeta(18, 1); y ~ dnegbin(psi, m * psi / (1 - psi)) }"
-    measures = evisyn.conflict(text, {"y": 1000}, nodes="m").fit_measures
+    measures = answer_of(evisyn.conflict(text, {"y": 1000}, nodes="m")).fit_measures
     assert_close(measures.pd, 1, measures.sources[0].leverage_mcse)
 
 
 def test_a_count_of_zero_from_a_latent_count_has_a_finite_deviance():
     text = "model { cases ~ dpois(1); y ~ dnegbin(0.5, cases) }"
-    measures = evisyn.conflict(text, {"y": 0}, method="source").fit_measures
+    measures = answer_of(evisyn.conflict(text, {"y": 0}, method="source")).fit_measures
     # Given y = 0 the count is Poisson(1/2), and each case adds 2 log 2.
     assert_close(measures.residual_deviance, np.log(2), measures.residual_mcse)
 
@@ -219,4 +222,4 @@ def test_a_pool_weighs_its_draws_by_the_likelihood(relation, law):
 def test_a_split_with_every_source_on_one_side_says_how_to_divide_them():
     text = "model { a ~ dnorm(0, 1.0E-4); y1 ~ dnorm(a, 1); y2 ~ dnorm(a, 1) }"
     result = evisyn.conflict(text, {"y1": 0, "y2": 4}, nodes="a", method="split")
-    assert "--direct" in result.conflicts["note"][0]
+    assert "`direct=`" in result.conflicts["note"][0]

@@ -4,6 +4,7 @@ from helpers import assert_close
 from scipy import stats
 
 import evisyn
+from evisyn.report.result import answer_of
 
 # By JAGS 4.3.1: the mid-p of each held-out count, and the split of its probability.
 PREDICTIVE = [0.1698, 0.01079, 0.1611, 0.01011, 0.03796, 0.2491]
@@ -23,16 +24,19 @@ TRIALS = """model {
 def checks_of(text, data, sources=None, **options):
     analysis = evisyn.load(text, data, sources=sources)
     result = evisyn.conflict(analysis, method="source", **options)
-    return {check.name: check for check in result.checks}
+    return {check.name: check for check in answer_of(result).checks}
 
 
 def test_hiv_in_pregnancy_matches_jags_and_ranks_studies_2_and_4_first():
     result = evisyn.conflict("example:hiv-pregnancy", nodes="p", method=["source", "split"])
-    for check, expected in zip(result.checks, PREDICTIVE + SPLIT, strict=True):
+    for check, expected in zip(answer_of(result).checks, PREDICTIVE + SPLIT, strict=True):
         assert_close(check.p, expected, check.mcse)
     assert set(result.conflicts.query("method == 'source'")["name"][:2]) == {"y[2]", "y[4]"}
     assert {"y[2]", "y[4]"} <= set(result.suspected)
-    assert result.checks[1].direction == 1 and "y[12]" in result.checks[1].opposed
+    assert (
+        answer_of(result).checks[1].direction == 1
+        and "y[12]" in answer_of(result).checks[1].opposed
+    )
 
 
 def test_the_sources_that_a_prediction_rests_on_are_the_ones_against_it():
@@ -50,8 +54,12 @@ def test_a_source_can_be_left_out_before_the_checks():
     text = "model { m ~ dnorm(0, 1.0E-6); for (i in 1:4) { y[i] ~ dnorm(m, 1) } }"
     fitted = evisyn.fit(text, {"y": [0, 0, 1, 30]})
     result = evisyn.conflict(fitted, method="source", without="y[4]")
-    assert [check.name for check in result.checks] == ["y[1]", "y[2]", "y[3]"]
-    assert_close(result.checks[2].p, 2 * stats.norm.sf(1 / np.sqrt(1.5)), result.checks[2].mcse)
+    assert [check.name for check in answer_of(result).checks] == ["y[1]", "y[2]", "y[3]"]
+    assert_close(
+        answer_of(result).checks[2].p,
+        2 * stats.norm.sf(1 / np.sqrt(1.5)),
+        answer_of(result).checks[2].mcse,
+    )
 
 
 def test_checks_that_are_dropped_for_showing_nothing_still_count_in_the_adjustment():
@@ -61,7 +69,7 @@ def test_checks_that_are_dropped_for_showing_nothing_still_count_in_the_adjustme
       for (i in 1:12) { y[i] ~ dnorm(m, 1) }
     }"""
     result = evisyn.conflict(text, {"y": [2.2] + [0] * 11}, method="source")
-    (finding,) = result.ranked
+    (finding,) = answer_of(result).ranked
     assert finding.adjusted == pytest.approx(12 * 2 * stats.norm.sf(2.2), rel=0.01)
     assert not result.flagged
 

@@ -9,6 +9,7 @@ from scipy.special import betainc, rel_entr
 
 import evisyn
 from evisyn import InputError
+from evisyn.report.result import answer_of
 
 MODEL = "model { d ~ dnorm(0, 0.25); for (i in 1:3) { y[i] ~ dnorm(d, 1 / (s[i] * s[i])) } }"
 Y, S = np.array([-0.9, 0.4, -0.3]), np.array([0.5, 0.6, 3.0])
@@ -127,8 +128,10 @@ def test_events_as_people_type_them(fit, event, holds):
     from evisyn.formats.bugs.events import with_events
     from evisyn.model.evaluator import evaluate
 
-    model, nodes = with_events(fit.analysis.model, [event])
-    assert (evaluate(model, fit.sample.draws, nodes, None)[0] == holds(fit.draws("d"))).all()
+    model, nodes = with_events(answer_of(fit).sample.model, [event])
+    assert (
+        evaluate(model, answer_of(fit).sample.draws, nodes, None)[0] == holds(fit.draws("d"))
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +145,7 @@ def test_events_as_people_type_them(fit, event, holds):
         ({"targets": "d", "what_if": "y"}, r"Choose one of y\[1\]"),
         ({"targets": "d", "what_if": "y[1]=3"}, "LOW:HIGH"),
         ({"targets": "d", "subsets": ["y", "y[1]"]}, "share observations"),
-        ({"targets": "d", "level": 95}, "The level is 95"),
+        ({"targets": "d", "level": 95}, "`level=` is 95"),
     ],
 )
 def test_bad_requests(options, message):

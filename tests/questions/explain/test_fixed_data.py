@@ -28,14 +28,16 @@ def test_built_in_values_are_refused(text, use, change):
 
 def test_a_length_does_not_fix_the_values():
     text = "model { d ~ dnorm(0, 1); for (i in 1:length(m)) { m[i] ~ dnorm(d, 1) } }"
-    (row,) = evisyn.explain(text, {"m": [0, 1]}, targets="d", findings="m[1]=2").fit.rows
+    (row,) = (
+        evisyn.explain(text, {"m": [0, 1]}, targets="d", findings="m[1]=2").tables["posterior"].rows
+    )
     assert abs(row["mean"] - 1) < 4 * row["mcse"]
 
 
 def test_an_unknown_index_can_be_observed():
     text = "model { x ~ dcat(p[]); d ~ dnorm(0, 1); y ~ dnorm(d + m[x], 1) }"
     data = {"p": [0.5, 0.5], "m": [0, 2], "y": 0}
-    (row,) = evisyn.explain(text, data, targets="d", findings="x=2").fit.rows
+    (row,) = evisyn.explain(text, data, targets="d", findings="x=2").tables["posterior"].rows
     assert abs(row["mean"] + 1) < 4 * row["mcse"]
 
 

@@ -1,5 +1,7 @@
 """The value of information in fitted models, through the public interface."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import assert_close, cli_json, run_cli
@@ -7,8 +9,9 @@ from scipy import stats
 
 import evisyn
 from evisyn import InputError, Study
-from evisyn.api.voi import voi_result
 from evisyn.inference.settings import Settings
+from evisyn.questions.voi.on_model import audited
+from evisyn.report.result import answer_of, subject_of
 
 BETA = "model { p ~ dbeta(3, 7); noise ~ dnorm(0, 1); nb <- 1000 * (p - 0.33) + 200 * noise }"
 NORMAL = "model { a ~ dnorm(0, 1); b ~ dnorm(0, 1); total <- 2 * a + b; gap <- a - b }"
@@ -197,11 +200,11 @@ def test_a_targets_own_parameter_is_not_the_headline():
 def test_an_audit_screens_thousands_of_parameters():
     text = "model { for (i in 1:2000) { x[i] ~ dnorm(0, 1) }; y <- sum(x[]) / 100 + x[1500]^2 }"
     fit = evisyn.fit(text, targets="y", draws=1000)
-    result = voi_result(fit.analysis, fit.sample, fit.nodes, Settings())
-    assert len(result.evppi) == 30
-    assert result.evppi["parameters"][0] == ["x[1500]"]
-    nothing = voi_result(fit.analysis, fit.sample, np.empty(0, dtype=int), Settings())
-    assert nothing.to_dict() == {"evpi": [], "evppi": [], "evsi": [], "warnings": []}
+    evppi = audited(subject_of(fit), answer_of(fit), Settings()).finish({}).tables["evppi"].rows
+    assert len(evppi) == 30
+    assert evppi[0]["parameters"] == ["x[1500]"]
+    nothing = audited(subject_of(fit), replace(answer_of(fit), headline=0), Settings()).finish({})
+    assert [table.rows for table in nothing.tables.values()] == [[], [], []]
     assert nothing.sections() == nothing.summary() == []
 
 
@@ -225,9 +228,10 @@ def test_the_command_names_bad_input():
         (["--costs", "a", "--effects", "b"], "need a threshold"),
         (["--loss", "cubic"], "determinant"),
         (["--thresholds", "1:2"], "must be like"),
-        (["--threshold", "20,000"], "no comma, unit or %"),
+        (["--threshold", "20,00"], "no comma, unit or %"),
+        (["--threshold", "20.000"], "written as 20000 or as 20.0000"),
         (["--discount", "3.5%"], "no comma, unit or %"),
-        (["--finding", "a=1"], "only to a network"),
+        (["--sheet", "a"], "--sheet does not apply to a BUGS model"),
     ]:
         result = run_cli("voi", "example:hiv-pregnancy", *flags)
         assert result.exit_code == 2

@@ -1,10 +1,8 @@
 """A diagnostic analysis from start to end, as plain values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from evisyn.arrays import Floats
 from evisyn.designs import beliefs
@@ -18,7 +16,7 @@ from evisyn.inference.settings import Settings
 if TYPE_CHECKING:
     from evisyn.designs.diagnostic.latent import LatentFit
 
-Rows: TypeAlias = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 MAX_CELL_DRAWS = 25_000_000
 _MAX_NOISE = 0.01  # Imputation may cost a tenth of a posterior standard deviation.

@@ -5,8 +5,6 @@ with the same tests at once. If those sets of tests are nested, every particle h
 and the marginal likelihood and the draws are exact.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product

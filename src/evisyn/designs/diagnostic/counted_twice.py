@@ -9,8 +9,7 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import is_missing
-from evisyn.formats.tables.reading import UserTable
-from evisyn.formats.tables.user_table import name_key
+from evisyn.formats.tables.user_table import UserTable, name_key
 from evisyn.phrases import listed
 
 PATIENT = re.compile(r"(patient|subject|participant|sample|animal)(id|no|number)?|id")

@@ -10,8 +10,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.labels import MAX_LEVELS, plain
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables.reading import UserTable
-from evisyn.formats.tables.user_table import name_key
+from evisyn.formats.tables.user_table import UserTable, name_key
 from evisyn.phrases import listed
 
 _SURE_NAMES = ("count", "counts", "freq", "frequency", "number of patients", "no of patients")
@@ -37,7 +36,7 @@ class Counting:
 def could_count(table: UserTable, column: str) -> bool:
     """Whether a column's name or its large numbers make it an unlikely test."""
     is_named = name_key(column) in map(name_key, _SURE_NAMES) or _is_named_like_counts(column)
-    return is_named or _whole_numbers(table, column).max(initial=0) > MAX_LEVELS
+    return is_named or bool(_whole_numbers(table, column).max(initial=0) > MAX_LEVELS)
 
 
 def find_counts(

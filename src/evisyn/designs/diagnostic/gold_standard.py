@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import log, prod
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,8 +18,8 @@ from evisyn.designs.diagnostic.smoothing import Smoothed
 from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.inference.settings import Settings
 
-Tests: TypeAlias = tuple[int, ...]
-Structure: TypeAlias = tuple[Tests, ...]
+type Tests = tuple[int, ...]
+type Structure = tuple[Tests, ...]
 
 DEFAULT_CONCENTRATION = 2.0
 CONCENTRATIONS = (1.0, 2.0, 4.0, 8.0, 16.0)

@@ -9,7 +9,8 @@ from evisyn.arrays import Ints
 from evisyn.designs.diagnostic.study import BINARY
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import MISSING, tidy
-from evisyn.formats.tables.reading import UserTable
+from evisyn.formats.tables.user_table import UserTable
+from evisyn.phrases import option
 
 _POSITIVE = "+|pos|positive|+ve|p|yes|y|1|true|t|present|detected|reactive|abnormal"
 _NEGATIVE = "-|neg|negative|-ve|no|n|0|false|f|absent|not detected|non-reactive|nonreactive|normal"
@@ -83,8 +84,12 @@ def read_results(
             raise refuse(
                 next(label for label in labels if meaning.get(label) not in BINARY),
                 f"could be positive or negative: the column holds {' and '.join(sorted(labels))}. "
-                f'Say which is positive, as in --positive "{column}=LABEL".'
-                + ("" if is_disease else " If it is not a test, name the tests with --test."),
+                f"Say which is positive, as in {option('positive', column + '=LABEL')}."
+                + (
+                    ""
+                    if is_disease
+                    else f" If it is not a test, name the tests with {option('tests')}."
+                ),
             )
         if not is_graded:
             meaning = {label: sign for label, sign in meaning.items() if sign in BINARY}
@@ -135,5 +140,6 @@ def _unknown(column: str, levels: Sequence[str] | None, is_disease: bool) -> str
         return "is not a known disease status. Use yes/no, +/-, pos/neg or 1/0."
     return (
         "is not a known result. Use +/-, pos/neg, yes/no or 1/0, and leave a test not done empty. "
-        f'List other levels as in --levels "{column}=a,b,c", or name the tests with --test.'
+        f"List other levels as in {option('levels', column + '=a,b,c')}, or name the tests with "
+        f"{option('tests')}."
     )

@@ -1,7 +1,5 @@
 """Tests with no gold standard: fitting the latent class model, and what the data can identify."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +21,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 _MEASURES = {"sensitivity": "se", "sens": "se", "se": "se"}
 _MEASURES |= {"specificity": "sp", "spec": "sp", "sp": "sp", "prevalence": "prev"}
@@ -187,7 +185,7 @@ def _refuse_impossible(model: Model, study: PatternCounts) -> None:
     point = Draws(nodes, np.full((len(nodes), 1), 0.75))
     for j, counts in enumerate(study.counts.reshape(len(study.groups), -1), 1):
         chances = study.members @ evaluate(model, point, _row(model, "p", j, 2 ** len(study.tests)))
-        for pattern in np.flatnonzero((counts > 0) & (chances[:, 0] <= 0))[:1]:
+        for pattern in np.flatnonzero((counts > 0) & (chances[:, 0] <= 0))[:1].tolist():
             raise InputError(
                 f"{counts[pattern]:,} patients had the results {study.patterns[pattern]}, which "
                 "the values fixed at 1 make impossible. Give a range, such as 0.98-0.999."

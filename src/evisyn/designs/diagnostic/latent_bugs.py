@@ -1,7 +1,5 @@
 """The latent class model in BUGS, with each patient's class summed out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

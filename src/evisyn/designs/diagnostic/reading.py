@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
+from evisyn.designs.diagnostic.columns import DISEASE, OWN_TABLE
 from evisyn.designs.diagnostic.counted_twice import (
     PATIENT,
     check_repeated_patients,
@@ -20,17 +21,14 @@ from evisyn.designs.diagnostic.labels import plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, PatternCounts
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import is_missing
-from evisyn.formats.tables.reading import UserTable
-from evisyn.formats.tables.user_table import name_key
-from evisyn.phrases import did_you_mean
+from evisyn.formats.tables.user_table import UserTable, name_key
+from evisyn.phrases import did_you_mean, option
 
-_DISEASE = ("disease", "diseased", "disease status", "gold standard", "reference standard", "truth")
 _MAYBE_DISEASE = re.compile(
     r"d[ie]s+ea?s|diagnos|gold|reference|status|true|outcome|condition|^(dx|cases?|ill|sick)$",
     re.I,
 )
 _IDENTIFIER = re.compile(rf"{PATIENT.pattern}|(note|remark|comment)s?")
-_OWN_TABLE = ("tp", "fn", "fp", "tn")
 MAX_PATIENTS = 10**9
 MAX_POPULATIONS = 50
 
@@ -54,18 +52,19 @@ def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
 
 
 def read_study(table: UserTable, coding: Coding) -> PatternCounts:
-    if all(table.find(name) for name in _OWN_TABLE):
+    if all(table.find(name) for name in OWN_TABLE):
         return _checked(_from_own_tables(table, coding), table, "tp")
     if len(table.columns) > 2 and all(re.fullmatch(r"[+?-]+", c) for c in table.columns[1:]):
         return _checked(_from_patterns(table, coding), table, table.columns[0])
-    disease = table.require(coding.disease) if coding.disease else table.find(*_DISEASE)
+    disease = table.require(coding.disease) if coding.disease else table.find(*DISEASE)
     chosen = [table.require(name) for name in coding.tests]
     doubtful = next(filter(_MAYBE_DISEASE.search, table.columns), None)
     doubtful = doubtful or (None if table.find("C") else table.find("D"))  # Unless tests A to D.
     if doubtful and not (disease or chosen):
         raise InputError(
-            f"there is no disease column. If {doubtful!r} is the gold standard, say --disease "
-            f'"{doubtful}". If there is none, name each test with --test.',
+            f"there is no disease column. If {doubtful!r} is the gold standard, say "
+            f"{option('disease', doubtful)}. If there is none, name each test with "
+            f"{option('tests')}.",
             Place(table.file),
         )
     population = table.find("population")
@@ -211,7 +210,7 @@ def _from_own_tables(table: UserTable, coding: Coding) -> PatternCounts:
     names = list(rows_of)
     chosen = list(dict.fromkeys(find_test(t, names) for t in coding.tests) or range(len(names)))
     _check_size([BINARY] * len(chosen), table)
-    cells = np.column_stack([table.counts(name) for name in _OWN_TABLE])[chosen]
+    cells = np.column_stack([table.counts(name) for name in OWN_TABLE])[chosen]
     test, group, level = np.indices((len(chosen), 2, 2)).reshape(3, -1)
     codes = [group, *(np.where(test == i, level, 2) for i in range(len(chosen)))]
     counts = _tally(codes, cells.ravel(), (2, *[3] * len(chosen)), table)
@@ -224,7 +223,7 @@ def _check_size(levels: Sequence[Sequence[str]], table: UserTable) -> None:
     if prod(len(some) + 1 for some in levels) > MAX_PATTERNS:
         raise InputError(
             f"the limit is {MAX_TESTS} tests with two levels, or as many patterns of results "
-            f"({MAX_PATTERNS:,}, counting tests not done). Choose fewer tests with --test.",
+            f"({MAX_PATTERNS:,}, counting tests not done). Choose fewer with {option('tests')}.",
             Place(table.file),
         )
 

@@ -5,8 +5,6 @@ a grouping into blocks denies the weak dependence that a shared severity gives e
 tests may depend on each other, and rare patterns borrow from the patterns that resemble them.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product

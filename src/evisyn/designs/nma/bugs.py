@@ -11,7 +11,7 @@ from evisyn.arrays import Floats
 from evisyn.designs.nma.network import TrialNetwork
 from evisyn.errors import InputError
 from evisyn.formats.bugs.compiler import compile_model
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 MEASURES = {
     "binary": "log odds ratio",

@@ -11,8 +11,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.designs.nma.labels import spelling
 from evisyn.errors import InputError
 from evisyn.formats.tables.cells import is_missing, is_number
-from evisyn.formats.tables.reading import UserTable
-from evisyn.formats.tables.user_table import name_key
+from evisyn.formats.tables.user_table import UserTable, name_key
 
 _LOG_RATIOS = tuple(f"{log} {ratio}" for log in ("log", "ln") for ratio in ("HR", "OR", "RR"))
 # Our name first; then those of gemtc, netmeta, MetaInsight and metafor.
@@ -107,3 +106,9 @@ class Columns:
         first: dict[str, int] = {}
         labels = map(spelling, self.table.text(column))
         return np.array([first.setdefault(label, row) for row, label in enumerate(labels)])
+
+
+def holds_trials(table: UserTable) -> bool:
+    outcomes = ("events", "mean", "versus")
+    named = (named_for(table, part) for part in ("study", "treatment"))
+    return all(named) and any(named_for(table, part) for part in outcomes)

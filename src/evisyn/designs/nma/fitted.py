@@ -29,7 +29,7 @@ class Effects:
     posterior: Posterior
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Effects":
+    def of(cls, posterior: Posterior) -> Effects:
         model = posterior.model
         tau = np.zeros(posterior.draws.count)
         if "tau" in model.variables:
@@ -46,11 +46,11 @@ class Estimate:
     mcse: float
 
     @classmethod
-    def of(cls, values: Floats, posterior: Posterior) -> "Estimate":
+    def of(cls, values: Floats, posterior: Posterior) -> Estimate:
         rows = values[None]
         lower, upper = posterior.quantiles(rows, (0.025, 0.975))
         numbers = posterior.mean(rows), posterior.variance(rows) ** 0.5, lower, upper
         return cls(*(float(x[0]) for x in (*numbers, posterior.mcse(rows))))
 
-    def __neg__(self) -> "Estimate":
+    def __neg__(self) -> Estimate:
         return Estimate(-self.mean, self.sd, -self.upper, -self.lower, self.mcse)

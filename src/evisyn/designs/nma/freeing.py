@@ -216,7 +216,7 @@ class Freeing:
         sizes = np.bincount(self.network.study)
         for size in np.unique(sizes[moving]):
             arms = self.network.starts[moving & (sizes == size), None] + np.arange(size)
-            step = max(_BLOCK // (size * draws), 1)
+            step = max(_BLOCK // int(size * draws), 1)
             yield from (arms[first : first + step] for first in range(0, len(arms), step))
 
     def _change(self, band: _Band, arms: Ints, shift: Floats) -> Floats:

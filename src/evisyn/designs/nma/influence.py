@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Influence:
     method: str
 
 
-Omitted: TypeAlias = Influence | SamplingError | str
+type Omitted = Influence | SamplingError | str
 """A trial's influence, the failure of its refit, or why the network cannot do without it."""
 
 
@@ -46,7 +45,9 @@ def influences(fit: Fitted, freeing: Freeing, settings: Settings) -> dict[int, O
         else:
             wanted[source_name(trial)] = trial
     cheap = {name: partial(_reweighted, freeing, trial) for name, trial in wanted.items()}
-    results = run_tasks("Leaving out each trial", cheap, replace(settings, executor=None))
+    results = run_tasks(
+        "trial omissions", cheap, replace(settings, executor=None), stage="Leaving out each trial"
+    )
     hard = [model.source(name) for name, result in results.items() if result is None]
     pairs = {source.name: _pairs(network, wanted[source.name]) for source in hard}
     question = partial(_after_omission, freeing.main, pairs)

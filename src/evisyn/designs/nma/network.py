@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 
-Outcome: TypeAlias = Literal["binary", "rate", "continuous", "contrast"]
-Pair: TypeAlias = tuple[int, int]
+type Outcome = Literal["binary", "rate", "continuous", "contrast"]
+type Pair = tuple[int, int]
 
 
 class Arm(NamedTuple):

@@ -22,7 +22,7 @@ class Proposal:
     scale: Floats
     visits_zero: bool
 
-    def matched(self, standard: Floats, weights: Floats) -> "Proposal":
+    def matched(self, standard: Floats, weights: Floats) -> Proposal:
         """With the weighted moments of the standardised offsets that `draw` gave."""
         location = weights @ standard
         gaps = standard - location

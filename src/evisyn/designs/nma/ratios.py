@@ -7,8 +7,7 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
-from evisyn.formats.tables.reading import UserTable
-from evisyn.formats.tables.user_table import name_key
+from evisyn.formats.tables.user_table import UserTable, name_key
 
 
 def _words(pattern: str) -> str:

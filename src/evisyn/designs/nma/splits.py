@@ -18,9 +18,10 @@ from evisyn.errors import SamplingError
 from evisyn.inference.nuts.attempts import DEFAULT_DRAWS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import sample
-from evisyn.inference.settings import MAX_DRAWS, Settings
+from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
 from evisyn.numerics.tail_areas import SMALLEST_P, TailArea, mean_chance, rarer_sign, tail_area
+from evisyn.options.shared import MAX_DRAWS
 
 _MIN_ESS = 1000
 
@@ -85,13 +86,15 @@ def split_all(
         else:
             wanted[str(partition.pair)] = partition
     cheap = {name: partial(_reweighted, freeing, part) for name, part in wanted.items()}
-    results = run_tasks("Splitting comparisons", cheap, replace(settings, executor=None))
+    results = run_tasks(
+        "reweighted splits", cheap, replace(settings, executor=None), stage="Splitting comparisons"
+    )
     hard = {
         name: partial(refitted, fit.network, fit.priors, wanted[name])
         for name, result in results.items()
         if result is None
     }
-    results |= run_tasks("Refitting splits", hard, settings)
+    results |= run_tasks("refitted splits", hard, settings, stage="Refitting splits")
     for name, result in results.items():
         failure = f"the refit failed: {result}"
         found[wanted[name].pair] = result if isinstance(result, ComparisonSplit) else failure

@@ -13,8 +13,8 @@ from evisyn.designs.nma.labels import lookalikes, spelling
 from evisyn.designs.nma.network import Arm, Outcome, TrialNetwork, is_blank, network_of
 from evisyn.designs.nma.ratios import check_not_ratios
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables.reading import UserTable
-from evisyn.phrases import listed
+from evisyn.formats.tables.user_table import UserTable
+from evisyn.phrases import listed, option
 
 MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
 
@@ -77,7 +77,9 @@ def _outcome(table: UserTable, asked: str | None) -> Outcome:
     if len(found) == 1:
         return found[0]
     if found:
-        problem = f"fit {' and '.join(found)} data. Choose with --outcome, or remove a column."
+        problem = (
+            f"fit {' and '.join(found)} data. Choose with {option('outcome')}, or remove a column."
+        )
     else:
         problem = f"do not hold {asked or 'trial'} data. {_EXPECTED}"
     raise InputError(f"the columns ({listed(table.columns, 12)}) {problem}", Place(table.file))
@@ -114,7 +116,7 @@ class _Reader:
         return InputError(study + problem, self.table.place(row))
 
     def check(self, wrong: Bools, name: str, values: Floats, advice: str) -> None:
-        for row in np.flatnonzero(wrong)[:1]:
+        for row in np.flatnonzero(wrong)[:1].tolist():
             found = "missing" if np.isnan(values[row]) else f"{values[row]:.10g}"
             raise self.refuse(int(row), f"{self.columns[name]} is {found}, {advice}.")
 
@@ -177,7 +179,7 @@ class _Reader:
         implied = sd / np.sqrt(people)
         self._compare_errors(errors, implied)
         errors = np.where(np.isnan(errors), implied, errors)
-        for row in np.flatnonzero(np.isnan(errors))[:1]:
+        for row in np.flatnonzero(np.isnan(errors))[:1].tolist():
             raise self.refuse(int(row), "a mean needs its se, or both sd and n.")
         return self.numbers("mean"), errors
 

@@ -15,7 +15,7 @@ from evisyn.designs.nma.splits import ComparisonSplit
 from evisyn.errors import SamplingError
 from evisyn.numerics.summaries import describe
 from evisyn.numerics.tail_areas import holm
-from evisyn.phrases import listed
+from evisyn.phrases import listed, option
 from evisyn.report.parts import Table
 from evisyn.report.words import number
 
@@ -155,7 +155,7 @@ def _ranks(found: Synthesis) -> dict[str, Table]:
     note = (
         f"Rank 1 is the best: {found.better} outcomes are better."
         if found.better
-        else "Rank 1 has the highest outcome, whether that is good or bad; --better says which."
+        else f"Rank 1 has the highest outcome, whether good or bad; {option('better')} says which."
     )
     note += " SUCRA is the share of the other treatments that one is expected to outrank."
     return {
@@ -290,14 +290,14 @@ def cautions(found: Synthesis) -> list[str]:
             f"The effect of {listed(found.unbounded)} against "
             f"{network.treatments[0]} has a limit on one side at most, because nobody (or "
             f"everybody) had an event in an arm of study {listed(sorted(studies))}. Its size, "
-            "and so the ranks, rest on the prior; --effect-prior sets a narrower one."
+            f"and so the ranks, rest on the prior; {option('effect_prior')} sets a narrower one."
         )
     spare = len(network.study) - len(network.studies) - len(network.treatments) + 1
     if found.random and spare < _MIN_SPARE_CONTRASTS:
         messages.append(
             "There are too few trials to estimate the heterogeneity well, so the intervals rest on "
             f"its prior, a half-normal of scale {number(found.fit.priors.tau_scale)}. Consider "
-            "--heterogeneity-prior or --effects fixed."
+            f"{option('heterogeneity_prior')} or {option('effects', 'fixed')}."
         )
     for pair, split in (found.splits or {}).items():
         if isinstance(split, str):

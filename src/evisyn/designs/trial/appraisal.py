@@ -57,7 +57,7 @@ def appraise(trial: Trial, settings: Settings) -> Appraisal:
     for name, variant in (item for group in variants.values() for item in group.items()):
         if names.setdefault(variant, name) == name:
             tasks[name] = partial(fit, variant, "itt")
-    results = run_tasks("Sampling", tasks, settings)
+    results = run_tasks("estimands", tasks, settings, stage="Sampling")
     fits, warnings = {}, _implausible(trial)
     for name, result in results.items():
         if isinstance(result, SamplingError):

@@ -3,8 +3,6 @@
 Each formula is held once, as a `Term` that is both BUGS text and a NumPy function.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

@@ -10,7 +10,7 @@ from evisyn.designs.trial import flow
 from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, check_direction, checked
 from evisyn.designs.trial.flow import DEVIATIONS, TRIAL, Cohort
 from evisyn.designs.trial.states import REFUSALS, refusal, state
-from evisyn.errors import InputError
+from evisyn.errors import FieldError, InputError
 from evisyn.formats.project.toml_files import problems_in
 from evisyn.formats.project.trial_file import Trial
 from evisyn.phrases import did_you_mean
@@ -97,14 +97,6 @@ _KINDS = {
     **SCALES,
     **dict.fromkeys(ONE_NUMBER, "number"),
 }
-
-
-class FieldError(InputError):
-    """Bad input that belongs beside one field of a form."""
-
-    def __init__(self, message: str, field: str) -> None:
-        super().__init__(message)
-        self.field = field
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from evisyn.designs.trial.outcomes import (
 from evisyn.errors import InputError
 from evisyn.formats.project.trial_file import Trial
 from evisyn.formats.registry import Group, Milestone, Period, Record
+from evisyn.phrases import option
 
 _INACTIVE = ("PLACEBO_COMPARATOR", "SHAM_COMPARATOR", "NO_INTERVENTION")
 _MOSTLY = 0.75
@@ -35,16 +36,12 @@ class OpenChoice:
 class UnansweredError(InputError):
     def __init__(self, questions: Sequence[OpenChoice]) -> None:
         self.questions = tuple(questions)
-        super().__init__(self.wording())
-
-    def wording(self, flags: bool = False) -> str:
         parts = ["The record leaves some choices to you."]
         for question in self.questions:
-            name = "--" + question.name.replace("_", "-") if flags else question.name
             choices = ", ".join(f'{i} "{choice}"' for i, choice in enumerate(question.choices, 1))
             likely = f'; probably "{question.suggestion}"' if question.suggestion else ""
-            parts.append(f"{question.text} Give {name}: {choices}{likely}.")
-        return " ".join(parts)
+            parts.append(f"{question.text} Give {option(question.name)}: {choices}{likely}.")
+        super().__init__(" ".join(parts))
 
 
 def _same(first: str, second: str, *, loosely: bool = False) -> bool:

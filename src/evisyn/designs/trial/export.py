@@ -1,18 +1,13 @@
 """A trial's model as ordinary BUGS, for the other analyses and for other programs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evisyn.designs.trial.checks import read_trial
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram, Node
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
-from evisyn.examples import locate
 from evisyn.formats.project.trial_file import Trial
-from evisyn.formats.text import digest
+from evisyn.provenance import InputRead
 
 if TYPE_CHECKING:
     from evisyn.formats.project.analysis import Analysis
@@ -65,11 +60,11 @@ def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[st
 
 
 def diagram_analysis(diagram: Diagram) -> Analysis:
-    from evisyn.formats.project.analysis import load
+    from evisyn.formats.project.analysis import read_analysis
 
     text, data = bugs_model(diagram, portable=False)
     evidence = diagram.of_kind("evidence")
-    analysis = load(text, data, sources={node.label: [node.id] for node in evidence})
+    analysis = read_analysis(text, [data]).with_sources({n.label: [n.id] for n in evidence})
     model = analysis.model
     for node in evidence:
         if node.weight != 1:
@@ -77,17 +72,19 @@ def diagram_analysis(diagram: Diagram) -> Analysis:
     return replace(analysis, model=model, targets=(TARGET,))
 
 
-def trial_analysis(trial: Trial | str | Path, estimand: str = "itt") -> Analysis:
+def trial_analysis(
+    trial: Trial, estimand: str = "itt", inputs: tuple[InputRead, ...] = ()
+) -> Analysis:
     """One estimand's model, which `fit`, `explain`, `conflict` and `voi` accept."""
     from evisyn.formats.project.analysis_file import AnalysisFile
 
-    given = trial if isinstance(trial, Trial) else read_trial(trial)
-    require_estimand(given, estimand)
+    require_estimand(trial, estimand)
+    analysis = diagram_analysis(influence_diagram(trial, estimand))
     return replace(
-        diagram_analysis(influence_diagram(given, estimand)),
-        title=f"{title_of(given)} ({ESTIMANDS[estimand]})",
+        analysis,
+        model=replace(analysis.model, inputs=inputs),
+        title=f"{title_of(trial)} ({ESTIMANDS[estimand]})",
         file=AnalysisFile(model=f"{estimand}.bug", targets=[TARGET]),
-        hashes={} if isinstance(trial, Trial) else digest(locate(trial)),
     )
 
 

@@ -6,14 +6,14 @@ Points are logits and logs, of shape (roots, points).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from evisyn.arrays import Bools, Floats
 
-Smooth: TypeAlias = Callable[[Any], Any]
+type Smooth = Callable[[Any], Any]
 """From (roots, points) to (outputs, points). It must also take complex points."""
 
 _MAX_STEP, _MAX_ITERATIONS, _TOLERANCE, _TINY = 2.0, 200, 1e-10, 1e-15
@@ -47,7 +47,7 @@ class BinomialModel:
         total = self.successes @ np.log(q) + self.failures @ np.log1p(-q)
         total += z[:, beta] @ self.a[beta] - np.logaddexp(0, z[:, beta]) @ (self.a + self.b)[beta]
         total -= (((z[:, ~beta] - self.a[~beta]) / self.b[~beta]) ** 2).sum(axis=1) / 2
-        return np.where(np.isnan(total), -np.inf, total)
+        return np.asarray(np.where(np.isnan(total), -np.inf, total))
 
     def score(self, points: Floats) -> tuple[Floats, Floats, float]:
         """Each point's gradient; and the first's per-patient outer products and log density."""

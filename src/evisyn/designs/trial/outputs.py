@@ -1,7 +1,7 @@
 """The quantities that a reader wants, from the posterior mode or from draws."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
@@ -17,7 +17,7 @@ from evisyn.formats.project.trial_file import LifeExpectancy, Patient, Trial
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.numerics.convergence import mcse_of_mean
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")
 _LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 _HERMITE = np.polynomial.hermite_e.hermegauss(32)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from math import exp, log
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -13,7 +13,7 @@ from evisyn.arrays import Floats
 from evisyn.designs.beta import beta_through
 from evisyn.errors import InputError
 
-Scale: TypeAlias = Literal["proportion", "ratio"]
+type Scale = Literal["proportion", "ratio"]
 SURE = 0.975
 MAX_RATIO = 1e6
 LOGITS = (-700, 36)  # Beyond these a proportion rounds to 0 or 1.

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints, Shape
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs import calls, syntax
+from evisyn.formats.bugs.calls import resolve
 from evisyn.formats.bugs.definitions import check_order
 from evisyn.formats.bugs.dialects import Reading
 from evisyn.formats.bugs.limits import MAX_LINKS, MAX_NODES
@@ -19,15 +19,13 @@ from evisyn.formats.bugs.syntax import Apply, Assignment, Leaf, Loop, Name, Samp
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Expr, number, refs
 from evisyn.model.functions import describe
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, Variable
 from evisyn.model.values import reader_of, value_of
 from evisyn.phrases import did_you_mean
 
 # Variables are laid out on demand. Past this much nesting, the innermost goes first instead.
 _MAX_PENDING_DEPTH = 120
-
-T = TypeVar("T")
 
 
 class _PostponedError(Exception):
@@ -99,6 +97,9 @@ class Builder:
         self.summaries.append(Logical(nodes, value, Place(self.file, term.line)))
         return nodes
 
+    def applied(self, resolver: Resolver, term: Apply) -> Expr:
+        return resolve(resolver, term)
+
     def samplings(self, name: str) -> list[Sampling]:
         statements = (leaf.statement for leaf in self.defining.get(name, ()))
         return [statement for statement in statements if isinstance(statement, Sampling)]
@@ -109,7 +110,7 @@ class Builder:
             self.expanded[loops] = outer.inside(loop.counter, loop.range, loop.line)
         return self.expanded[loops]
 
-    def _guarded(self, key: object, name: Name, work: Callable[[], T]) -> T:
+    def _guarded[T](self, key: object, name: Name, work: Callable[[], T]) -> T:
         if key in self.in_progress:
             message = f"the size or indices of {name.name} depend on {name.name} itself."
             raise InputError(message, Place(self.file, name.line))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Program, Term, leaves, walk
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 
 def _values_in(*terms: Term) -> Iterator[str]:

@@ -1,24 +1,19 @@
 """From the functions and distributions that users name to those that the model declares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import reduce
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evisyn.arrays import Shape
 from evisyn.formats.bugs.dialects import BUGS
+from evisyn.formats.bugs.resolver import Resolver
 from evisyn.formats.bugs.syntax import Apply, Name, Number, Term
 from evisyn.model.distributions import ALIASES, DISTRIBUTIONS
 from evisyn.model.expressions import Density, Expr, number
 from evisyn.model.functions import FUNCTIONS, ShapeError, call, of_rank
 from evisyn.phrases import did_you_mean
-
-if TYPE_CHECKING:
-    from evisyn.formats.bugs.resolver import Resolver
 
 _SPELLINGS = {
     "^": "pow",

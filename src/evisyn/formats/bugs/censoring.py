@@ -14,7 +14,7 @@ from evisyn.arrays import Bools, Ints
 from evisyn.errors import InputError
 from evisyn.model.expressions import Const, Ref, parents, take
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Censoring, Factor, Logical, Relation, Stochastic
 
 
@@ -154,7 +154,7 @@ def _check_interval(model: Model, relation: Stochastic) -> None:
     found = model.fold(call("sum", call(">", *relation.args)))
     assert isinstance(found, Const)
     interval = np.broadcast_to(found.value, len(relation.target))
-    for row in np.flatnonzero(interval != model.data[relation.target])[:1]:
+    for row in np.flatnonzero(interval != model.data[relation.target])[:1].tolist():
         node = relation.target[row]
         raise InputError(
             f"{model.name(node)} = {model.data[node]:g}, but the value that it describes is given, "

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.errors import InputError, Place
+from evisyn.errors import FieldError, InputError, Place
 from evisyn.formats.bugs import dialects
 from evisyn.formats.bugs.builder import Builder
 from evisyn.formats.bugs.built_in import built_in_uses
@@ -23,7 +23,8 @@ from evisyn.formats.bugs.observations import (
 from evisyn.formats.bugs.parser import parse
 from evisyn.formats.bugs.syntax import Program, Sampling
 from evisyn.model.checks import check_values
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
+from evisyn.phrases import option
 
 
 def compile_model(
@@ -64,9 +65,10 @@ def compile_model(
         if not first.certain or isinstance(found, InputError):
             other = read(Reading(BUGS if first.dialect == JAGS else JAGS, file, certain=False))
             if isinstance(found, Model) and isinstance(other, Model):
-                raise InputError(
+                raise FieldError(
                     f"the answer depends on whether this is a BUGS or a JAGS model: {how}. "
-                    'Say which with --dialect bugs or --dialect jags (in Python, dialect="bugs").',
+                    f"Say which, with {option('dialect', BUGS)} or {option('dialect', JAGS)}.",
+                    "dialect",
                     place,
                 )
             found = other if isinstance(other, Model) else found
@@ -75,7 +77,7 @@ def compile_model(
             found = replace(found, notes=(*found.notes, note))
     if isinstance(found, InputError):
         raise found
-    return replace(found, built_in=built_in_uses(program, found))
+    return replace(found, built_in=built_in_uses(program, found), text=text)
 
 
 def _compiled(
@@ -119,7 +121,7 @@ def _data_block(
     block = with_transformed_data(builder.model())
     check_parents(block)
     check_order(block)
-    for node in np.flatnonzero((block.owner >= 0) & np.isnan(block.constant_values))[:1]:
+    for node in np.flatnonzero((block.owner >= 0) & np.isnan(block.constant_values))[:1].tolist():
         message = f"{block.name(node)} is undefined: a function gets an argument outside its range."
         raise InputError(message, block.relations[block.owner[node]].place)
     defined = (block.variables[name] for name in builder.defining if name in block.variables)

@@ -8,7 +8,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.syntax import Leaf, Program, Sampling, leaves, names_in
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.phrases import listed
 
 

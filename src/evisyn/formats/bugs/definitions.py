@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evisyn.errors import InputError
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic, by_row, first_nodes
 from evisyn.model.schedule import MAX_LEVELS, CircularError, TooDeepError
 
@@ -28,7 +28,7 @@ def with_transformed_data(model: Model) -> Model:
         twice & ~(equations.constant & ~np.isnan(equations.constant_values))
     )[:1]:
         raise InputError(
-            f"{model.name(node)} is defined by both <- and ~. That is allowed only where <- "
+            f"{model.name(int(node))} is defined by both <- and ~. That is allowed only where <- "
             "computes a number from data alone.",
             equations.relations[equations.owner[node]].place,
         )

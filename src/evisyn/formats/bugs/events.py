@@ -12,7 +12,7 @@ from evisyn.formats.bugs.parser import parse
 from evisyn.formats.bugs.syntax import Apply, Assignment, Name, Number, Range, Term
 from evisyn.model.expressions import Expr, Ref, number
 from evisyn.model.functions import FUNCTIONS, ShapeError, call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical
 from evisyn.phrases import did_you_mean
 

@@ -10,7 +10,7 @@ from evisyn.errors import InputError
 from evisyn.formats.bugs.dialects import BUGS, Reading
 from evisyn.model.expressions import Const, Expr, Ref, number
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
 from evisyn.phrases import listed
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import cache, reduce
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
@@ -24,8 +24,6 @@ _OPENING = re.compile(r"\bmodel\s*\{")
 _R_FUNCTION = re.compile(r"\bfunction\s*\(\s*\)\s*\{")
 _BRACES = re.compile("[{}]")
 
-T = TypeVar("T", bound=Term)
-
 
 class _RefusedError(ValueError):
     """Its arguments are a message and a line."""
@@ -35,7 +33,7 @@ def _line(token: Token) -> int:
     return token.line or 0
 
 
-def _shallow(term: T) -> T:
+def _shallow[T: Term](term: T) -> T:
     if term.depth > MAX_NESTING:
         message = f"this expression is nested more than {MAX_NESTING} deep. Name its parts."
         raise _RefusedError(message, term.line)

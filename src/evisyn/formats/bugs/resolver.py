@@ -1,17 +1,14 @@
 """Syntax terms to expressions, for all the passes of the surrounding loops at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import NoReturn, Protocol, TypeVar
+from typing import NoReturn, Protocol
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
-from evisyn.formats.bugs import calls
 from evisyn.formats.bugs.dialects import Reading
 from evisyn.formats.bugs.limits import MAX_LINKS, MAX_NODES
 from evisyn.formats.bugs.syntax import Apply, Name, Number, Range, Sampling, Term, names_in
@@ -22,8 +19,6 @@ from evisyn.model.relations import Variable
 # A summary that is the same in many passes gets a node of its own beyond this many links.
 _SHARED_SUMMARY_LINKS = 200_000
 _SUMMARIES = ("sum", "prod", "mean", "sd", "min", "max", "inprod")
-
-T = TypeVar("T")
 
 
 class RaggedError(Exception):
@@ -50,6 +45,8 @@ class Scope(Protocol):
 
     def variable(self, name: Name) -> Variable: ...
 
+    def applied(self, resolver: Resolver, term: Apply) -> Expr: ...
+
     def constant(self, expr: Expr) -> Floats:
         """The value of `expr` by row, NaN where it depends on unknown nodes."""
 
@@ -66,7 +63,7 @@ class Resolver:
         counters = {name: values[rows] for name, values in self.counters.items()}
         return Resolver(self.scope, counters, len(rows))
 
-    def in_even_groups(self, build: Callable[[Resolver], T]) -> list[T]:
+    def in_even_groups[T](self, build: Callable[[Resolver], T]) -> list[T]:
         """Build once for each set of passes in which all slices have the same length."""
         if self.rows == 0:
             return []
@@ -98,7 +95,7 @@ class Resolver:
 
     def _call(self, term: Apply) -> Expr:
         try:
-            return calls.resolve(self, term)
+            return self.scope.applied(self, term)
         except ShapeError as error:
             self.fail(f"{term.function} {error}.", term.line, 0)
 
@@ -129,12 +126,14 @@ class Resolver:
         return self._whole(self.scope.constant(expr), role, line)
 
     def _whole(self, values: Floats, role: str, line: int) -> Ints:
-        for row in np.flatnonzero(np.isnan(values).any(axis=tuple(range(1, values.ndim))))[:1]:
+        for row in np.flatnonzero(np.isnan(values).any(axis=tuple(range(1, values.ndim))))[
+            :1
+        ].tolist():
             self.fail(f"{role} must be fixed by the data, but is unknown or missing.", line, row)
         rounded = np.round(np.clip(values, -1e15, 1e15))
         for where in np.argwhere(np.abs(values - rounded) > 1e-8)[:1]:
             value = values[tuple(where)]
-            self.fail(f"{role} must be a whole number, but is {value:g}.", line, where[0])
+            self.fail(f"{role} must be a whole number, but is {value:g}.", line, int(where[0]))
         return rounded.astype(np.int64)
 
     def _span(self, span: Range, role: str) -> tuple[Ints, Ints]:
@@ -252,7 +251,7 @@ class Resolver:
                 index[axis] = str(positions[row, column])
                 element = f"{name.name}[{','.join(index)}]"
                 found = f"{name.name} is {describe(shape)}"
-                self.fail(f"{element} is out of range: {found}.", name.line, row)
+                self.fail(f"{element} is out of range: {found}.", name.line, int(row))
 
     def nodes(self, offset: int, shape: tuple[int, ...], axes: list[Ints], name: Name) -> Ints:
         """Node numbers of shape (rows or 1, count on each axis)."""

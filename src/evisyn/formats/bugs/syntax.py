@@ -1,10 +1,7 @@
 """The syntax tree of a BUGS model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 
 class _Nested:
@@ -62,7 +59,7 @@ class Range(_Nested):
         return self.first, self.last
 
 
-Term: TypeAlias = Number | Name | Apply | Range
+type Term = Number | Name | Apply | Range
 
 
 @dataclass(frozen=True)
@@ -97,7 +94,7 @@ class Loop:
     depth: int = 1
 
 
-Statement: TypeAlias = Assignment | Sampling | Loop
+type Statement = Assignment | Sampling | Loop
 
 
 @dataclass(frozen=True)

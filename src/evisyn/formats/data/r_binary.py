@@ -13,7 +13,6 @@ from evisyn.errors import InputError, Place
 from evisyn.formats.data.values import Entry, from_object
 from evisyn.formats.text import MAX_BYTES, read_bytes
 
-R_SUFFIXES = (".rds", ".rdata", ".rda")
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZ": bz2, b"\xfd7": lzma}
 
 

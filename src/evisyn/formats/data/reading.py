@@ -1,58 +1,42 @@
 """A model's data, from files or from Python objects, as float arrays with NaN for missing."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, cast
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.parser import DASHES
-from evisyn.formats.data.r_binary import R_SUFFIXES, read_r_binary
+from evisyn.formats.data.r_binary import read_r_binary
 from evisyn.formats.data.rdump import read_rdump
 from evisyn.formats.data.rectangular import split_tables
 from evisyn.formats.data.values import Entry, from_columns, from_object
-from evisyn.formats.tables.reading import (
-    TABLE_SUFFIXES,
-    UserTable,
-    parse_table,
-    read_table,
-    sheet_titles,
-)
+from evisyn.formats.kinds import DATA_CODE, R_SUFFIXES, TABLE_SUFFIXES
+from evisyn.formats.tables.reading import parse_table, read_table, sheet_titles
+from evisyn.formats.tables.user_table import UserTable
 from evisyn.formats.text import read_text
+from evisyn.options.shared import Data
 
-# What opens R or WinBUGS text. A table may have brackets too, as in "Smith (1990)" or "age [y]".
-_CODE = re.compile(r"""<-|\blist\s*\(|\[\s*[,\]]|^[ \t]*+[\w.`"']++\s*+=|\A\s*+[\w.]++\(""", re.M)
 # WinBUGS documents head their data with this word.
 _TITLE = re.compile(r"^[ \t]*data[ \t]*:?(?=\s*?$|[ \t]+list\s*\()", re.M | re.I)
 
 
-class Frame(Protocol):
-    """A pandas data frame, described without importing pandas."""
-
-    @property
-    def columns(self) -> Any: ...
-
-
-DataInput: TypeAlias = str | Path | Mapping[str, Any] | Frame
-
-
 @dataclass
-class Data:
+class GivenData:
     """`winbugs` is set if some of it was in a form that only WinBUGS and OpenBUGS read.
 
-    `headings` are the names that came from the columns of tables.
+    `headings` are the names that came from the columns of tables, and `names` each input's.
     """
 
     values: dict[str, Floats] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
     winbugs: bool = False
     headings: set[str] = field(default_factory=set)
+    names: list[list[str]] = field(default_factory=list)
 
     def add(self, entries: Iterable[Entry], wanted: Container[str] | None) -> None:
         for entry in entries:
@@ -74,12 +58,12 @@ class _Contents:
     table: bool = False
 
 
-def read_data(inputs: Iterable[DataInput], wanted: Container[str] | None = None) -> Data:
+def read_data(inputs: Iterable[Data], wanted: Container[str] | None = None) -> GivenData:
     """Several files, mappings and frames together. A name may be given only once.
 
     What is not among the `wanted` names need not be numbers.
     """
-    data = Data()
+    data = GivenData()
     for item in inputs:
         contents = _read(item)
         for second in filter(None, contents.groups[1:]):
@@ -89,23 +73,24 @@ def read_data(inputs: Iterable[DataInput], wanted: Container[str] | None = None)
                 second[0].place,
             )
         data.add(contents.groups[0], wanted)
+        data.names.append([entry.name for entry in contents.groups[0]])
         data.winbugs |= contents.winbugs
         if contents.table:
             data.headings |= data.values.keys() & {entry.name for entry in contents.groups[0]}
     return data
 
 
-def read_inits(inputs: Iterable[DataInput]) -> list[Data]:
+def read_inits(inputs: Iterable[Data]) -> list[GivenData]:
     """One set of initial values for each input, or for each list in it."""
     sets = []
     for group in (group for item in inputs for group in _read(item).groups):
-        sets.append(Data())
+        sets.append(GivenData())
         # JAGS keeps its choice of random numbers here, as .RNG.name and .RNG.seed.
         sets[-1].add((entry for entry in group if not entry.name.startswith(".")), None)
     return sets
 
 
-def _read(item: DataInput) -> _Contents:
+def _read(item: Data) -> _Contents:
     if isinstance(item, Mapping):
         return _Contents([[from_object(str(key), x, Place("data")) for key, x in item.items()]])
     if not isinstance(item, str | os.PathLike):
@@ -117,7 +102,7 @@ def _read(item: DataInput) -> _Contents:
     suffix = path.suffix.lower()
     if suffix in R_SUFFIXES:
         return _Contents([read_r_binary(path)])
-    if suffix in (*TABLE_SUFFIXES, ".xls"):
+    if suffix in TABLE_SUFFIXES:
         return _from_table_file(path)
     if suffix == ".odc":
         raise InputError("this is a WinBUGS document. Save it as plain text.", Place(str(path)))
@@ -132,10 +117,8 @@ def _from_text(text: str, file: str) -> _Contents:
     if not code.strip():
         raise InputError("there are no data in this file.", Place(file))
     if re.search(r"\bmodel\s*\{", code):
-        raise InputError(
-            "this looks like a model. Name the model first, then its data.", Place(file)
-        )
-    if not _CODE.search(code):
+        raise InputError("this looks like a model, but data are needed here.", Place(file))
+    if not DATA_CODE.search(code):
         return _from_table(parse_table(text, file))
     columns, rest = split_tables(_TITLE.sub("", text).translate(DASHES), file)
     found = read_rdump(rest, file)

@@ -68,7 +68,7 @@ def from_object(name: str, value: Any, place: Place) -> Entry:
         if array.dtype.kind not in "biuf":
             raise TypeError
         return Entry(name, np.where(missing, np.nan, array.astype(float)), place)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         message = f"{name} must be a number or a rectangular array of numbers."
         return Entry(
             name, InputError(f"{message} Fill short rows with missing values.", place), place

@@ -1,7 +1,5 @@
 """Draws from any tool: telling the layouts apart, and joining several files."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -21,22 +19,15 @@ from evisyn.formats.draws import samplers
 from evisyn.formats.draws.table import Column, DrawsTable, from_arrays, same_count
 from evisyn.formats.project.voi_entries import COSTS, EFFECTS
 from evisyn.formats.tables.cells import cell_text
-from evisyn.formats.tables.reading import TABLE_SUFFIXES, UserTable, read_table, sheet_titles
-from evisyn.formats.tables.user_table import name_key
-from evisyn.formats.text import read_text
+from evisyn.formats.tables.reading import read_table, sheet_titles
+from evisyn.formats.tables.user_table import UserTable, name_key
+from evisyn.phrases import option
 
 _COUNTERS = {"chain", "iteration", "iter", "draw", "index", "sim", "simulation", "run", "sample"}
 # A small table is held as text, so its numbers are worth keeping once read.
 _CELLS_KEPT = 2_000_000
 _NUMBER_LIKE = re.compile(r"^\W*\d|\d[.,]\d")
 _ROLE_WORDS = {COSTS: r"costs?", EFFECTS: r"effects?|effectiveness|qalys?|benefits?"}
-
-
-def is_draws_file(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix == ".txt" and path.is_file():
-        return not re.search(r"~|<-|\blist\s*\(", read_text(path, limit=10**9)[:100_000])
-    return suffix in (*TABLE_SUFFIXES, ".xls", ".nc", ".ind", ".out")
 
 
 def files_of(sources: Sequence[Any]) -> list[Path]:
@@ -215,9 +206,9 @@ def _from_long_table(table: UserTable) -> DrawsTable:
     rows[options, draws] = np.arange(len(table))
     for row in np.flatnonzero(rows[options, draws] != np.arange(len(table)))[:1].tolist():
         raise table.error(row, index, f"this draw appears twice for {names[options[row]]}.")
-    for option, draw in np.argwhere(rows < 0)[:1]:
+    for choice, draw in np.argwhere(rows < 0)[:1]:
         row = int(rows[:, draw].max())
-        raise table.error(row, index, f"this draw has no row for {names[option]}.")
+        raise table.error(row, index, f"this draw has no row for {names[choice]}.")
     cohort = table.find(".n_indiv")
     people = table.numbers(cohort) if cohort else np.ones(len(table))
     for row in np.flatnonzero(people <= 0)[:1].tolist():
@@ -272,7 +263,9 @@ def _refuse_different_orders(parts: Mapping[str, DrawsTable]) -> None:
         # One table may count from 0 and another from 1. Unrelated names say nothing.
         if not (np.array_equal(*ordered) or all(map(_counts_steadily, ordered))):
             continue
-        for row in np.flatnonzero(these.argsort().argsort() != those.argsort().argsort())[:1]:
+        for row in np.flatnonzero(these.argsort().argsort() != those.argsort().argsort())[
+            :1
+        ].tolist():
             here, there = (cell_text(labels[row]) for labels in (these, those))
             raise InputError(
                 f"{first} and {second} have their draws in different orders: row {row + 1:,} is "
@@ -304,7 +297,8 @@ def _joined(parts: Sequence[DrawsTable]) -> DrawsTable:
             if name in columns and name not in part.incidental:
                 raise InputError(
                     f"{homes[name]} and {label} both have a column {name!r}. If they hold costs "
-                    "and effects, give them as --costs FILE and --effects FILE."
+                    f"and effects, give them as {option('costs', 'FILE')} and "
+                    f"{option('effects', 'FILE')}."
                 )
             columns.setdefault(name, column)
             homes.setdefault(name, label)

@@ -1,7 +1,5 @@
 """Draws as samplers write them: CODA, ArviZ's NetCDF, and CmdStan's conventions for CSV."""
 
-from __future__ import annotations
-
 import gzip
 import re
 from collections.abc import Iterable, Sequence
@@ -15,9 +13,9 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.draws.table import Column, DrawsTable, array_columns, checked
+from evisyn.formats.kinds import CODA_LINE
 from evisyn.formats.text import decode, read_text
 
-_INDEX_LINE = re.compile(r"\s*([A-Za-z.][\w.]*(?:\[[^\]]*\])?)\s+(\d+)\s+(\d+)\s*")
 # JAGS also writes monitors that pool the chains, as chain 0, and monitors of means, as tables.
 _NOT_DRAWS = re.compile(r".*(index0|chain0|table\d+)\.txt")
 _GROUPS = ("posterior", "posterior_predictive", "predictions")
@@ -29,7 +27,7 @@ def _is_coda_index(path: Path) -> bool:
     if path.stat().st_size > 20_000_000:
         return False
     lines = read_text(path).strip().split("\n", 3)[:3]
-    return all(_INDEX_LINE.fullmatch(line) for line in lines)
+    return all(CODA_LINE.fullmatch(line) for line in lines)
 
 
 def coda_files(paths: Sequence[Path]) -> list[Path]:
@@ -59,7 +57,7 @@ def read_coda(index: Path, *chains: Path) -> DrawsTable:
     spans: dict[str, slice] = {}
     for number, line in enumerate(read_text(index).split("\n"), 1):
         if line.strip():
-            match = _INDEX_LINE.fullmatch(line)
+            match = CODA_LINE.fullmatch(line)
             if match is None or not 1 <= int(match[2]) <= int(match[3]):
                 message = "expected a node's name, then its first and last line."
                 raise InputError(message, Place(str(index), number))

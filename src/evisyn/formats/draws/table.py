@@ -1,12 +1,10 @@
 """Named columns of draws, wherever they came from."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +14,7 @@ from evisyn.errors import InputError, Place
 from evisyn.formats.tables.user_table import name_key
 from evisyn.phrases import did_you_mean
 
-Column: TypeAlias = Callable[[], Floats]
+type Column = Callable[[], Floats]
 """Reads a column when it is needed, so that a fault in an unused one stops nothing."""
 
 
@@ -74,7 +72,7 @@ def from_arrays(arrays: Mapping[str, Any], file: str) -> DrawsTable:
     for name, given in arrays.items():
         try:
             values = np.atleast_1d(np.asarray(given, dtype=float))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{name} is not an array of numbers.", Place(file)) from None
         counts[str(name)] = len(values)
         labels = (range(1, length + 1) for length in values.shape[1:])
@@ -100,7 +98,7 @@ def array_columns(
 
 def checked(values: Floats, name: str, file: str) -> Column:
     def read() -> Floats:
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+        for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
             fault = "missing" if np.isnan(values[row]) else "infinite"
             raise InputError(f"draw {row + 1} of {name} is {fault}.", Place(file))
         return np.ascontiguousarray(values)

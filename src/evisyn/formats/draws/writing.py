@@ -1,7 +1,5 @@
 """Draws out, as an ArviZ-style DataTree, NetCDF or CSV."""
 
-from __future__ import annotations
-
 import csv
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evisyn.arrays import Ints
-from evisyn.errors import InputError, Place
 from evisyn.formats.text import written_whole
 from evisyn.inference.posterior import Posterior
 from evisyn.numerics.convergence import by_chain
@@ -52,21 +49,14 @@ def to_datatree(posterior: Posterior, nodes: Ints) -> DataTree:
     return xarray.DataTree.from_dict(groups)
 
 
-def check_draws_path(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".nc"):
-        raise InputError("draws are saved as .csv or as .nc (NetCDF).", Place(str(path)))
-
-
 def save_draws(posterior: Posterior, nodes: Ints, path: Path) -> None:
-    check_draws_path(path)
     with written_whole(path) as draft:
         if path.suffix.lower() == ".nc":
             to_datatree(posterior, nodes).to_netcdf(draft, engine="h5netcdf")
             return
-        values = posterior.values(nodes)
-        length = -(-posterior.draws.count // posterior.chains)
+        chains = by_chain(posterior.values(nodes), posterior.chains).transpose(1, 2, 0)
         with draft.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow([".chain", ".iteration", *posterior.model.names(nodes)])
-            for number, draw in enumerate(values.T):
-                writer.writerow([number // length + 1, number % length + 1, *draw.tolist()])
+            for chain, draws in enumerate(chains, 1):
+                writer.writerows([chain, n, *draw.tolist()] for n, draw in enumerate(draws, 1))

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
-from evisyn.formats.networks import UNREAD_SUFFIXES, suffix_of
+from evisyn.formats.kinds import UNREAD_NETWORKS, suffix_of
 from evisyn.formats.networks.bif import read_bif
 from evisyn.formats.networks.hugin import read_hugin
 from evisyn.formats.networks.scanning import STRING, unquoted
@@ -37,8 +37,8 @@ def read_network(file: str | Path) -> Network:
     """Read a HUGIN (`.net`), BIF, XMLBIF or GeNIe (`.xdsl`) file, plain or gzipped."""
     path = locate(file)
     suffix, place = suffix_of(path), Place(str(path))
-    if suffix in UNREAD_SUFFIXES:
-        message = f"{UNREAD_SUFFIXES[suffix]} cannot be read. Save it as .net, .xdsl or .bif."
+    if suffix in UNREAD_NETWORKS:
+        message = f"{UNREAD_NETWORKS[suffix]} cannot be read. Save it as .net, .xdsl or .bif."
         raise InputError(message, place)
     text = _text(path)
     try:

@@ -1,7 +1,6 @@
 """TOML files that users write, checked against a schema."""
 
 import tomllib
-from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,10 +13,7 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-S = TypeVar("S", bound=Schema)
-
-
-def parse_toml(text: str, schema: type[S], file: str) -> S:
+def parse_toml[S: Schema](text: str, schema: type[S], file: str) -> S:
     try:
         return schema.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

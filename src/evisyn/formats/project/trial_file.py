@@ -2,15 +2,12 @@
 
 import re
 import tomllib
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from evisyn.errors import InputError, Place
-from evisyn.examples import locate
 from evisyn.formats.project.toml_files import Schema, parse_toml, problems_in
-from evisyn.formats.text import read_text
 
 MAX_PATIENTS, MAX_BYTES = 1_000_000_000, 1_000_000
 NO_EVIDENCE_ABOUT_LOST = (
@@ -218,15 +215,3 @@ def parse_trial_file(text: str, file: str) -> Trial:
     except ValidationError as error:
         raise InputError(problems_in(error), Place(file)) from None
     return trial
-
-
-def is_trial_file(path: str | Path) -> bool:
-    """Whether a path or `example:NAME` is a TOML file that describes arms, and not a model."""
-    try:
-        file = locate(path)
-        if file.suffix.lower() != ".toml":
-            return False
-        keys = set(map(_plain_key, tomllib.loads(read_text(file, limit=MAX_BYTES))))
-    except (InputError, tomllib.TOMLDecodeError, RecursionError):
-        return False
-    return "model" not in keys and bool(keys & {"experimental", "control"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     BeforeValidator,
@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from evisyn.errors import InputError
+from evisyn.errors import InputError, Place
 from evisyn.formats.project.toml_files import Schema, problems_in
+from evisyn.phrases import option
 
 # The keys of a decision, and what the columns of a whole table in that role are called.
 COSTS, EFFECTS, NET_BENEFITS = "cost", "effect", "net_benefit"
@@ -31,11 +32,9 @@ def _plain_word(value: Any) -> Any:
 
 
 _SEVERAL, _WORD = BeforeValidator(_several), BeforeValidator(_plain_word)
-NameList: TypeAlias = Annotated[list[str], _SEVERAL]
-Size: TypeAlias = Annotated[int, Field(gt=0, le=10**9)]
-LossName: TypeAlias = Literal[
-    "variance", "sum", "trace", "quadratic", "determinant", "determinant-root"
-]
+type NameList = Annotated[list[str], _SEVERAL]
+type Size = Annotated[int, Field(gt=0, le=10**9)]
+type LossName = Literal["variance", "sum", "trace", "quadratic", "determinant", "determinant-root"]
 
 
 class StudyEntry(Schema):
@@ -52,7 +51,7 @@ class StudyEntry(Schema):
     parameters: NameList = Field(default_factory=list)
     sd: PositiveFloat | str | None = None
     exposure: PositiveFloat | None = None
-    simulate: Callable[..., Any] | None = None
+    simulate: Callable[..., object] | None = None
     fixed_cost: NonNegativeFloat | None = None
     cost_per_participant: NonNegativeFloat | None = None
 
@@ -85,6 +84,23 @@ class StudyEntry(Schema):
         return self.fixed_cost is not None or self.cost_per_participant is not None
 
 
+class Study(StudyEntry):
+    """A study that could be run. It takes the keys of an analysis file's ``[[study]]``, or
+    `simulate`: a function of ``(draws, n, rng)`` that returns a row of results for each draw.
+
+    Examples
+    --------
+    >>> Study(name="Survey", model="y ~ dbin(p, n)", sizes=[10, 100]).sizes
+    [10, 100]
+    """
+
+    def __init__(self, **keys: object) -> None:
+        try:
+            super().__init__(**cast(dict[str, Any], keys))
+        except ValidationError as error:
+            raise InputError(problems_in(error), Place("The study")) from None
+
+
 class Decision(Schema):
     """A choice among options. `population` is the number affected in each year of `horizon`."""
 
@@ -109,7 +125,7 @@ class Decision(Schema):
         if self.costs and self.threshold is None:
             raise ValueError(
                 "costs and effects need a threshold, the most to pay for one unit of effect, "
-                "such as --threshold 20000."
+                f"such as {option('threshold', 20000)}."
             )
         if self.net_benefit and (self.threshold is not None or self.thresholds):
             raise ValueError("a threshold applies to costs and effects, not to net benefits.")
@@ -201,7 +217,8 @@ class Asked:
         questions = self.over(file)
         if not questions.targets and questions.decision is None:
             raise InputError(
-                "Say what the information is for: a quantity to estimate (--target), or a choice "
-                "among options (--net-benefit, or --costs and --effects)."
+                f"Say what the information is for: a quantity to estimate ({option('targets')}), "
+                f"or a choice among options ({option('net_benefit')}, or {option('costs')} and "
+                f"{option('effects')})."
             )
         return questions

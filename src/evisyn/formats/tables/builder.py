@@ -11,8 +11,8 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables import layout
-from evisyn.formats.tables.cells import is_number, tidy
-from evisyn.formats.tables.user_table import Piece, UserTable
+from evisyn.formats.tables.cells import Piece, is_number, tidy
+from evisyn.formats.tables.user_table import UserTable
 
 MAX_CELLS = 100_000_000
 ROW_NAMES = re.compile(r"|Unnamed: 0|\.\.\.1")

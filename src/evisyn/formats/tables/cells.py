@@ -1,10 +1,12 @@
 """Numbers as people write them in the cells of a table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 import numpy as np
+
+from evisyn.arrays import Floats
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?"})
 
@@ -61,3 +63,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return number_text(float(value))
     return "" if value is None else str(value).strip()
+
+
+# A run of one column's cells. Long tables keep their numbers without the text.
+type Piece = Sequence[str] | Floats

@@ -1,7 +1,5 @@
 """The one reader of users' tables: delimited text, Excel workbooks and data frames."""
 
-from __future__ import annotations
-
 import gzip
 import os
 from io import BytesIO
@@ -13,16 +11,13 @@ import numpy as np
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables import delimited, workbook
 from evisyn.formats.tables.builder import ROW_NAMES, check_bytes, refuse_duplicates
-from evisyn.formats.tables.cells import cell_text, tidy
-from evisyn.formats.tables.user_table import Piece, UserTable
+from evisyn.formats.tables.cells import Piece, cell_text, tidy
+from evisyn.formats.tables.user_table import UserTable
 from evisyn.formats.text import opened
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["TABLE_SUFFIXES", "UserTable", "parse_table", "read_table", "sheet_titles"]
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".gz", ".xlsx", ".xlsm")
 _WORKBOOK, _OLD_WORKBOOK, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 
 
@@ -32,12 +27,16 @@ def read_table(
     """Read a file or a data frame. `sheet` chooses among the sheets of a workbook."""
     if isinstance(source, UserTable):
         return source
-    if not isinstance(source, str | os.PathLike):
-        return _from_frame(source)
-    path, file = Path(source), str(source)
-    if path.suffix.lower() in (".toml", ".bug", ".net"):
-        message = "this is not a table. For a model or an analysis file, use audit."
-        raise InputError(message, Place(file))
+    is_file = isinstance(source, str | os.PathLike)
+    if sheet is not None and not is_file:
+        raise InputError(f"A data frame has no sheet {sheet!r}.")
+    table = _from_file(Path(source), sheet) if is_file else _from_frame(source)  # type: ignore[arg-type]
+    table.source = Path(source) if is_file else source  # type: ignore[arg-type]
+    return table
+
+
+def _from_file(path: Path, sheet: str | None) -> UserTable:
+    file = str(path)
     with opened(path) as stream:
         check_bytes(path.stat().st_size, delimited.MAX_BYTES, file)
         start = stream.peek(4)

@@ -4,19 +4,13 @@ A label alone proves little: Total is a kind of hip replacement, ALL a leukaemia
 disease. So it counts only in the column that names the rows, or if the numbers bear it out.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
-from evisyn.formats.tables.cells import is_number
-
-if TYPE_CHECKING:
-    from evisyn.formats.tables.user_table import Piece
+from evisyn.formats.tables.cells import Piece, is_number
 
 _AFTER = r"( (effect|estimate|result)s?)?( ?\(.*\))?[ :.]*"
 _TOTALS = r"(grand |sub[ -]?)?totals?|sum|overall|pooled"

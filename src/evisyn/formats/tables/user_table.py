@@ -1,24 +1,19 @@
 """A table that a user supplied, whose columns are read as text, numbers or counts on request."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables.cells import is_missing, marks_shown, number_text, readings, tidy
+from evisyn.formats.tables.cells import Piece, is_missing, marks_shown, number_text, readings, tidy
 from evisyn.formats.tables.summaries import summary_row
 from evisyn.phrases import did_you_mean
-
-# A run of one column's cells. Long tables keep their numbers without the text.
-Piece: TypeAlias = "Sequence[str] | Floats"
 
 MAX_COUNT = 2**53
 _EVIDENCE_ROWS = 5000
@@ -32,7 +27,8 @@ def name_key(name: str) -> str:
 class UserTable:
     """Named columns, with the place of every row. Rows are numbered from 0.
 
-    `row_names` is a first column with no heading, or a data frame's index.
+    `row_names` is a first column with no heading, or a data frame's index. `source` is the path
+    or the data frame that it was read from.
     """
 
     def __init__(
@@ -46,6 +42,7 @@ class UserTable:
         in_lines: bool = True,
     ) -> None:
         self.file = file
+        self.source: object = self
         self.columns = list(columns)
         self._pieces = columns
         self._lines = lines

@@ -10,7 +10,7 @@ from evisyn.errors import InputError, Place
 from evisyn.formats.tables.builder import TableBuilder, check_bytes, check_cells
 from evisyn.formats.tables.cells import cell_text
 from evisyn.formats.tables.user_table import UserTable
-from evisyn.phrases import did_you_mean
+from evisyn.phrases import did_you_mean, option
 
 MAX_BYTES = 200_000_000
 
@@ -72,7 +72,7 @@ def _choose(sheets: list[Any], name: str | None, place: Place) -> Any:
         return matches[0]
     titles = [sheet.title for sheet in sheets]
     problem = (
-        "the workbook has several sheets. Choose one with --sheet."
+        f"the workbook has several sheets. Choose one with {option('sheet')}."
         if name is None
         else f"there is no sheet {name!r}.{did_you_mean(name, titles)}"
     )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.sources import Source
-
-T = TypeVar("T")
 
 
 def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
@@ -78,7 +75,7 @@ def observed_sources(model: Model) -> list[Source]:
     return sources
 
 
-def for_each_omission(
+def for_each_omission[T](
     fitted: Posterior,
     sources: Sequence[Source],
     questions: Mapping[str, Callable[[Posterior, Source, Settings], T]],
@@ -89,7 +86,7 @@ def for_each_omission(
     The questions run inside the tasks, so that only a few posteriors are held at a time.
     """
     tasks = {source.name: partial(_omit, fitted, source, questions) for source in sources}
-    results = run_tasks("Leaving out each source", tasks, settings)
+    results = run_tasks("omissions", tasks, settings, stage="Leaving out each source")
     return {
         question: {
             name: found if isinstance(found, SamplingError) else found[question]
@@ -99,7 +96,7 @@ def for_each_omission(
     }
 
 
-def _omit(
+def _omit[T](
     fitted: Posterior,
     source: Source,
     questions: Mapping[str, Callable[[Posterior, Source, Settings], T]],

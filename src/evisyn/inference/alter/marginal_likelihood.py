@@ -17,7 +17,7 @@ from evisyn.inference.reparam.centring import choose_centring
 from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.proposals import Proposal
 
 _PROPOSALS, _MAX_INTEGRATED, _PROPOSAL_FREEDOM, _MAX_SUMMED = 7, 12, 8, 32

@@ -17,7 +17,7 @@ from evisyn.inference.nuts.chains import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.psis import smoothed_weights
 
 # Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.

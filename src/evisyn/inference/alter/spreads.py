@@ -13,7 +13,7 @@ from evisyn.inference.reads import reads_any
 from evisyn.model.distributions.base import REAL, VECTOR
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Expr, parents
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
 
 MIN_FREEDOM = 8

@@ -13,7 +13,7 @@ from evisyn.inference.nuts.warmup import Tuning
 from evisyn.inference.stan.runtime import on_stan_thread
 from evisyn.model.evaluator import log_densities
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 _TRAJECTORIES, _MAX_STEPS, _ENOUGH = 600, 40_000, 30
 

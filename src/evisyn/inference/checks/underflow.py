@@ -9,7 +9,7 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model.distributions.base import LEAST, MOST, at_limit
 from evisyn.model.evaluator import Draws, evaluate
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader, simulate
 

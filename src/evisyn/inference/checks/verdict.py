@@ -1,7 +1,5 @@
 """Whether a fit's draws can be trusted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import TypeAlias
 
 import numpy as np
 
 from evisyn.arrays import Ints, Shape
 from evisyn.inference.discrete.tables import MAX_CASES, TooLargeError
 
-Scope: TypeAlias = tuple[int, ...]
+type Scope = tuple[int, ...]
 
 # Summing out every other link of a chain costs more than going along it, but takes log n rounds.
 _CHEAP_LINK = 512

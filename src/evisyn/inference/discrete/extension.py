@@ -10,7 +10,7 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import Place
 from evisyn.model.expressions import Call, Const, Density, Expr, Ref, leaves, map_leaves, take
 from evisyn.model.functions import apply
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Variable
 from evisyn.model.values import reader_of, value_of
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,10 +22,10 @@ from evisyn.inference.nuts.chains import MIN_ESS
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate, simulating
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.phrases import listed
 
-Fit: TypeAlias = Callable[[Model, Settings, Draws | None], Posterior]
+type Fit = Callable[[Model, Settings, Draws | None], Posterior]
 
 # Counts with more values than this are first tried as real numbers, unless the sums are cheap.
 _FEW_VALUES, _CHEAP_VALUES, _CHEAP_OPERATIONS = 12, 3_000, 10_000
@@ -169,7 +168,7 @@ class _Fitter:
             if not relaxation.model.parameters[np.flatnonzero(counts)].any():
                 return None
             correction = self._relaxed(relaxation)
-        except (NotSmoothError, InputError):
+        except NotSmoothError, InputError:
             return None
         return None if correction.failure else correction.posterior
 

@@ -97,7 +97,7 @@ class Guards:
     def _in_branches(self, choice: Call, live: Bools, penalties: list[Expr]) -> Expr:
         """A branch's penalties count only where it is chosen."""
         own: tuple[list[Expr], ...] = penalties, [], []
-        test, yes, no = map(self.defined, choice.args, [live] * 3, own)
+        test, yes, no = map(self.defined, choice.args, [live] * 3, own, strict=True)
         penalties += (call("ifelse", test, penalty, 0) for penalty in own[1])
         penalties += (call("ifelse", test, 0, penalty) for penalty in own[2])
         return call("ifelse", test, yes, no)

@@ -1,14 +1,12 @@
 """Interval arithmetic: limits that an expression cannot pass, given those of its nodes."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.model.expressions import Call, Const, Expr, Ref
 from evisyn.model.functions import apply
 
-Interval: TypeAlias = tuple[Floats, Floats]
+type Interval = tuple[Floats, Floats]
 
 TESTS = {"<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "step", "equals"}
 _SHARES = {"ilogit", "phi", "icloglog", "probability"}

@@ -8,7 +8,7 @@ import numpy as np
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.discrete.intervals import Interval, interval
 from evisyn.model.expressions import Call, Expr, Ref, refs
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Stochastic
 
 # Which values these allow does not depend on a probability or rate inside its range.
@@ -57,7 +57,8 @@ def joint_values(model: Model, nodes: Ints, most: int) -> Floats | None:
     ranges = prior_ranges(model)
     if not np.log(ranges.sizes[nodes]).sum() <= np.log(most + 0.5):
         return None
-    return np.array(list(product(*map(np.arange, ranges.lower[nodes], ranges.upper[nodes] + 1)))).T
+    each = map(np.arange, ranges.lower[nodes], ranges.upper[nodes] + 1, strict=True)
+    return np.array(list(product(*each)), dtype=float).T
 
 
 def find_ranges(model: Model) -> Ranges:

@@ -19,7 +19,7 @@ from evisyn.model.distributions.base import COUNT, PROBABILITY, total
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
 from evisyn.model.expressions import Call, Const, Expr, Ref
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
 
 _TINY = 1e-12

@@ -10,7 +10,7 @@ from evisyn.arrays import Floats
 from evisyn.inference.reads import count_reads
 from evisyn.model.expressions import Call, Ref, number
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
 from evisyn.model.values import reader_of, truncated_quantile
 

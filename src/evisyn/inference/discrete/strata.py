@@ -21,7 +21,7 @@ from evisyn.inference.reparam.centring import choose_centring
 from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.proposals import Proposal
 from evisyn.numerics.resampling import resampled
 
@@ -53,7 +53,7 @@ def stratified(
         try:
             posterior = fit(replace(model, data=data), own, None)
             strata.append(_Stratum(state, posterior, *_mass(posterior, own.rng("bridge"))))
-        except (InputError, SamplingError, np.linalg.LinAlgError):
+        except InputError, SamplingError, np.linalg.LinAlgError:
             return None
     masses, variances = np.array([(s.log_mass, s.variance) for s in strata]).T
     if not (np.isfinite(masses).all() and np.isfinite(variances).all()):

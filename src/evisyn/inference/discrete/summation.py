@@ -14,7 +14,7 @@ from evisyn.inference.discrete.tables import Tabulator, TooLargeError
 from evisyn.model.evaluator import Draws, evaluate, readers, simulating
 from evisyn.model.expressions import Const, Expr, Ref
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor
 
 # Beyond this many operations for one gradient, a fit would take more than about ten minutes.
@@ -52,9 +52,9 @@ class Summation:
             wanted = wanted[:1]
         for chunk, read in readers(self.model, draws, wanted):
             width = chunk.stop - chunk.start
-            for batch, (cells, row) in zip(self.batches[::-1], distinct[::-1], strict=True):
+            for batch, (cells, flat) in zip(self.batches[::-1], distinct[::-1], strict=True):
                 below = _cumulative(read(cells.T.ravel()).reshape(*cells.T.shape, -1))
-                row = row.reshape(len(batch.nodes), -1)
+                row: Ints = flat.reshape(len(batch.nodes), -1)
                 case = np.zeros((1, 1), dtype=int)
                 for neighbours, size in zip(batch.neighbours.T, batch.shape, strict=False):
                     case = case * size + states[slot[neighbours], chunk]
@@ -74,7 +74,7 @@ def _cumulative(logs: Floats) -> Floats:
         logs = np.fmax(logs, IMPOSSIBLE)
         best = logs.max(axis=0)
         total = np.cumsum(np.exp(logs - best), axis=0)
-        return np.where(best > IMPOSSIBLE / 1e6, total / total[-1], np.nan)
+        return np.asarray(np.where(best > IMPOSSIBLE / 1e6, total / total[-1], np.nan))
 
 
 def sum_out(model: Model, ranges: Ranges, limit: int = MAX_OPERATIONS) -> Summation:

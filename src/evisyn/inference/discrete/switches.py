@@ -18,7 +18,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.reparam.centring import choose_centring
 from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.model.evaluator import Draws, evaluate, simulating
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 _MAX_TRIED, _MAX_CUTS = 30, 12
 # Any run can miss a state with about this much probability.

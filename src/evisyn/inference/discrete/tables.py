@@ -18,7 +18,7 @@ from evisyn.model.distributions.base import POSITIVE_DEFINITE, Domain, total
 from evisyn.model.distributions.discrete import TINY
 from evisyn.model.expressions import Call, Const, Expr, Ref, number, parents, refs, take
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Stochastic, by_row, first_nodes
 from evisyn.model.schedule import schedule
 
@@ -90,7 +90,7 @@ class Tabulator:
         found = np.sort(self.scopes[read].reshape(len(read), -1), axis=1)
         found[:, 1:][found[:, 1:] == found[:, :-1]] = -1
         found.sort(axis=1)
-        scopes = found[:, -max((found >= 0).sum(axis=1).max(), 1) :]
+        scopes = found[:, -int((found >= 0).sum(axis=1).max(initial=1)) :]
         with np.errstate(over="ignore"):
             counts = self.sizes[scopes].prod(axis=1, dtype=float)
         added = counts.sum()

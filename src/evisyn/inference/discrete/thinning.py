@@ -11,7 +11,7 @@ from evisyn.model.distributions import DISTRIBUTIONS, base
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import Density, Expr, Ref, number
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic
 
 COUNTS = ("dbin", "dpois", "dnegbin")

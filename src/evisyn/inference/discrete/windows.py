@@ -22,10 +22,10 @@ class Windows:
     upper: Floats
 
     @classmethod
-    def around(cls, full: Ranges, nodes: Ints, low: Floats, high: Floats) -> "Windows":
+    def around(cls, full: Ranges, nodes: Ints, low: Floats, high: Floats) -> Windows:
         return cls(full, nodes, low, high)._grown(*[np.ceil((high - low) / 3) + 4] * 2)
 
-    def _grown(self, down: Floats, up: Floats) -> "Windows":
+    def _grown(self, down: Floats, up: Floats) -> Windows:
         least, most = self.full.lower[self.nodes], self.full.upper[self.nodes]
         lower = np.clip(self.lower - down, least, most)
         size = np.ceil(np.maximum(self.upper + up - lower + 1, 1) / _STEP) * _STEP
@@ -36,7 +36,7 @@ class Windows:
         lower[self.nodes], upper[self.nodes] = self.lower, self.upper
         return Ranges(lower, upper)
 
-    def widened(self, values: Floats | None) -> "Windows | None":
+    def widened(self, values: Floats | None) -> Windows | None:
         """Doubled on each side that draws of the nodes come near; on all sides, without draws."""
         size = self.upper - self.lower + 1
         down, up = (

@@ -1,7 +1,5 @@
 """One elimination over the part of a network that a question depends on."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from math import log
 

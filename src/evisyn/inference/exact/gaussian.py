@@ -4,8 +4,6 @@ Connected Gaussian nodes are jointly normal for each combination of their discre
 so their findings amount to one table over those parents.
 """
 
-from __future__ import annotations
-
 from bisect import bisect
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The exact answers that the analyses are built from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -8,15 +8,14 @@ span more than a float can, as after hundreds of findings on one side, it is don
 import os
 from collections.abc import Collection
 from math import log, log10, prod
-from typing import TypeAlias
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 
-Scope: TypeAlias = tuple[int, ...]
-Tensor: TypeAlias = tuple[Floats, Scope, float, float]
+type Scope = tuple[int, ...]
+type Tensor = tuple[Floats, Scope, float, float]
 """Entries, the variable of each axis, the log of a factor common to all entries, and a lower bound
 on the log of the positive ones. A plain tuple, since small networks make thousands."""
 

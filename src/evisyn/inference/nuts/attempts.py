@@ -15,7 +15,7 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.reparam.conditionals import with_scalar_normals
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 DEFAULT_DRAWS = 4000
 _ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)

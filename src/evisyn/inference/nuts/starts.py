@@ -10,7 +10,7 @@ from evisyn.inference.reparam.coordinates import SamplingForm
 from evisyn.inference.stan.engine import Engine
 from evisyn.model.checks import row_name, show
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader, truncated_quantile, value_of
 

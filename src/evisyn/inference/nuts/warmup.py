@@ -23,7 +23,7 @@ from evisyn.inference.settings import Settings
 from evisyn.inference.stan.engine import Chains, Engine
 from evisyn.inference.stan.program import lower
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 _PILOT_PER_CHAIN = 100
 _MAX_BURN_IN_STAGES, _SETTLING = 20, 30
@@ -127,7 +127,7 @@ class Runner:
             self._compiled = form, Engine(lower(form))
         return self._compiled[1]
 
-    def _prepared(self, form: SamplingForm, recent: Draws) -> "_Pilot":
+    def _prepared(self, form: SamplingForm, recent: Draws) -> _Pilot:
         engine, points = self._engine_for(form), form.unconstrain(recent)
         return _Pilot(form, engine, points, engine.gradients(points))
 

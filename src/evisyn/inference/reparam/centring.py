@@ -13,7 +13,7 @@ import numpy as np
 from evisyn.arrays import Bools, Floats
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic, first_nodes
 
 # Below this share of the conditional precision, the prior is too weak to make a funnel.
@@ -52,7 +52,7 @@ def choose_centring(
             tight = np.quantile(precision, 0.95, axis=1)
             share = tight / (tight + found[0])
         matters = even_if_vague or np.quantile(share, 0.9) > _NEGLIGIBLE_PRIOR_SHARE
-        if matters and np.isfinite(found).all():
+        if matters and np.isfinite(np.array(found)).all():
             information[relation.target], pull[relation.target] = found
     return None if np.isnan(information).all() else Centring(information, pull)
 

@@ -10,7 +10,7 @@ import numpy as np
 from evisyn.inference.stan.render import varies
 from evisyn.model.expressions import Const, Expr, Ref, take
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
 
 _MAX_LENGTH = 5

@@ -18,7 +18,7 @@ from evisyn.model.distributions.base import POSITIVE_DEFINITE, SIMPLEX
 from evisyn.model.evaluator import Draws, evaluate, readers
 from evisyn.model.expressions import Const, Expr, Ref, number, parents, refs
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, Logical, Relation, Stochastic, first_nodes
 from evisyn.model.values import value_of
 
@@ -37,7 +37,7 @@ class Block:
     lower: Floats | None = None
     upper: Floats | None = None
 
-    def without(self, nodes: Ints) -> "Block":
+    def without(self, nodes: Ints) -> Block:
         """The other nodes, in order. Its `inverse` no longer applies."""
         kept = ~np.isin(self.nodes.ravel(), nodes)
         ends = (None if end is None else end[kept] for end in (self.lower, self.upper))
@@ -84,7 +84,7 @@ class SamplingForm:
         raw: Ints,
         relations: Sequence[Relation],
         log_jacobian: Sequence[Factor] = (),
-    ) -> tuple[Model, Model, tuple[Block, ...], "SamplingForm", Ints]:
+    ) -> tuple[Model, Model, tuple[Block, ...], SamplingForm, Ints]:
         """The fields of a `Substituted` form, in which `relations` define coordinates from `raw`.
 
         `wider` is this form's model with room for the new nodes.
@@ -141,8 +141,8 @@ class SamplingForm:
         """Of `from_free` at each point."""
         (lower, upper), (both, above, below) = self.bounds, self._limited
         size = np.abs(free[both])
-        logistic = np.log(upper[both] - lower[both]).sum()
-        logistic -= (size + 2 * np.log1p(np.exp(-size))).sum(axis=0)
+        slopes = (size + 2 * np.log1p(np.exp(-size))).sum(axis=0)
+        logistic = np.log(upper[both] - lower[both]).sum() - slopes
         return np.asarray(logistic + free[above].sum(axis=0) + free[below].sum(axis=0))
 
     def original_draws(self, values: Floats) -> Draws:

@@ -217,7 +217,7 @@ class _Shear:
             copy[own] = fresh
 
         def spread(nodes: Ints) -> Ints:
-            return np.moveaxis(copy[nodes], -1, 1).reshape(-1, *nodes.shape[1:])
+            return np.asarray(np.moveaxis(copy[nodes], -1, 1).reshape(-1, *nodes.shape[1:]))
 
         def repeated(expr: Expr, rows: int) -> Expr:
             def leaf(old: Const | Ref) -> Expr:

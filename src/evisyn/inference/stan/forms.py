@@ -8,7 +8,7 @@ from evisyn.errors import InputError
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Call, Const, Density, Expr, Ref, number
 from evisyn.model.functions import FUNCTIONS, call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 MAX_INTEGER = 2**31 - 1
 

@@ -16,7 +16,7 @@ from evisyn.inference.stan.names import Names, literal
 from evisyn.inference.stan.render import ROW, Renderer, Storage, varies, vectorises
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Call, Const, Density, Expr, Ref, leaves, refs, take
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Logical, first_nodes
 from evisyn.model.schedule import Step, schedule
 

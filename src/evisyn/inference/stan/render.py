@@ -13,7 +13,7 @@ from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Call, Const, Density, Expr, Ref, leaves
 from evisyn.model.functions import FUNCTIONS, call
 from evisyn.model.functions.arrays import SELECT_ROW
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 
 ROW = "row"
 _REDUCTIONS = ("sum", "prod", "mean", "sd", "min", "max")

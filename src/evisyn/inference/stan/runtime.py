@@ -13,13 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, wraps
 from importlib import import_module, util
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from threading import local
 from types import ModuleType
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _this_thread = local()
 
@@ -28,7 +24,7 @@ def _new_thread() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "stan", lambda: setattr(_this_thread, "is_stan", True))
 
 
-def on_stan_thread(function: Callable[P, T]) -> Callable[P, T]:
+def on_stan_thread[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Also worth putting around a loop of gradients, which then changes thread only once."""
 
     @wraps(function)
@@ -44,14 +40,19 @@ def on_stan_thread(function: Callable[P, T]) -> Callable[P, T]:
 def _loaded() -> ModuleType:
     if "stanli" not in sys.modules:
         return import_module("stanli")
+    from multiprocessing.util import Finalize
+
     # Its tape belongs to another thread, perhaps one lost in a fork, so this one needs a copy.
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        copy = shutil.copytree(sys.modules["stanli"].__path__[0], Path(folder, "stanli"))
-        spec = util.spec_from_file_location(f"stanli_{os.getpid()}", Path(copy, "__init__.py"))
-        assert spec is not None and spec.loader is not None
-        module = sys.modules[spec.name] = util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+    # On Windows the compiler is a program in that copy, so it must last as long as the process.
+    folder, owner = mkdtemp(prefix="evisyn-"), os.getpid()
+    # Unlike atexit, this also runs in a forked worker. It does nothing in the worker's children.
+    Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
+    copy = shutil.copytree(sys.modules["stanli"].__path__[0], Path(folder, "stanli"))
+    spec = util.spec_from_file_location(f"stanli_{owner}", Path(copy, "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 stanli = on_stan_thread(_loaded)

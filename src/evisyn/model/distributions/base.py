@@ -130,7 +130,7 @@ class Distribution:
         """Minus infinity outside the support, and for invalid parameters."""
         density = self.log_pdf(value, *args)
         valid = self.accepts(args) & self.support.contains(value)
-        return np.where(valid, np.fmax(density, -np.inf), -np.inf)
+        return np.asarray(np.where(valid, np.fmax(density, -np.inf), -np.inf))
 
     def sample(self, rng: np.random.Generator, size: Shape, *args: Floats) -> Floats:
         """One value for each row and draw; NaN where the parameters are invalid."""

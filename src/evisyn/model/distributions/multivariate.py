@@ -73,7 +73,7 @@ def _wishart_log_pdf(x: Floats, r: Floats, k: Floats) -> Floats:
     gammas = special.gammaln((k[..., None] - np.arange(side)) / 2).sum(-1)
     scale = k * side / 2 * np.log(2) + side * (side - 1) / 4 * np.log(np.pi) + gammas
     kernel = k * log_det(r) + (k - side - 1) * log_det(x) - (r * x).sum(axis=(-1, -2))
-    return np.where(k > side - 1, kernel / 2 - scale, -np.inf)
+    return np.asarray(np.where(k > side - 1, kernel / 2 - scale, -np.inf))
 
 
 def _wishart_formula(x: Expr, r: Expr, k: Expr) -> Expr:
@@ -91,7 +91,7 @@ def _wishart_draw(rng: np.random.Generator, r: Floats, k: Floats) -> Floats:
     bartlett = np.tril(rng.standard_normal(r.shape), -1)
     bartlett[..., side, side] = np.sqrt(rng.chisquare(np.where(freedom > 0, freedom, np.nan)))
     root = cholesky(inverse(r)) @ bartlett
-    return root @ np.swapaxes(root, -1, -2)
+    return np.asarray(root @ np.swapaxes(root, -1, -2))
 
 
 MULTIVARIATE = {

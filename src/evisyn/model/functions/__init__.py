@@ -69,7 +69,7 @@ def call(name: str, *operands: Expr | float) -> Expr:
             raise ShapeError("cannot combine " + " with ".join(map(describe, sorted(shapes))))
         return Call(name, args, shapes.pop() if shapes else ())
     if function.ranks:
-        args = tuple(map(of_rank, args, function.ranks))
+        args = tuple(map(of_rank, args, function.ranks, strict=True))
     return Call(name, args, function.shape(*(arg.shape for arg in args)))
 
 

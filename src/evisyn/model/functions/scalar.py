@@ -18,7 +18,7 @@ def _elementwise(numpy: Callable[..., Any], stan: str, arity: int = 1, **more: A
 def _test(numpy: Callable[..., Any], condition: str, arity: int = 2) -> Function:
     def truth(*args: Floats) -> Floats:
         # An undefined operand must not pass for "false".
-        return np.where(np.isnan(args[0]) | np.isnan(args[-1]), np.nan, numpy(*args))
+        return np.asarray(np.where(np.isnan(args[0]) | np.isnan(args[-1]), np.nan, numpy(*args)))
 
     return Function(truth, f"({condition} ? 1.0 : 0.0)", arity)
 

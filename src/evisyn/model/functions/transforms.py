@@ -32,7 +32,7 @@ def _positive_definite_from(entries: Floats) -> Floats:
     row, column = np.tril_indices(side)
     factor = np.zeros((*entries.shape[:-1], side, side))
     factor[..., row, column] = np.where(row == column, np.exp(entries), entries)
-    return factor @ np.swapaxes(factor, -1, -2)
+    return np.asarray(factor @ np.swapaxes(factor, -1, -2))
 
 
 def _positive_definite_to(matrix: Floats) -> Floats:

@@ -1,11 +1,9 @@
 """Findings and hypotheses on a network, from what users type."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.model.network.graph import Network, as_number
 
-FindingsInput: TypeAlias = Mapping[str, Any] | Sequence[str] | str
+type FindingsInput = Mapping[str, Any] | Sequence[str] | str
 _INTERVAL = re.compile(r"[(\[][^,]+,[^,]+[)\]]")
 _LARGEST_VALUE = 1e100
 

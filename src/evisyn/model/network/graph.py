@@ -1,7 +1,5 @@
 """The network: checked nodes, numbered in the order given."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,11 +1,9 @@
 """A network's nodes as a user or a file states them, and the checks on their tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -71,8 +69,8 @@ class GaussianNode:
     place: Place | None = None
 
 
-Node: TypeAlias = DiscreteNode | DecisionNode | GaussianNode
-States: TypeAlias = tuple[str, ...]
+type Node = DiscreteNode | DecisionNode | GaussianNode
+type States = tuple[str, ...]
 
 
 def check_table_size(name: str, shape: Shape, place: Place | None) -> None:
@@ -87,7 +85,7 @@ def check_table_size(name: str, shape: Shape, place: Place | None) -> None:
 def numbers_in_shape(node: Node, given: Any, shape: Shape) -> Floats:
     try:
         numbers = np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         message = f"The table of {node.name} must hold numbers, in rows of equal length."
         raise InputError(message, node.place) from None
     flat = numbers.shape in ((prod(shape),), (prod(shape[:-1]), *shape[-1:]))
@@ -154,7 +152,7 @@ def _check_weights(node: DiscreteNode, axes: Sequence[States], table: Floats) ->
         )
 
 
-def _given(node: DiscreteNode, axes: Sequence[States], row: Sequence[int]) -> str:
+def _given(node: DiscreteNode, axes: Sequence[States], row: Sequence[int | np.intp]) -> str:
     pairs = zip(node.parents, axes, row, strict=False)
     text = ", ".join(f"{parent} = {states[index]}" for parent, states, index in pairs)
     return f" given {text}" if text else ""

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import by_row
 from evisyn.numerics.tail_areas import SMALLEST_P
 from evisyn.questions.conflict import vague

@@ -1,7 +1,7 @@
 """What a conflict check finds."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.errors import SamplingError
 from evisyn.numerics.tail_areas import weighted_quantiles
 
-Method: TypeAlias = Literal["source", "split", "score", "score-randomised"]
+type Method = Literal["source", "split", "score", "score-randomised"]
 METHODS: tuple[Method, ...] = ("source", "split", "score", "score-randomised")
 LEVEL = 0.05
 
@@ -22,7 +22,7 @@ class Interval(NamedTuple):
     upper: float
 
     @classmethod
-    def of(cls, draws: Floats, weights: Floats | None = None) -> "Interval":
+    def of(cls, draws: Floats, weights: Floats | None = None) -> Interval:
         return cls(*weighted_quantiles(draws, (0.5, 0.025, 0.975), weights).tolist())
 
 

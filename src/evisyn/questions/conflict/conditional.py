@@ -17,7 +17,7 @@ from evisyn.model.copies import copies
 from evisyn.model.distributions.base import VECTOR
 from evisyn.model.evaluator import Draws, readers
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Factor, first_nodes
 from evisyn.numerics.student import log_t, standard_t
 from evisyn.numerics.transforms import from_free, to_free

@@ -148,7 +148,7 @@ def _terms(
         def averaged(x: Floats, weights: Floats = weights) -> Floats:
             if x.shape[1] == 1:
                 return np.asarray(x * weights.sum(axis=0).reshape(-1, *[1] * (x.ndim - 2)))
-            return np.moveaxis(np.moveaxis(x, 1, -1) @ weights, -1, 1)
+            return np.asarray(np.moveaxis(np.moveaxis(x, 1, -1) @ weights, -1, 1))
 
         args = [values.value_of(arg, read) for arg in relation.args]
         residual += averaged(unit_deviance(relation, observed, args))

@@ -9,7 +9,7 @@ from evisyn.arrays import Floats
 from evisyn.model import values
 from evisyn.model.distributions.base import NON_NEGATIVE, POSITIVE, VECTOR
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader
 from evisyn.numerics.transforms import from_free, to_free

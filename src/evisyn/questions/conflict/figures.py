@@ -187,9 +187,9 @@ def leverage(sources: Sequence[SourceDeviance]) -> Figure:
     ends = [1.1 * max((side * residual).max(), 1.75) for side in (-1, 1)]
     top, room = max(height.max() + 0.3, 3.3), [0.03 * sum(ends)] * 2
     for k, side in enumerate((-1, 1)):
-        own = np.array([index for index in named if sources[index].sign == side])
+        own = np.array([index for index in named.tolist() if sources[index].sign == side])
         if len(own):
-            labels = [short(sources[index].name, 20) for index in own]
+            labels = [short(sources[index].name, 20) for index in own.tolist()]
             _name_points(axes, labels, residual[own], height[own], side * ends[k], 0.07 * top)
             room[k] = sum(ends) * (0.03 + 0.016 * max(map(len, labels)))
     axes.set(xlim=(-ends[0] - room[0], ends[1] + room[1]), ylim=(min(height.min(), 0) - 0.1, top))

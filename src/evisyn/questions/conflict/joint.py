@@ -7,7 +7,7 @@ import numpy as np
 from evisyn.arrays import Floats, Ints
 from evisyn.model.distributions.base import COUNTS, NON_NEGATIVE, POSITIVE, PROBABILITY, SIMPLEX
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import by_row
 from evisyn.numerics.tail_areas import TailArea, tail_area, upper_tail
 
@@ -53,7 +53,7 @@ class Metric:
     free: int
 
     @classmethod
-    def learn(cls, replicates: Floats, nuisance: Floats | None = None) -> "Metric":
+    def learn(cls, replicates: Floats, nuisance: Floats | None = None) -> Metric:
         """From replicates of shape (numbers, draws), blind to directions that `nuisance` moves."""
         size, count = replicates.shape
         centre = replicates.mean(axis=1, keepdims=True)

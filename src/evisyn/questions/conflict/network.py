@@ -4,8 +4,6 @@ Findings from one coherent case tend to make each other more probable. The measu
 the product of their separate probabilities over their joint probability, so above zero is conflict.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan

@@ -11,7 +11,7 @@ from evisyn.arrays import Bools, Ints
 from evisyn.errors import InputError
 from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.questions.conflict.checks import NotCheckableError
 from evisyn.questions.conflict.vague import above, founders
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,21 +13,19 @@ from evisyn.inference.alter.altered import altered_posterior, observed_sources
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import by_row
 from evisyn.model.sources import Source
-from evisyn.phrases import did_you_mean, split_names
+from evisyn.phrases import option, split_names
 from evisyn.questions.conflict import vague
 from evisyn.questions.conflict.checks import METHODS, Check, Method, NotCheckableError
-from evisyn.questions.conflict.expansions import EXPANSIONS
 from evisyn.questions.conflict.partition import Partition, data_below, for_split
 from evisyn.questions.conflict.randomised import check_randomised
 from evisyn.questions.conflict.score import check_score, refuse_unscorable
 from evisyn.questions.conflict.source import check_source, refuse_unpredictable
 from evisyn.questions.conflict.splitting import check_split, refuse_unsplittable
 
-NUISANCES = ("cut", "shared")
-_Checker: TypeAlias = Callable[[Posterior, Partition, Settings, Posterior], Check]
+type _Checker = Callable[[Posterior, Partition, Settings, Posterior], Check]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +39,6 @@ class Request:
     nuisance: str = "cut"
 
     def __post_init__(self) -> None:
-        choices = [("method", method, METHODS) for method in self.methods]
-        for what, value, known in [
-            *choices,
-            ("expansion", self.expansion or "tilt", tuple(EXPANSIONS)),
-            ("treatment of nuisance parameters", self.nuisance, NUISANCES),
-        ]:
-            if value not in known:
-                hint = did_you_mean(value, known) or f" Choose from: {', '.join(known)}."
-                raise InputError(f"There is no {what} called {value}.{hint}")
         if self.direct and (len(self.nodes) != 1 or self.chosen != ("split",)):
             raise InputError("Direct evidence can be named only for the split of a single node.")
         if self.expansion and not any(method.startswith("score") for method in self.chosen):
@@ -113,7 +101,9 @@ def run_checks(
     # A task is named after its evidence, so a check's seed does not depend on its companions.
     named = {_evidence(next(iter(jobs.values())).partition): jobs for jobs in groups.values()}
     tasks = {name: partial(_run_group, fitted, jobs) for name, jobs in named.items()}
-    for name, found in run_tasks("Checking for conflict", tasks, settings).items():
+    for name, found in run_tasks(
+        "conflict", tasks, settings, stage="Checking for conflict"
+    ).items():
         if isinstance(found, SamplingError):
             found = {index: job.without_p(found) for index, job in named[name].items()}
         checks.update(found)
@@ -181,7 +171,8 @@ def _node_job(
             ).any()
             if not request.nodes and everything and vague.founders(model)[nodes].all():
                 raise NotCheckableError(
-                    "The graph gives no partition; name it with --node and --direct."
+                    f"The graph gives no partition; name it with {option('nodes')} and "
+                    f"{option('direct')}."
                 )
             return Job(method, partition, partial(check_split, nuisance=request.nuisance))
         run: _Checker = partial(check_score, expansion=request.expansion)
@@ -207,7 +198,7 @@ def _named(model: Model, names: Sequence[str], *, whole: bool) -> Iterator[tuple
         if not len(nodes):
             raise InputError(
                 f"{text} is data, not an unknown node. To predict it from the other sources, use "
-                "--method source."
+                f"{option('method', 'source')}."
             )
         if whole and model.stochastic[nodes].all():
             nodes = np.concatenate([r.target.ravel() for r in model.relations_of(nodes)])

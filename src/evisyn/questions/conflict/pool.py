@@ -11,7 +11,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.model import values
 from evisyn.model.evaluator import Draws, replicate, whole_reader
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader
 from evisyn.questions.conflict.checks import NotCheckableError
@@ -103,7 +103,7 @@ class Pool:
                 numbers = np.moveaxis(data[np.searchsorted(self.direct, relation.target[0])], -1, 0)
                 distinct, back = np.unique(numbers, axis=0, return_inverse=True)
                 total += term(distinct[:, None])[back.ravel()]
-        return total
+        return np.asarray(total)
 
     @cached_property
     def _relations(self) -> list[Stochastic]:

@@ -10,9 +10,10 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model import values
 from evisyn.model.evaluator import Draws, evaluate, whole_reader
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.jackknife import jackknife_error, kept_draws, noise_share
 from evisyn.numerics.tail_areas import upper_tail
+from evisyn.phrases import option
 from evisyn.questions.conflict.checks import (
     LEVEL,
     InconclusiveError,
@@ -96,7 +97,7 @@ def check_randomised(
     )
     drawn = sequential_draws(sides, rng, may_refit=may_refit)
     if drawn is None:
-        advice = "" if may_refit else " --node tries harder."
+        advice = "" if may_refit else f" {option('nodes')} tries harder."
         return replace(check, note=f"No histogram: the node could not be drawn.{advice}")
     p_values = _p_values(model, drawn, evaluate(model, drawn, nodes)[..., None], family, rng)[:, 0]
     return replace(

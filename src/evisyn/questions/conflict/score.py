@@ -8,7 +8,7 @@ from evisyn.arrays import Floats
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, whole_reader
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.numerics.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
 from evisyn.numerics.tail_areas import TailArea, tail_area, upper_tail
 from evisyn.questions.conflict import vague

@@ -10,7 +10,7 @@ from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
 from evisyn.model.expressions import Density, Ref
 from evisyn.model.functions import call
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.sources import Source
 from evisyn.numerics.tail_areas import TailArea, mean_chance, rarer_sign
 from evisyn.phrases import listed
@@ -109,7 +109,7 @@ def _checked(
 
     def predict(given: Draws) -> Floats:
         fresh = on_link_scale(model, nodes, replicate(model, given, nodes, rng))
-        return towards @ metric.residuals(fresh)
+        return np.asarray(towards @ metric.residuals(fresh))
 
     priors: tuple[str, ...] = ()
     if tail.p < LEVEL and (

@@ -17,6 +17,7 @@ from evisyn.model.split import Range, Split, split
 from evisyn.numerics.jackknife import jackknife_error, kept_draws
 from evisyn.numerics.tail_areas import SMALLEST_P, TailArea, tail_area
 from evisyn.numerics.transforms import to_free
+from evisyn.phrases import option
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
@@ -52,7 +53,7 @@ def refuse_unsplittable(partition: Partition) -> None:
 
 
 def _uninformed(partition: Partition, prior: str) -> str:
-    hint = " To set some of its sources against the others, name them with --direct."
+    hint = f" To set some of its sources against the others, name them with {option('direct')}."
     return f"Besides the direct evidence, {prior} informs it.{hint * (len(partition.sources) > 1)}"
 
 
@@ -171,7 +172,7 @@ def _refuse_vague_rest(
         wide, narrow = (np.ptp(np.nanquantile(x, ends, axis=1), axis=0) for x in (indirect, direct))
         refused = (
             vague.indistinguishable(prior, indirect, rest)
-            and not any(map(vague.in_thin_tail, indirect, middle))
+            and not any(map(vague.in_thin_tail, indirect, middle, strict=True))
             and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
         )
     if refused:

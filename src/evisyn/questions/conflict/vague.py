@@ -6,7 +6,7 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.expressions import Const
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic, by_row
 from evisyn.numerics.tail_areas import weighted_quantiles
 

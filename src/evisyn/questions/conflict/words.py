@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import floor, log10
 from typing import NamedTuple
 
-from evisyn.phrases import listed
+from evisyn.phrases import listed, option
 from evisyn.questions.conflict.checks import LEVEL, Check, Interval, SourceCheck, SplitCheck
 from evisyn.report.words import number
 
@@ -180,7 +180,7 @@ def sentences(findings: Sequence[RankedCheck], unchecked: Sequence[Check]) -> li
     if sum(group[0].verdict == "conflict" for group in notable) > 1:
         said.append(
             "One faulty source can make others seem to conflict. To check without it, use "
-            "conflict --without."
+            f"conflict with {option('without')}."
         )
     if notable[0][0].verdict == "prior":
         said.insert(0, "No conflict between sources was found.")

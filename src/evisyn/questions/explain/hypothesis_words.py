@@ -1,7 +1,5 @@
 """Rows and sentences about a hypothesis, shared by networks and events in sampled models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
 

@@ -4,8 +4,6 @@ They serve exact networks and events in sampled models alike. Distributions lie 
 as logarithms, so that a ratio of two vanishing probabilities keeps its value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +12,9 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
+from evisyn.questions.explain.options import IMPORTANCE, SUFFICIENCY
 
-IMPORTANCE, SUFFICIENCY, TIPPING_LEVEL = 0.1, 0.05, 0.5
-VALUES_EACH_SIDE, SPAN_IN_SDS = 3, 2
+SPAN_IN_SDS = 2
 CLEAR_ERRORS = 2
 """A simulated difference counts when it exceeds this many Monte Carlo errors."""
 

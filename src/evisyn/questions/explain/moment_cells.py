@@ -1,7 +1,5 @@
 """A target's moments under altered evidence, as table cells."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

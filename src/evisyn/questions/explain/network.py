@@ -1,7 +1,5 @@
 """Evidence sensitivity analysis of a hypothesis in a network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,16 +12,8 @@ from evisyn.inference.exact.gaussian import Mixture
 from evisyn.inference.exact.queries import Sweep, given_subsets, log_joint, subsets_are_roomy
 from evisyn.inference.exact.tensors import log_normalised, log_sum, normalised
 from evisyn.model.network.findings import Case, Finding, Hypothesis
-from evisyn.questions.explain.measures import (
-    SPAN_IN_SDS,
-    VALUES_EACH_SIDE,
-    Omissions,
-    Subsets,
-    Thresholds,
-    WhatIf,
-)
+from evisyn.questions.explain.measures import SPAN_IN_SDS, Omissions, Subsets, Thresholds, WhatIf
 
-MAX_VALUES_EACH_SIDE = 500
 DEFAULT_SUBSET_FINDINGS, DEFAULT_SUBSET_ROWS, MAX_SUBSET_ROWS = 12, 2**15, 2**20
 
 
@@ -52,13 +42,9 @@ def sensitivity(
     target: int,
     variables: Sequence[int],
     thresholds: Thresholds,
-    values_each_side: int = VALUES_EACH_SIDE,
+    values_each_side: int,
 ) -> Sensitivity:
     """Leave-one-out and what-if for every finding, and min-max over `variables`."""
-    if not 1 <= values_each_side <= MAX_VALUES_EACH_SIDE:
-        raise InputError(
-            f"The number of values is {values_each_side}, but must be 1 to {MAX_VALUES_EACH_SIDE}."
-        )
     network, observed = case.network, [finding.node for finding in case.evidence]
     swept = possible_sweep(case, target, [*observed, *variables])
     prior = log_joint(network, (target,), case.decisions)

@@ -1,7 +1,5 @@
 """The targets of a sampled model given each subset of a few sources. All other sources stay in."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +12,9 @@ from evisyn.inference.alter.altered import altered_posterior
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.sources import Source
+from evisyn.phrases import option
 
 MAX_SOURCES = 8
 
@@ -62,7 +61,7 @@ def chosen_sources(model: Model, observed: Sequence[Source], names: Sequence[str
     if len(chosen) > MAX_SOURCES:
         raise InputError(
             f"The subsets of {len(chosen)} sources would need 2^{len(chosen)} posteriors. Choose "
-            f"at most {MAX_SOURCES} with --subset, or group sources in an analysis file."
+            f"at most {MAX_SOURCES} with {option('subsets')}, or group sources in an analysis file."
         )
     nodes = [node for source in chosen for node in source.nodes.tolist()]
     if len(set(nodes)) < len(nodes):
@@ -88,6 +87,6 @@ def subset_moments(
         for names in dropped
         if names not in known
     }
-    results = run_tasks("Fitting each subset of sources", tasks, settings)
+    results = run_tasks("subsets", tasks, settings, stage="Fitting each subset of sources")
     found = (known[names] if names in known else results[repr(names)] for names in dropped)
     return [Moments.failed(len(nodes)) if isinstance(x, SamplingError) else x for x in found]

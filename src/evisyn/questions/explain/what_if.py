@@ -1,7 +1,5 @@
 """What if an observation of a sampled model had been different, and where would an event tip?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,11 +15,10 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
 from evisyn.model.evaluator import replicate
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.questions.explain.measures import CLEAR_ERRORS, SPAN_IN_SDS
 from evisyn.questions.explain.subsets import Moments, altered_moments, moments
 
-MAX_VALUES_EACH_SIDE = 50
 _MAX_DOUBLINGS, _MAX_REFINEMENTS, _EXTREME = 5, 8, 1e-4
 _NORMAL = NormalDist()
 
@@ -167,7 +164,9 @@ class _Search:
             )
             for value in new
         }
-        results = run_tasks(f"Varying {name}", tasks, self.settings).values()
+        results = run_tasks(
+            f"what-if/{name}", tasks, self.settings, stage=f"Varying {name}"
+        ).values()
         for value, found in zip(new, results, strict=True):
             failed = isinstance(found, SamplingError)
             self.points[value] = Moments.failed(len(self.nodes)) if failed else found  # type: ignore[assignment]

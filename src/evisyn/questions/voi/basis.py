@@ -32,7 +32,7 @@ class Basis:
         """The number of functions, which is 0 for a constant input."""
         return int(self.columns.shape[1])
 
-    def at(self, draws: slice) -> "Basis":
+    def at(self, draws: slice) -> Basis:
         bins = self.bins[draws]
         return self if len(bins) == len(self.bins) else Basis(bins, self.columns, self.smoothness)
 
@@ -49,7 +49,7 @@ class Basis:
         overlaps = (self.columns * self.weights[:, None]).cumsum(axis=0)
         return overlaps, below * (1 - below) - (overlaps**2).sum(axis=1)
 
-    def with_step(self, first: int) -> "Basis":
+    def with_step(self, first: int) -> Basis:
         """The same functions and a jump at the start of the bin `first`."""
         weights, rough = self.weights, np.isinf(self.smoothness)
         step = (np.arange(len(weights)) >= first) - weights[first:].sum()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from evisyn.questions.voi.basis import basis_of
 from evisyn.questions.voi.losses import Loss, Values, centre
 from evisyn.questions.voi.regression import Regression
 
-Group: TypeAlias = tuple[str, ...]
+type Group = tuple[str, ...]
 _CHECK_BINS = 30
 
 

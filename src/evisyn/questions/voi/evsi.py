@@ -1,7 +1,5 @@
 """The expected value of a study's data, as a smooth curve over its size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,10 +7,10 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
+from evisyn.evidence.base import Evidence
 from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.questions.voi.evppi import partial_values
 from evisyn.questions.voi.losses import Halvings, Loss, Values
-from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.regression import Regression
 from evisyn.questions.voi.studies import FEWEST_SETS, MAX_NUMBERS, Design
 
@@ -101,13 +99,13 @@ def curves(
     entry: StudyEntry,
     design: Design,
     losses: Sequence[Loss],
-    quantities: Quantities,
+    evidence: Evidence,
     rng: Callable[[str], np.random.Generator],
     progress: Callable[[float], None],
 ) -> list[list[Curve]]:
     """For each loss, a curve for each of its targets."""
     grid = _grid(entry) if design.sized else entry.sizes[:1]
-    count, found = quantities.count, {}
+    count, found = evidence.count, {}
     for number, n in enumerate(grid):
         progress(number / len(grid))
         try:
@@ -131,20 +129,20 @@ def curves(
         ]
     sizes, fitted = np.array(sorted(found)), []
     for number, loss in enumerate(losses):
-        values = np.array([found[n][number].value for n in sizes]).T
-        errors = np.array([found[n][number].se for n in sizes]).T
-        limit = _limit(loss, design, quantities, Values(values[:, -1], errors[:, -1]))
+        values = np.array([found[n][number].value for n in sizes.tolist()]).T
+        errors = np.array([found[n][number].se for n in sizes.tolist()]).T
+        limit = _limit(loss, design, evidence, Values(values[:, -1], errors[:, -1]))
         parts = zip(values, errors, limit.value, limit.se, strict=True)
         fitted.append([fit_curve(sizes, *part) for part in parts])
     return fitted
 
 
-def _limit(loss: Loss, design: Design, quantities: Quantities, largest: Values) -> Values:
+def _limit(loss: Loss, design: Design, evidence: Evidence, largest: Values) -> Values:
     """The EVPPI of what the data depend on; or the EVPI, if that cannot be found."""
     perfect, learned = loss.perfect(), tuple(design.learned)
     if isinstance(loss, Halvings) or not 0 < len(learned) <= _MOST_LEARNED:
         return perfect
-    columns = dict(zip(learned, quantities.finite(learned), strict=True))
+    columns = dict(zip(learned, evidence.finite(learned), strict=True))
     [[limit]] = partial_values([loss], [learned], columns.__getitem__)
     # Both are estimates, and the study's own shows that the limit is at least as great.
     proven = np.where(largest.value > 2 * largest.se, largest.value, 0)

@@ -1,7 +1,5 @@
 """A study written in BUGS, compiled by itself with the existing draws as its inputs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +8,8 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import InputError
+from evisyn.evidence.base import Evidence
+from evisyn.evidence.fitted import FittedModel
 from evisyn.formats.bugs import syntax
 from evisyn.formats.bugs.compiler import compile_model
 from evisyn.formats.bugs.parser import parse
@@ -17,10 +17,8 @@ from evisyn.formats.draws.table import indices_of
 from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities, simulating
 from evisyn.model.expressions import refs
-from evisyn.model.graph import Model
+from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic, by_row
-from evisyn.questions.voi.model_quantities import ModelQuantities
-from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.statistics import MOST, Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined
 
@@ -33,7 +31,7 @@ _FILE = "its model"
 
 @dataclass(frozen=True, eq=False)
 class _Compiled:
-    """`inputs` are the nodes that stand for existing quantities, and `seen` what is observed."""
+    """`inputs` are the nodes that stand for existing evidence, and `seen` what is observed."""
 
     n: int
     model: Model
@@ -43,9 +41,9 @@ class _Compiled:
 
 
 class Fragment(Design):
-    def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
+    def __init__(self, entry: StudyEntry, evidence: Evidence) -> None:
         assert entry.model is not None
-        self.entry, self.quantities, self.learned = entry, quantities, []
+        self.entry, self.evidence, self.learned = entry, evidence, []
         self.body = re.sub(r"(?s)\A(\s*)model\s*\{(.*)\}\s*\Z", r"\1\2", entry.model)
         own = set(_defined(parse(f"model {{ {self.body}\n}}", _FILE).statements))
         if _SIZE in own:
@@ -57,21 +55,21 @@ class Fragment(Design):
         self.data: dict[str, Floats] = {}
         self.sources: dict[str, str] = {}
         outside = (word for word in dict.fromkeys(words) if word not in {*own, _SIZE, "for", "in"})
-        self.stand_ins = {name: self._stand_in(name) for name in outside if quantities.has(name)}
+        self.stand_ins = {name: self._stand_in(name) for name in outside if evidence.has(name)}
         self.last: _Compiled | None = None
         self.known: dict[str, Floats] = {}
 
     def _stand_in(self, name: str) -> str:
         """BUGS text that declares an existing array. Its distribution is never used."""
-        elements = self.quantities.names([name])
+        elements = self.evidence.names([name])
         indices = [indices_of(element) for element in elements]
         if any(at is None or 0 in at for at in indices):
             raise InputError(f"{name} is not indexed 1, 2, ..., so BUGS cannot refer to it.")
         for element, at in zip(elements, indices, strict=True):
             self.sources[f"{name}[{','.join(map(str, at))}]" if at else name] = element
         shape = tuple(np.max(np.array(indices, dtype=int), axis=0))
-        source = self.quantities
-        if isinstance(source, ModelQuantities) and elements[0] not in source.computed.columns:
+        source = self.evidence
+        if isinstance(source, FittedModel) and elements[0] not in source.computed.columns:
             variable = source.model.variables[name]
             shape, constant = variable.shape, source.model.constant[variable.nodes]
             if constant.any():
@@ -113,7 +111,7 @@ class Fragment(Design):
         if named := self.entry.statistic or self.entry.observed:
             nodes = model.all_nodes(named)
             direct = model.ancestors(model.mask(nodes), stop=new) & existing
-            for node in np.flatnonzero(direct)[:1]:
+            for node in np.flatnonzero(direct)[:1].tolist():
                 raise InputError(
                     f"what is observed must come from the new data alone, but it uses "
                     f"{model.name(node)}, which is unknown."
@@ -125,7 +123,9 @@ class Fragment(Design):
         parents = model.parents(np.flatnonzero(new))
         sizes = [r.nodes.ravel() for s in relations if _is_sized(s) for r in refs(s.args[1])]
         hidden = model.ancestors(model.mask(parents))
-        for node in np.flatnonzero(model.descendants(new) & ~model.stochastic & ~hidden)[:1]:
+        for node in np.flatnonzero(model.descendants(new) & ~model.stochastic & ~hidden)[
+            :1
+        ].tolist():
             raise InputError(
                 f"it computes {model.name(node)} from the new data. List what the study reports, "
                 "as observed or as statistic."
@@ -145,11 +145,11 @@ class Fragment(Design):
         model, seen = compiled.model, compiled.seen
         names = [self.sources[name] for name in model.names(compiled.inputs)]
         if missing := [name for name in names if name not in self.known]:
-            self.known |= dict(zip(missing, self.quantities.finite(missing), strict=True))
+            self.known |= dict(zip(missing, self.evidence.finite(missing), strict=True))
         self.learned = list(self.known)
         given = Draws(compiled.inputs, np.array([self.known[name][draws] for name in names]))
         values = evaluate(model, given, seen, simulating(rng))
-        for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
+        for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1].tolist():
             check_defined(values[row], n, model.name(seen[row]))
         if self.entry.statistic:
             return values

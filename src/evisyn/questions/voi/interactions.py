@@ -6,7 +6,6 @@ Terms join in rounds, each new one a product of an earlier term and one more inp
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 from math import comb, prod
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from evisyn.questions.voi.smoother import (
     with_steps,
 )
 
-Term: TypeAlias = tuple[tuple[int, int], ...]
+type Term = tuple[tuple[int, int], ...]
 """A product, as (input, function) pairs in order of input. The empty product is the intercept."""
 
 _MAX_TERMS, _MAX_PARENTS, _MAX_ROUNDS = 300, 40, 9
@@ -85,7 +84,7 @@ def _products(bases: Sequence[Basis], terms: Sequence[Term], draws: slice) -> Fl
 
 def _inverse(gram: Floats) -> Floats:
     """A little ridge keeps repeated or exactly related inputs harmless."""
-    return np.linalg.inv(gram + np.diag(_RIDGE * (gram.diagonal() + gram[0, 0])))
+    return np.asarray(np.linalg.inv(gram + np.diag(_RIDGE * (gram.diagonal() + gram[0, 0]))))
 
 
 def _complexity(term: Term) -> int:

@@ -3,8 +3,6 @@
 Outputs have shape (outputs, draws), with the chains one after another.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,17 +1,17 @@
 """More data from an existing source: the same design, scaled to another size."""
 
-from __future__ import annotations
+from typing import Any
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
+from evisyn.evidence.base import Evidence
+from evisyn.evidence.fitted import FittedModel
 from evisyn.formats.project.voi_entries import StudyEntry
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import refs
 from evisyn.model.relations import Stochastic
-from evisyn.questions.voi.model_quantities import ModelQuantities
-from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.statistics import Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined, poisson
 
@@ -22,11 +22,11 @@ _SCALED = (*_COUNTED, "dpois", "dnorm")
 class MoreData(Design):
     """Each count's size, Poisson mean and normal precision grows by n over the present size."""
 
-    def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
-        if not isinstance(quantities, ModelQuantities):
+    def __init__(self, entry: StudyEntry, evidence: Evidence) -> None:
+        if not isinstance(evidence, FittedModel):
             raise InputError("a table of draws has no sources. Give a model or a design instead.")
         assert entry.source is not None
-        model, posterior = quantities.model, quantities.posterior
+        model, posterior = evidence.model, evidence.posterior
         self.model, own = model, model.mask(model.source(entry.source).nodes)
         self.relations = list(model.stochastic_rows(own))
         for relation in self.relations:
@@ -81,14 +81,14 @@ class MoreData(Design):
             args = self._arguments(relation, given)
             for arg in args:
                 check_defined(arg, n, "its parameters")
-            first = args[0]
+            first: Any = args[0]
             kinds = np.arange(len(first))
             if relation.distribution != "dmulti":
                 marks = np.hstack([arg[:, :: max(given.count // 8, 1)] for arg in args])
                 kinds = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
             if relation.distribution in _COUNTED:
-                sizes = args[1][:, 0] if len(args) > 1 else np.ones(len(first))
-                sizes = np.diff(np.round(scale * sizes.cumsum()), prepend=0).astype(int)[:, None]
+                counted = args[1][:, 0] if len(args) > 1 else np.ones(len(first))
+                sizes = np.diff(np.round(scale * counted.cumsum()), prepend=0).astype(int)[:, None]
                 if relation.distribution == "dmulti":
                     counts = rng.multinomial(sizes, first / first.sum(axis=-1, keepdims=True))
                     values = np.moveaxis(counts[..., :-1], -1, 1).reshape(-1, given.count) * 1.0

@@ -4,8 +4,6 @@ Under logarithmic loss, the value of observing a variable is its mutual informat
 hypothesis, and the value of perfect information is the hypothesis's entropy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -44,7 +42,9 @@ def information(case: Case, hypothesis: Hypothesis, groups: Sequence[Sequence[in
     def merged(logs: Floats) -> Floats:
         if hypothesis.state is None:
             return logs - total
-        return np.stack([logs, log_complement(logs)], axis=-1)[..., hypothesis.state, :] - total
+        return np.asarray(
+            np.stack([logs, log_complement(logs)], axis=-1)[..., hypothesis.state, :] - total
+        )
 
     uncertainty, values = float(entropy(merged(swept.total))), []
     for group in groups:

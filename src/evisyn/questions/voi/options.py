@@ -1,57 +1,142 @@
-"""A decision's options, from the names of the columns that hold their costs and effects."""
+"""The options of `voi`. They take the place of the analysis file's keys of the same name."""
 
-import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Protocol
 
-from evisyn.errors import InputError
+from evisyn.formats.kinds import names_a_table
+from evisyn.options import parsers
+from evisyn.options.declaration import Option
+from evisyn.options.shared import Frame, Groups, Names, QuestionOptions
+from evisyn.provenance import Kind
 
-_ROLE = r"costs?|effectiveness|effects?|qalys?|benefits?"
-# A whole number, a letter, or a sign such as that of "test-" or "<65". Separators are left out.
-_SIGNIFICANT = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]|[+<>=≤≥]|-(?!\w)")
-_COST = re.compile(r"(?i)^(total|mean)?[ _.]*costs?[ _.:-]+|[ _.:-]+(total)?[ _.]*costs?$")
-
-
-def option_names(columns: Sequence[str]) -> list[str]:
-    """`Novel` for `cost[Novel]` or `Cost Novel`, but `cost[2]` and `Cost 2` stay."""
-    if len({name.partition("[")[0] for name in columns}) == 1:
-        columns = [_worded(name.partition("[")[2].removesuffix("]"), name) for name in columns]
-    names = [_worded(_COST.sub("", name), name) for name in columns]
-    return names if len(set(names)) == len(names) else list(columns)
+_DRAWN: tuple[Kind, ...] = ("model", "draws")
+_LOSSES = ("variance", "sum", "trace", "quadratic", "determinant", "determinant-root")
 
 
-def _worded(label: str, otherwise: str) -> str:
-    return label if re.search(r"[^\d,]", label) else otherwise
+class Array(Protocol):
+    """A NumPy array, described without importing NumPy."""
+
+    def __array__(self) -> object: ...
 
 
-def paired_effects(costs: list[str], effects: list[str], warnings: list[str]) -> list[str]:
-    """Effects in the order of the costs: by the options' names if they agree, else as given."""
-    if len(effects) != len(costs):
-        raise InputError(f"There are costs for {len(costs)} options, but {len(effects)} effects.")
-    wanted, found = _distinguishing(costs), _distinguishing(effects)
-    if len(set(wanted)) == len(wanted) and set(wanted) == set(found):
-        return [effects[found.index(key)] for key in wanted]
-    for key, opposite in zip(wanted, found, strict=True):
-        if max(_likeness(key, other) for other in found) > _likeness(key, opposite):
-            raise InputError(
-                f"The costs are {', '.join(costs)}, but the effects are {', '.join(effects)}. "
-                "Give the options the same names, or the same order."
-            )
-    pairs = "; ".join(f"{c} with {e}" for c, e in zip(costs, effects, strict=True))
-    warnings.append(f"Costs and effects do not match by name, so are paired in order: {pairs}.")
-    return effects
+class StudyLike(Protocol):
+    """An `evisyn.Study`."""
+
+    @property
+    def sizes(self) -> Sequence[int]: ...
 
 
-def _distinguishing(names: list[str]) -> list[str]:
-    """What is left of each name without the beginning and the end that all of them share."""
-    parts = [_SIGNIFICANT.findall(re.sub(_ROLE, "", name.casefold())) for name in names]
-    for _ in ("beginning", "end"):
-        shared = len(list(takewhile(lambda at: len(set(at)) == 1, zip(*parts, strict=False))))
-        parts = [part[shared:][::-1] for part in parts]
-    return ["".join(part) for part in parts]
+type Computed = Array | Callable[..., object]
+"""An array with a row for each draw, or a function of the draws that gives one."""
+type ByOption = Names | PathLike[str] | Frame | Computed
 
 
-def _likeness(first: str, second: str) -> int:
-    """2 for the same name, 1 if one holds the other, and otherwise 0."""
-    short, long = sorted((first, second), key=len)
-    return 2 if short == long else int(len(short) >= 3 and short in long)
+def _by_option(value: object) -> object:
+    """Names stay a tuple. A table or its path, an array or a function stands alone."""
+    lone = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+    if isinstance(lone, PathLike) or (isinstance(lone, str) and names_a_table(lone)):
+        return Path(lone)
+    if callable(lone) or hasattr(lone, "columns"):
+        return lone
+    return parsers.names(value) if all(isinstance(x, str) for x in parsers.items(value)) else lone
+
+
+def _role(what: str) -> Option:
+    words = f"{what}: an array, a column for each option, or a table's file."
+    return Option(words, "X", _by_option, many=True, only=_DRAWN)
+
+
+def _studies(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+class VoiOptions(QuestionOptions, total=False):
+    parameters: Annotated[
+        Groups,
+        Option(
+            "What might be learned. A group a,b, or a list within the list, is learned together.",
+            "X",
+            parsers.groups,
+            (),
+            flag="parameter",
+            many=True,
+        ),
+    ]
+    loss: Annotated[
+        str | None,
+        Option(
+            "For targets: variance (of each, the default), or over them all: sum, trace, "
+            "quadratic, determinant or determinant-root.",
+            "NAME",
+            parsers.word(*_LOSSES),
+            only=_DRAWN,
+        ),
+    ]
+    weights: Annotated[
+        Sequence[float] | Sequence[Sequence[float]] | Array | None,
+        Option(
+            "One for each target, or a quadratic loss's matrix by rows.",
+            "W,W...",
+            parsers.numbers,
+            only=_DRAWN,
+        ),
+    ]
+    net_benefit: Annotated[ByOption | None, _role("Net benefits")]
+    costs: Annotated[ByOption | None, _role("Costs")]
+    effects: Annotated[ByOption | None, _role("Effects")]
+    options: Annotated[
+        Names,
+        Option(
+            "The name of each option.",
+            "NAME",
+            parsers.names,
+            flag="option",
+            many=True,
+            only=_DRAWN,
+        ),
+    ]
+    threshold: Annotated[
+        float | None,
+        Option("The most to pay for one unit of effect.", "N", parsers.amount, only=_DRAWN),
+    ]
+    thresholds: Annotated[
+        Sequence[float] | Array,
+        Option(
+            "Thresholds to plot. Default: up to 2.5 times the main.",
+            "FROM:TO:STEP",
+            parsers.steps,
+            only=_DRAWN,
+        ),
+    ]
+    population: Annotated[
+        float | None,
+        Option("People affected by the decision a year.", "N", parsers.amount, only=_DRAWN),
+    ]
+    horizon: Annotated[
+        float | None,
+        Option("Years for which the decision stands.", "N", parsers.number, only=_DRAWN),
+    ]
+    discount: Annotated[
+        float | None,
+        Option("The yearly discount rate, such as 0.035.", "N", parsers.number, only=_DRAWN),
+    ]
+    studies: Annotated[
+        StudyLike | Sequence[StudyLike | Mapping[str, object]] | None,
+        Option("Studies that could be run. See `Study`.", parse=_studies, only=_DRAWN),
+    ]
+    per_variance: Annotated[
+        float | Sequence[float],
+        Option(
+            "What a unit of the target's variance is worth.", parse=parsers.numbers, only=_DRAWN
+        ),
+    ]
+    per_halving: Annotated[
+        float | Sequence[float],
+        Option("What halving the target's variance is worth.", parse=parsers.numbers, only=_DRAWN),
+    ]
+    outputs: Annotated[
+        Mapping[str, Computed] | None,
+        Option("Further quantities by name: arrays, or functions of the draws.", only=_DRAWN),
+    ]

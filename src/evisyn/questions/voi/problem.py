@@ -1,7 +1,5 @@
 """From names in a user's questions to losses on draws."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,13 +9,13 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
+from evisyn.evidence.base import Evidence, usable
 from evisyn.formats.draws.table import Column
 from evisyn.formats.project.voi_entries import Decision, VoiEntries
 from evisyn.phrases import split_names
+from evisyn.questions.voi.alternatives import option_names, paired_effects
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
-from evisyn.questions.voi.options import option_names, paired_effects
-from evisyn.questions.voi.quantities import Quantities, usable
 
 NET_BENEFIT = "net benefit"
 _MOST_COMPARED = 12
@@ -88,21 +86,21 @@ class Problem:
         return outputs
 
 
-def problem_of(questions: VoiEntries, quantities: Quantities, warnings: list[str]) -> Problem:
-    estimating = _estimation(questions, quantities, warnings)
-    choosing = _choosing(questions.decision, quantities, warnings) if questions.decision else None
+def problem_of(questions: VoiEntries, evidence: Evidence, warnings: list[str]) -> Problem:
+    estimating = _estimation(questions, evidence, warnings)
+    choosing = _choosing(questions.decision, evidence, warnings) if questions.decision else None
     return Problem(choosing, estimating)
 
 
 def _estimation(
-    questions: VoiEntries, quantities: Quantities, warnings: list[str]
+    questions: VoiEntries, evidence: Evidence, warnings: list[str]
 ) -> Estimation | None:
-    names = quantities.names(questions.targets)
+    names = evidence.names(questions.targets)
     if not names:
         return None
-    chains, kind = quantities.chains, questions.loss
+    chains, kind = evidence.chains, questions.loss
     if kind == "variance":
-        outputs = quantities.values(names)
+        outputs = evidence.values(names)
         fine = usable(outputs)
         if not fine.all():
             lost = [name for name, kept in zip(names, fine, strict=True) if not kept]
@@ -112,7 +110,7 @@ def _estimation(
             )
             names, outputs = [name for name in names if name not in lost], outputs[fine]
         return Estimation(Variance(outputs, chains), names, names, outputs, True) if names else None
-    outputs = quantities.finite(names)
+    outputs = evidence.finite(names)
     loss: Loss
     if kind.startswith("determinant"):
         loss = Determinant(outputs, chains, power=1 if kind == "determinant" else 1 / len(names))
@@ -137,22 +135,22 @@ def _matrix(questions: VoiEntries, size: int) -> Floats:
     return np.diag(weights) if questions.loss == "trace" else weights
 
 
-def _choosing(decision: Decision, quantities: Quantities, warnings: list[str]) -> Choosing:
+def _choosing(decision: Decision, evidence: Evidence, warnings: list[str]) -> Choosing:
     def elements(given: list[str]) -> list[str]:
         """Options may share a column, as when two have the same effect."""
         names = (
             n
             for text in given
-            for n in ([text] if quantities.has(text) else _members_or_itself(text))
+            for n in ([text] if evidence.has(text) else _members_or_itself(text))
         )
-        return [element for name in names for element in quantities.names([name])]
+        return [element for name in names for element in evidence.names([name])]
 
     names = elements(decision.net_benefit or decision.costs)
     options, effects, read = option_names(names), None, list(names)
-    benefits = quantities.finite(names)
+    benefits = evidence.finite(names)
     if decision.costs:
         paired = paired_effects(names, elements(decision.effects), warnings)
-        effects, read = quantities.finite(paired), [*names, *paired]
+        effects, read = evidence.finite(paired), [*names, *paired]
         benefits = (decision.threshold or 0) * effects - benefits
     if len(options) == 1:
         # A lone column is an increment over the comparator.
@@ -167,11 +165,11 @@ def _choosing(decision: Decision, quantities: Quantities, warnings: list[str]) -
         shown = decision.thresholds or _usual_thresholds(decision.threshold, benefits, effects)
         thresholds = np.unique([*shown, decision.threshold])
         shifts = (thresholds - decision.threshold).tolist()
-        swept = Choice(benefits, quantities.chains, effects=effects, shifts=shifts)
+        swept = Choice(benefits, evidence.chains, effects=effects, shifts=shifts)
     people = decision.population and people_affected(
         decision.population, decision.horizon, decision.discount
     )
-    loss = Choice(benefits, quantities.chains)
+    loss = Choice(benefits, evidence.chains)
     return Choosing(options, read, benefits, loss, decision.threshold, thresholds, swept, people)
 
 
@@ -189,10 +187,10 @@ def _usual_thresholds(main: float, benefits: Floats, effects: Floats) -> list[fl
     return [*thresholds, *(float(f"{switch:.4g}") for switch in switches)]
 
 
-def increments(decision: Decision | None, quantities: Quantities) -> Iterator[Column]:
+def increments(decision: Decision | None, evidence: Evidence) -> Iterator[Column]:
     """Each option's net benefit, and its lead over each of the first few others."""
     if decision is not None:
-        benefits = _choosing(decision, quantities, []).net_benefits
+        benefits = _choosing(decision, evidence, []).net_benefits
         yield from (row.view for row in benefits)
         for first, second in combinations(benefits[:_MOST_COMPARED], 2):
             yield partial(np.subtract, first, second)

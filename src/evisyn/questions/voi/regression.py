@@ -1,7 +1,5 @@
 """The regression that every value of information rests on. The user never has to choose it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,15 +1,13 @@
 """Studies that could be run, each able to simulate its results for any size."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
+from evisyn.evidence.base import DrawsView, Evidence
 from evisyn.formats.project.voi_entries import StudyEntry
-from evisyn.questions.voi.quantities import DrawsView, Quantities
 from evisyn.questions.voi.statistics import Observations, statistics
 
 # Simulated numbers held at once, and the fewest data sets worth regressing on.
@@ -39,19 +37,19 @@ class Design(ABC):
 class BuiltIn(Design):
     """One arm for each parameter, with n participants in each."""
 
-    def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
-        self.entry, self.learned = entry, quantities.names(entry.parameters)
-        self.arms, self.means = len(self.learned), quantities.finite(self.learned)
+    def __init__(self, entry: StudyEntry, evidence: Evidence) -> None:
+        self.entry, self.learned = entry, evidence.names(entry.parameters)
+        self.arms, self.means = len(self.learned), evidence.finite(self.learned)
         self.note = f"n is the size of each of {self.arms} arms" if self.arms > 1 else ""
         if entry.design != "normal":
             upper, words = (1, "a probability") if entry.design == "binary" else (np.inf, "a rate")
             _check_range(self.learned, self.means, upper, words)
         self.sd: Floats | None = None
         if isinstance(entry.sd, str):
-            names = quantities.names([entry.sd])
+            names = evidence.names([entry.sd])
             if len(names) not in (1, self.arms):
                 raise InputError(f"{entry.sd} must be one number, or one for each arm.")
-            self.sd = quantities.finite(names)
+            self.sd = evidence.finite(names)
             _check_range(names, self.sd, np.inf, "a standard deviation")
             self.learned = list(dict.fromkeys([*self.learned, *names]))
 
@@ -84,15 +82,15 @@ def _check_range(names: list[str], values: Floats, upper: float, words: str) -> 
 class Function(Design):
     """`simulate(draws, n, rng)` gives an array with a row for each draw."""
 
-    def __init__(self, entry: StudyEntry, quantities: Quantities) -> None:
+    def __init__(self, entry: StudyEntry, evidence: Evidence) -> None:
         assert entry.simulate is not None
-        self.function, self.quantities, self.learned = entry.simulate, quantities, []
+        self.function, self.evidence, self.learned = entry.simulate, evidence, []
 
     def width(self, n: int) -> int:
         return len(self._call(n, np.arange(5), np.random.default_rng(0)))
 
     def _call(self, n: int, draws: Ints, rng: np.random.Generator) -> Floats:
-        view = DrawsView(self.quantities, draws)
+        view = DrawsView(self.evidence, draws)
         values = np.asarray(self.function(view, n, rng), dtype=float)
         self.learned = list(dict.fromkeys([*self.learned, *view.used]))
         if values.ndim not in (1, 2) or len(values) != len(draws) or not values.size:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from evisyn.errors import InputError, Place
+from evisyn.evidence.base import Evidence
 from evisyn.formats.project.voi_entries import Payment, StudyEntry
 from evisyn.inference.settings import Settings
 from evisyn.questions.voi.evsi import Curve, curves
 from evisyn.questions.voi.losses import Halvings
 from evisyn.questions.voi.net_benefit import Optimum, Plan, optimum
 from evisyn.questions.voi.problem import NET_BENEFIT, Estimation, Problem
-from evisyn.questions.voi.quantities import Quantities
 from evisyn.questions.voi.studies import BuiltIn, Design, Function
 
 
@@ -38,22 +38,22 @@ def study_value(
     entry: StudyEntry,
     problem: Problem,
     payment: Payment | None,
-    quantities: Quantities,
+    evidence: Evidence,
     settings: Settings,
     warnings: list[str],
 ) -> StudyValue:
     choosing, estimating, losses = problem.choosing, problem.estimating, problem.losses
     paid = None
     if payment and estimating and entry.has_costs:
-        paid = _paid_target(payment, quantities, estimating)
+        paid = _paid_target(payment, evidence, estimating)
     if payment and paid and estimating and payment.per_halving:
         row = estimating.targets.index(paid)
-        losses.append(Halvings(estimating.loss.outputs[row : row + 1], quantities.chains))
+        losses.append(Halvings(estimating.loss.outputs[row : row + 1], evidence.chains))
     try:
-        design = _design(entry, quantities)
+        design = _design(entry, evidence)
         progress = partial(settings.progress, f"Simulating {entry.name}")
-        found = curves(entry, design, losses, quantities, settings.rng, progress)
-        quantities.check_learnable(design.learned)
+        found = curves(entry, design, losses, evidence, settings.rng, progress)
+        evidence.check_learnable(design.learned)
     except InputError as error:
         raise InputError(str(error), Place(f'The study "{entry.name}"')) from None
     flat = [curve for part in found for curve in part]
@@ -84,12 +84,12 @@ def study_value(
     return StudyValue(entry.name, sizes, design.note, design.learned, by_target, priced)
 
 
-def _paid_target(payment: Payment, quantities: Quantities, estimating: Estimation) -> str | None:
+def _paid_target(payment: Payment, evidence: Evidence, estimating: Estimation) -> str | None:
     """None if the payment is for a target that was not asked about."""
     if payment.per_halving and not estimating.is_variance:
         raise InputError("A payment per halving needs the loss variance or sum.")
     if payment.target is not None:
-        names = quantities.names([payment.target])
+        names = evidence.names([payment.target])
         if len(names) > 1:
             raise InputError(f"The payment's target must be one element, such as {names[0]}.")
         return names[0] if names[0] in estimating.targets else None
@@ -98,11 +98,11 @@ def _paid_target(payment: Payment, quantities: Quantities, estimating: Estimatio
     return estimating.targets[0]
 
 
-def _design(entry: StudyEntry, quantities: Quantities) -> Design:
+def _design(entry: StudyEntry, evidence: Evidence) -> Design:
     if entry.model is None and entry.source is None:
-        return (Function if entry.design is None else BuiltIn)(entry, quantities)
+        return (Function if entry.design is None else BuiltIn)(entry, evidence)
     # These bring in the whole BUGS compiler.
     from evisyn.questions.voi.fragments import Fragment
     from evisyn.questions.voi.more_data import MoreData
 
-    return (MoreData if entry.model is None else Fragment)(entry, quantities)
+    return (MoreData if entry.model is None else Fragment)(entry, evidence)

@@ -1,1 +1,0 @@
-"""The public verbs: read the inputs, ask a question, return a result."""

@@ -1,0 +1,58 @@
+"""A table of trials as a subject."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from evisyn.designs.nma.bugs import Priors, compiled, scaled_priors
+from evisyn.designs.nma.network import TrialNetwork
+from evisyn.designs.nma.table import read_trials
+from evisyn.formats.project.analysis import Analysis
+from evisyn.formats.tables.user_table import UserTable
+from evisyn.formats.text import input_read
+from evisyn.inference.posterior import Posterior
+from evisyn.phrases import counted
+from evisyn.subjects.base import Subject
+from evisyn.subjects.model import ModelSubject
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrialsSubject(Subject):
+    """After `nma`, it has that analysis's priors, reference and fit, and its `cautions`."""
+
+    kind = "trials"
+
+    network: TrialNetwork
+    priors: Priors | None = None
+    reference: int = 0
+    posterior: Posterior | None = None
+    cautions: tuple[str, ...] = ()
+
+    def as_model(self) -> ModelSubject:
+        from evisyn.designs.nma.files import analysis_file
+
+        network = self.network
+        priors = self.priors or scaled_priors(network, random=True, effect_sd=None, tau_scale=None)
+        file = analysis_file(network, priors, self.reference, self.title)
+        model = replace(compiled(network, priors, self.reference), inputs=self.inputs)
+        analysis = Analysis(model, self.title, tuple(file.targets), file).with_sources(file.sources)
+        numbered = "; ".join(f"{j} is {name}" for j, name in enumerate(network.treatments, 1))
+        key = f"effect[j] is treatment j against {network.treatments[self.reference]}: {numbered}."
+        design = replace(self, notes=(*self.notes, *self.cautions, key))
+        return ModelSubject.of(analysis, design, self.posterior)
+
+
+def open_trials(table: UserTable, options: Mapping[str, Any]) -> TrialsSubject:
+    network, notes = read_trials(table, options.get("outcome"))
+    detail = (
+        f"{network.outcome} data on {counted(len(network.treatments), 'treatment')} from "
+        f"{counted(len(network.studies), 'study', 'studies')}"
+    )
+    source = table.source
+    return TrialsSubject(
+        title="Network meta-analysis" + (f" of {source.name}" if isinstance(source, Path) else ""),
+        inputs=(input_read(source, "a table of trials", detail),),
+        notes=tuple(notes),
+        network=network,
+    )

@@ -1,0 +1,76 @@
+"""The draws of a fitted model's nodes, by name."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from evisyn.arrays import Floats, Ints
+from evisyn.evidence.base import Evidence
+from evisyn.inference.alter.altered import altered_posterior, observed_sources
+from evisyn.inference.cuts import refuse_learning_through_cuts
+from evisyn.inference.density import log_joint
+from evisyn.inference.posterior import Posterior
+from evisyn.inference.settings import Settings
+
+
+class FittedModel(Evidence):
+    most_reported = 30
+
+    def __init__(self, posterior: Posterior) -> None:
+        super().__init__(posterior.basis, posterior.draws.count, posterior.chains)
+        self.posterior, self.model = posterior.completed(), posterior.model
+        self.node_of: dict[str, int] = {}
+
+    def sources(self) -> list[str]:
+        return [source.name for source in observed_sources(self.model)]
+
+    def log_likelihood(self, source: str) -> Floats:
+        return log_joint(self.model, self.posterior.draws, self.model.source(source).nodes)
+
+    def founders(self) -> list[str]:
+        model = self.model
+        return model.names(np.flatnonzero(model.parameters & ~model.descendants(model.unknown)))
+
+    def log_prior(self, founder: str) -> Floats:
+        return log_joint(self.model, self.posterior.draws, self.model.nodes(founder))
+
+    def without(self, source: str, settings: Settings) -> FittedModel:
+        return FittedModel(altered_posterior(self.posterior, self.model.drop(source), settings))
+
+    def check_learnable(self, names: Iterable[str]) -> None:
+        refuse_learning_through_cuts(self.model, names)
+
+    def restated(self, name: str) -> list[str]:
+        if name not in self.node_of or name in self.computed.columns:
+            return [name]
+        model = self.model
+        above = model.ancestors(model.mask(np.array([self.node_of[name]])), stop=model.stochastic)
+        roots = np.flatnonzero(above & model.stochastic)
+        return [name, *model.names(roots)] if len(roots) == 1 else [name]
+
+    def _named(self, nodes: Ints) -> list[str]:
+        names = self.model.names(nodes)
+        self.node_of.update(zip(names, nodes.tolist(), strict=True))
+        return names
+
+    def _has(self, name: str) -> bool:
+        return name in self.model.variables
+
+    def _names(self, name: str) -> list[str]:
+        return self._named(self.model.nodes(name))
+
+    def _values(self, names: Sequence[str]) -> Floats:
+        known = self.node_of
+        nodes = [known[name] if name in known else self.model.nodes(name)[0] for name in names]
+        return self.posterior.values(np.array(nodes))
+
+    def candidates(self, outputs: Sequence[str]) -> list[str]:
+        model = self.model
+        own = [name for name in outputs if name not in self.computed.columns]
+        wanted = model.mask(model.all_nodes(own))
+        random = model.stochastic & model.unknown
+        if len(own) == len(outputs):
+            random &= model.parameters | model.ancestors(wanted)
+        # Learning a target itself is the EVPI, but it may say much about the other targets.
+        others = random & ~wanted
+        return self._named(np.flatnonzero(others if len(own) == 1 else random))

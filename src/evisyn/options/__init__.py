@@ -1,0 +1,1 @@
+"""Options, each declared once for Python, the command line and the web app."""

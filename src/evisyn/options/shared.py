@@ -1,0 +1,144 @@
+"""The options that several verbs take."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Protocol, TypedDict
+
+from evisyn.options import parsers
+from evisyn.options.declaration import Option
+from evisyn.provenance import SAMPLED
+
+DEFAULT_SEED = 1
+MIN_DRAWS, MAX_DRAWS = 100, 5_000_000
+
+
+class Frame(Protocol):
+    """A pandas data frame, described without importing pandas."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+type Names = Sequence[str]
+"""One name, or several."""
+type Groups = Sequence[str | Sequence[str]]
+type Data = str | PathLike[str] | Mapping[str, object] | Frame
+type Findings = Mapping[str, object] | Sequence[str]
+type Progress = Callable[[str, float], None]
+"""Told a stage's name and the share of it that is done. It may raise to stop the analysis."""
+
+
+def silent(stage: str, done: float) -> None:
+    pass
+
+
+def _sets(value: object) -> tuple[object, ...]:
+    sets = value if isinstance(value, list | tuple) else [value]
+    return tuple(Path(one) if isinstance(one, str) else one for one in sets)
+
+
+def _findings(value: object) -> object:
+    return dict(value.items()) if hasattr(value, "items") else parsers.names(value)
+
+
+def _dialect(value: object) -> str:
+    plain = str(value).strip().lower().removeprefix("win").removeprefix("open")
+    return parsers.word("bugs", "jags")(plain)
+
+
+class RunOptions(TypedDict, total=False):
+    seed: Annotated[
+        int, Option("The same seed gives the same output.", "N", parsers.whole, DEFAULT_SEED)
+    ]
+    draws: Annotated[
+        int | None,
+        Option(
+            "Kept draws, all chains together. Default: as many as are needed.",
+            "N",
+            parsers.between(parsers.whole, MIN_DRAWS, MAX_DRAWS),
+            only=SAMPLED,
+        ),
+    ]
+    workers: Annotated[
+        int | None,
+        Option(
+            "Cores to use. Default: all.",
+            "N",
+            parsers.between(parsers.whole, 1, 10_000),
+            changes_numbers=False,
+        ),
+    ]
+    executor: Annotated[
+        Executor | None,
+        Option("Where refits run.", flag="scheduler", only=SAMPLED, changes_numbers=False),
+    ]
+    progress: Annotated[
+        Progress,
+        Option("Told each stage, and the share done.", default=silent, changes_numbers=False),
+    ]
+
+
+class TableOptions(RunOptions, total=False):
+    sheet: Annotated[
+        str | None,
+        Option(
+            "The sheet of a workbook.",
+            "NAME",
+            parsers.text,
+            only=("draws", "trials", "tests"),
+            reads=True,
+        ),
+    ]
+
+
+class ModelOptions(TableOptions, total=False):
+    targets: Annotated[
+        Names,
+        Option(
+            "An array (d) or element (d[2]); in a model, also an event ('d[2] < 0'); in a "
+            "network, NODE or NODE=STATE.",
+            "X",
+            parsers.names,
+            (),
+            flag="target",
+            many=True,
+        ),
+    ]
+    dialect: Annotated[
+        str | None,
+        Option(
+            "How to read a model that could be either.",
+            "bugs|jags",
+            _dialect,
+            only=("model",),
+            reads=True,
+        ),
+    ]
+    inits: Annotated[
+        Data | Sequence[Data],
+        Option(
+            "Initial values: one set, or one for each chain. Never required.",
+            "FILE",
+            _sets,
+            (),
+            many=True,
+            only=("model",),
+            reads=True,
+        ),
+    ]
+
+
+class QuestionOptions(ModelOptions, total=False):
+    findings: Annotated[
+        Findings | None,
+        Option(
+            "Evidence for a network. For a model, a value to observe first.",
+            "NODE=VALUE",
+            _findings,
+            flag="finding",
+            many=True,
+            only=("network", "model"),
+        ),
+    ]

@@ -1,0 +1,151 @@
+"""Everything that a user asked about the value of information, as plain values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
+from evisyn.evidence.base import MIN_DRAWS, Columns, Evidence
+from evisyn.formats.project.voi_entries import VoiEntries
+from evisyn.inference.settings import Settings
+from evisyn.questions.voi.decision import Decided, decide
+from evisyn.questions.voi.evppi import Group, RegressionCheck, check, partial_values
+from evisyn.questions.voi.groups import default_groups, named_groups
+from evisyn.questions.voi.losses import Values, centre
+from evisyn.questions.voi.problem import problem_of
+from evisyn.questions.voi.study_value import StudyValue, study_value
+from evisyn.report.answer import HEADLINES
+
+# A standard error above this share of the EVPI calls for enough draws to reach the second.
+_TOO_ROUGH, _ENOUGH = 0.1, 0.05
+_MOST_CHECKS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Valuation:
+    """`perfect` and each of `partial` have a value for each target.
+
+    `variances` names the targets whose loss is a variance. `considered` is how many parameters
+    were screened to find those in `partial`. `restated` gives, for the first targets, the names
+    that are only the target over again.
+    """
+
+    draws: int
+    targets: list[str] = field(default_factory=list)
+    variances: list[str] = field(default_factory=list)
+    perfect: Values = field(default_factory=lambda: Values(np.empty(0), np.empty(0)))
+    partial: dict[Group, Values] = field(default_factory=dict)
+    considered: int = 0
+    restated: dict[str, list[str]] = field(default_factory=dict)
+    decided: Decided | None = None
+    studies: list[StudyValue] = field(default_factory=list)
+    checks: list[Callable[[], RegressionCheck]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unmixed: tuple[str, ...] = ()
+
+
+def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Valuation:
+    if evidence.count < MIN_DRAWS:
+        raise InputError(
+            f"There are {evidence.count} draws. The value of information needs at least "
+            f"{MIN_DRAWS}, and usually thousands."
+        )
+    warnings: list[str] = []
+    problem = problem_of(questions, evidence, warnings)
+    if not problem.parts:
+        return Valuation(evidence.count, warnings=warnings)
+    choosing, estimating = problem.choosing, problem.estimating
+    targets, outputs = problem.targets, problem.outputs
+    groups, considered = named_groups(questions.parameters, evidence), 0
+    if not groups:
+        groups, considered = default_groups(evidence, problem)
+    column = Columns(evidence, (name for group in groups for name in group))
+    evidence.check_learnable(column.names)
+    studies = [
+        study_value(entry, problem, questions.payment, evidence, settings, warnings)
+        for entry in questions.study
+    ]
+    found: dict[Group, Values] = {}
+    for group, values in zip(groups, partial_values(problem.losses, groups, column), strict=True):
+        found[group] = _joined(values)
+        settings.progress("Value of information", len(found) / len(groups))
+    perfect = _joined([loss.perfect() for loss in problem.losses])
+    for group, learned in found.items():
+        itself = np.isin(targets, group) & (np.arange(len(targets)) >= bool(choosing))
+        learned.value[itself], learned.se[itself] = perfect.value[itself], perfect.se[itself]
+    unmixed = evidence.unmixed(outputs)
+    return Valuation(
+        draws=evidence.count,
+        targets=targets,
+        variances=estimating.targets if estimating and estimating.is_variance else [],
+        perfect=perfect,
+        partial=found,
+        considered=considered,
+        restated={target: evidence.restated(target) for target in targets[:HEADLINES]},
+        decided=decide(choosing, found, column) if choosing else None,
+        studies=studies,
+        checks=_checks(found, perfect, targets, outputs, column),
+        warnings=[
+            *warnings,
+            *_doubts(targets, perfect, found, outputs, evidence.count),
+        ],
+        unmixed=tuple(unmixed),
+    )
+
+
+def _joined(parts: Sequence[Values]) -> Values:
+    return Values(np.concatenate([p.value for p in parts]), np.concatenate([p.se for p in parts]))
+
+
+def _checks(
+    found: dict[Group, Values],
+    perfect: Values,
+    targets: list[str],
+    outputs: dict[str, Floats],
+    column: Columns,
+) -> list[Callable[[], RegressionCheck]]:
+    """The regressions behind the largest values for the first target that has any."""
+    for number, target in enumerate(targets):
+        others = (group for group in found if target not in group)
+        ranked = sorted(others, key=lambda group: -found[group].value[number])[:_MOST_CHECKS]
+        name = target if target in outputs else next(iter(outputs))
+        if perfect.value[number] > 0:
+            return [
+                partial(check, group, np.array(list(map(column, group))), name, outputs[name])
+                for group in ranked
+            ]
+    return []
+
+
+def _doubts(
+    targets: list[str],
+    perfect: Values,
+    found: dict[Group, Values],
+    outputs: dict[str, Floats],
+    count: int,
+) -> list[str]:
+    doubts = []
+    errors = np.max([perfect.se, *(values.se for values in found.values())], axis=0)
+    shares = np.divide(errors, perfect.value, out=np.zeros(len(errors)), where=perfect.value > 0)
+    if shares.max() > _TOO_ROUGH:
+        needed = count * (shares.max() / _ENOUGH) ** 2 * 1.2
+        step = 10 ** int(np.log10(needed) - 1)
+        doubts.append(
+            f"{count:,} draws are few for the value of information about {targets[shares.argmax()]}"
+            f": standard errors reach {shares.max():.0%} of its EVPI. About "
+            f"{int(-(-needed // step) * step):,} draws would bring them under {_ENOUGH:.0%}."
+        )
+    wild = []
+    for name, values in outputs.items():
+        squares = centre(values[None])[0] ** 2
+        if count >= 500 and squares.max() > 0.25 * squares.sum():
+            wild.append(name)
+    if wild:
+        doubts.append(
+            f"One draw gives over a quarter of the variance of {', '.join(wild[:5])}, so the "
+            "value of information is unstable. The variance may be infinite: try a log scale."
+        )
+    return doubts
