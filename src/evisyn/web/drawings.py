@@ -7,8 +7,8 @@ from textwrap import wrap
 
 import numpy as np
 
+from evisyn.designs.beliefs import SURE, Prior
 from evisyn.designs.trial.diagram import LEVELS, Diagram
-from evisyn.designs.trial.priors import SURE, Prior
 from evisyn.model.network.graph import Network
 from evisyn.report.graph_layout import layered
 

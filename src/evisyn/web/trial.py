@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from evisyn.designs.beliefs import Scale, read_prior
 from evisyn.designs.trial import directives, outputs
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.directives import Option, from_dict
@@ -15,7 +16,6 @@ from evisyn.designs.trial.export import title_of
 from evisyn.designs.trial.flow import ARMS, TRIAL, cohorts
 from evisyn.designs.trial.outcomes import outcomes_of
 from evisyn.designs.trial.outputs import Estimates
-from evisyn.designs.trial.priors import Scale, read_prior
 from evisyn.designs.trial.subject import TrialSubject, open_record
 from evisyn.designs.trial.verb import TrialResult
 from evisyn.designs.trial.verb import trial as appraise

@@ -8,11 +8,11 @@ from scipy import stats
 
 import evisyn
 from evisyn import InputError
+from evisyn.designs.beliefs import read_prior
 from evisyn.designs.trial.checks import parse_trial
 from evisyn.designs.trial.directives import apply
 from evisyn.designs.trial.export import trial_analysis
 from evisyn.designs.trial.flow import cohorts
-from evisyn.designs.trial.priors import read_prior
 from evisyn.formats.kinds import kind_of_file
 
 
@@ -106,7 +106,15 @@ def test_ratios_and_curves():
 
 @pytest.mark.parametrize(
     "words",
-    ["about 10%, surely under 5%", "between 5 and 20%", "2,5%", "1/0", "-1", "nan", "beta(0, 1)"],
+    [
+        "about 10%, surely under 5%",
+        "between 0.05 and 20%",
+        "5%-20",
+        "1/0",
+        "-1",
+        "nan",
+        "beta(0, 1)",
+    ],
 )
 def test_unclear_priors_are_refused(words):
     with pytest.raises(InputError):

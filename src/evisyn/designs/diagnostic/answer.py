@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.beliefs import Beta
+from evisyn.designs.beliefs import Prior
 from evisyn.designs.diagnostic.assessment import Assessment
 from evisyn.designs.diagnostic.post_test import probability_after
 from evisyn.errors import InputError
@@ -156,8 +156,8 @@ class DiagnosticAnswer(Answer):
         given = assessment.prevalence
         if given is None:
             start = "the study's prevalence, which suits only patients recruited like these"
-        elif isinstance(given, Beta):
-            start = f"a pre-test probability of {given}, with mean {number(given.mean)}"
+        elif isinstance(given, Prior):
+            start = f"a pre-test probability of {given}"
         else:
             start = f"a pre-test probability of {given:g}"
         rows = self._commonest(4)

@@ -11,7 +11,7 @@ from math import log, prod
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.beliefs import Beta
+from evisyn.designs.beliefs import Prior
 from evisyn.designs.diagnostic.blocks import Block, MarginalLikelihood
 from evisyn.designs.diagnostic.post_test import Accuracy
 from evisyn.designs.diagnostic.smoothing import Smoothed
@@ -171,8 +171,8 @@ class GoldStandard:
         return np.asarray(totals * largest / totals.sum())
 
     @property
-    def prevalence(self) -> Beta:
-        return Beta(*(1 + self.stratum_sizes).tolist())
+    def prevalence(self) -> Prior:
+        return Prior("beta", *(1 + self.stratum_sizes).tolist())
 
     def models(self, count: int) -> dict[str, Accuracy]:
         models = {"independent": self._model(self.structures[0], count, "independent")}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.beliefs import FLAT, Belief, BeliefInput, Beta, read_belief
+from evisyn.designs.beliefs import UNIFORM, Belief, Prior, read_belief
 from evisyn.designs.diagnostic.latent_bugs import LatentModel
 from evisyn.designs.diagnostic.post_test import Accuracy
 from evisyn.designs.diagnostic.reading import find_test
@@ -87,7 +87,7 @@ def _row(model: Model, name: str, row: int, cells: int) -> Ints:
 
 
 def latent_model(
-    study: PatternCounts, priors: Mapping[str, BeliefInput], dependent: Sequence[Sequence[str]]
+    study: PatternCounts, priors: Mapping[str, object], dependent: Sequence[Sequence[str]]
 ) -> LatentModel:
     for test, levels in zip(study.tests, study.levels, strict=True):
         if levels != BINARY:
@@ -100,7 +100,7 @@ def latent_model(
         se, sp = design.prior(f"se[{t + 1}]"), design.prior(f"sp[{t + 1}]")
         if design.links(t) > 1 and 1.0 in (se, sp):
             raise InputError(f"{test} is fixed as perfect, so it can be in one pair at most.")
-        if FLAT not in (se, sp) and _chance_useful(se, sp) < 0.05:
+        if UNIFORM not in (se, sp) and _chance_useful(se, sp) < 0.05:
             raise InputError(
                 f"The priors make {test} worse than chance: its sensitivity and specificity sum "
                 "to less than 1. Swap its positive and negative results, or correct the priors."
@@ -108,7 +108,7 @@ def latent_model(
     return design
 
 
-def _read_priors(study: PatternCounts, priors: Mapping[str, BeliefInput]) -> dict[str, Belief]:
+def _read_priors(study: PatternCounts, priors: Mapping[str, object]) -> dict[str, Belief]:
     read: dict[str, Belief] = {}
     for name, given in priors.items():
         parts = re.fullmatch(r"(?:(.*?)[.:\s]+)?([a-z]+)", name.strip(), re.IGNORECASE)
@@ -151,8 +151,8 @@ def _read_pairs(study: PatternCounts, dependent: Sequence[Sequence[str]]) -> lis
 def _chance_useful(se: Belief, sp: Belief) -> float:
     """The prior probability that sensitivity and specificity sum to more than 1."""
     grid = np.linspace(0.0025, 0.9975, 200)
-    values = betaincinv(se.a, se.b, grid) if isinstance(se, Beta) else np.array([se])
-    return float(np.mean(betainc(sp.b, sp.a, values) if isinstance(sp, Beta) else values + sp > 1))
+    values = betaincinv(se.a, se.b, grid) if isinstance(se, Prior) else np.array([se])
+    return float(np.mean(betainc(sp.b, sp.a, values) if isinstance(sp, Prior) else values + sp > 1))
 
 
 def fit_latent(design: LatentModel, settings: Settings) -> LatentFit:

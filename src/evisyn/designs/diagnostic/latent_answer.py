@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from evisyn.designs.beliefs import FLAT
+from evisyn.designs.beliefs import UNIFORM
 from evisyn.designs.diagnostic.answer import ESTIMATES, INDEPENDENCE, DiagnosticAnswer
 from evisyn.designs.diagnostic.latent import LatentFit
 from evisyn.designs.diagnostic.study import STRATA
@@ -32,7 +32,7 @@ class LatentClassAnswer(DiagnosticAnswer):
         free = fit.identification.unidentified
         return {
             **row,
-            "prior": "uniform" if prior == FLAT else str(prior),
+            "prior": str(prior),
             "identified": not {node, node.replace("cov", "share")} & free,
         }
 
@@ -76,7 +76,7 @@ class LatentClassAnswer(DiagnosticAnswer):
         sentences = []
         if found.rank < found.unknowns:
             short = found.unknowns - found.rank
-            informed = sum(priors.get(node, FLAT) != FLAT for node in found.unidentified)
+            informed = sum(priors.get(node, UNIFORM) != UNIFORM for node in found.unidentified)
             advice = (
                 "The estimates are only as good as the priors that you gave."
                 if informed >= short

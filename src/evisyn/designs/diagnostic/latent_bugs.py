@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.beliefs import FLAT, Belief, Beta
+from evisyn.designs.beliefs import UNIFORM, Belief, Prior
 from evisyn.designs.diagnostic.study import PatternCounts
 
 
@@ -19,7 +19,7 @@ class LatentModel:
     pairs: Sequence[tuple[int, int]]
 
     def prior(self, node: str) -> Belief:
-        return self.priors.get(node, FLAT)
+        return self.priors.get(node, UNIFORM)
 
     def links(self, test: int) -> int:
         return sum(test in pair for pair in self.pairs)
@@ -66,30 +66,31 @@ class LatentModel:
 
     def _stated(self, node: str) -> str:
         prior = self.prior(node)
-        if isinstance(prior, Beta):
+        if isinstance(prior, Prior):
             return f"{node} ~ dbeta({prior.a:.10g}, {prior.b:.10g})"
         return f"{node} <- {prior:.10g}"
 
     def _accuracy(self, test: int, constrained: bool) -> list[str]:
         se, sp = f"se[{test}]", f"sp[{test}]"
         on_se, on_sp = self.prior(se), self.prior(sp)
-        if not (constrained and isinstance(on_se, Beta) and isinstance(on_sp, Beta)):
+        if not (constrained and isinstance(on_se, Prior) and isinstance(on_sp, Prior)):
             return [
                 self._stated(node)
                 + (
                     f" T({1 - other:.10g}, )"
-                    if constrained and isinstance(prior, Beta) and not isinstance(other, Beta)
+                    if constrained and isinstance(prior, Prior) and not isinstance(other, Prior)
                     else ""
                 )
                 for node, prior, other in [(se, on_se, on_sp), (sp, on_sp, on_se)]
             ]
         lines = [
-            f"# {se} ~ {on_se} and {sp} ~ {on_sp}, given that se + sp > 1.",
+            f"# {se} is {on_se} and {sp} is {on_sp},",
+            "# given that se + sp > 1.",
             "# The 1 added to sp's prior cancels the uniform's density, 1 / sp.",
             f"{sp} ~ dbeta({on_sp.a:.10g} + 1, {on_sp.b:.10g})",
             f"{se} ~ dunif(1 - {sp}, 1)",
         ]
-        if on_se != FLAT:
+        if on_se != UNIFORM:
             kernel = f"({on_se.a - 1:.10g}) * log({se}) - ({on_se.b - 1:.10g}) * log(1 - {se})"
             lines += [f"cost[{test}] <- 1000 - {kernel}", f"zero[{test}] ~ dpois(cost[{test}])"]
         return lines

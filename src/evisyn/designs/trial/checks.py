@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
+from evisyn.designs.beliefs import UNIFORM, Prior, Scale, read_number, read_prior
 from evisyn.designs.trial.flow import ARMS, cohorts, deviations
 from evisyn.designs.trial.harms import is_plainly_bad
-from evisyn.designs.trial.priors import UNIFORM, Prior, Scale, read_number, read_prior
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats.project.trial_file import MAX_BYTES, Misclassification, Trial, parse_trial_file
@@ -71,6 +71,8 @@ def check_belief(key: str, belief: float | str) -> None:
     if key in ONE_NUMBER:
         read_number(belief, SCALES[key])
     prior = read_prior(belief, SCALES[key])
+    if prior.family == "beta" and min(prior.a, prior.b) < 0.05:
+        raise InputError(f'"{belief}" is too wide to use as a prior.')
     fixed = prior.a if prior.family == "fixed" else None
     if key in _UNCERTAIN and fixed is not None:
         raise InputError(

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import reduce
 from operator import add
 
+from evisyn.designs.beliefs import UNIFORM, Prior, read_number, read_prior
 from evisyn.designs.trial.checks import ACCURACIES, accuracy_prior
 from evisyn.designs.trial.diagram import Diagram, Term, call, constant
 from evisyn.designs.trial.estimands import groups, loss_strata
 from evisyn.designs.trial.flow import ARMS, BASELINE, Cohort, arm_cohorts, deviations
-from evisyn.designs.trial.priors import UNIFORM, Prior, read_number, read_prior
 from evisyn.formats.project.trial_file import Credibility, Patient, Priors, Selection, Trial
 
 _RATES = {"withdrew": "withdrawal rate", "crossed_over": "crossover rate"}

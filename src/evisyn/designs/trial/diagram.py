@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from evisyn.designs.beliefs import Prior
 from evisyn.designs.trial.mode import BinomialModel
-from evisyn.designs.trial.priors import Prior
 
 LEVELS = ("population", "study", "effective", "patient")
 _SUM, _PRODUCT, _ATOM = range(3)

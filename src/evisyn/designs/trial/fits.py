@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import logit
 
 from evisyn.arrays import Floats
+from evisyn.designs.beliefs import LOGITS
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.export import diagram_analysis
 from evisyn.designs.trial.independence import sample_near_mode
 from evisyn.designs.trial.mode import find_mode, linearised
 from evisyn.designs.trial.outputs import Row, Sampled
-from evisyn.designs.trial.priors import LOGITS
 from evisyn.formats.project.trial_file import Trial
 from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.inference.settings import Settings

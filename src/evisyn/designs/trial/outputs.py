@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from evisyn.arrays import Floats
+from evisyn.designs.beliefs import read_number
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.estimands import estimands
 from evisyn.designs.trial.flow import ARMS
 from evisyn.designs.trial.mode import find_mode
-from evisyn.designs.trial.priors import read_number
 from evisyn.formats.project.trial_file import LifeExpectancy, Patient, Trial
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.numerics.convergence import mcse_of_mean

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from evisyn.arrays import Floats
+from evisyn.designs.beliefs import read_number
 from evisyn.designs.trial.estimands import loss_strata
 from evisyn.designs.trial.fits import fit
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import benefit_sign
-from evisyn.designs.trial.priors import read_number
 from evisyn.formats.project.trial_file import Arm, Lost, Priors, Trial
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.inference.settings import Settings

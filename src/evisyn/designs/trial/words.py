@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from evisyn.designs.beliefs import read_number
 from evisyn.designs.trial.appraisal import CONTRADICTED, Appraisal
 from evisyn.designs.trial.estimands import ESTIMANDS, loss_strata, unavailable
 from evisyn.designs.trial.fits import ASSUMPTION
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import Estimates, benefit_sign
-from evisyn.designs.trial.priors import read_number
 from evisyn.formats.project.trial_file import Trial
 from evisyn.phrases import listed
 from evisyn.report.parts import Row
