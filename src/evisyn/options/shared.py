@@ -43,6 +43,10 @@ def _findings(value: object) -> object:
     return dict(value.items()) if hasattr(value, "items") else parsers.names(value)
 
 
+def _roles(value: object) -> dict[str, object]:
+    return {role.lower(): name for role, name in parsers.by_name(parsers.text)(value).items()}
+
+
 def _dialect(value: object) -> str:
     plain = str(value).strip().lower().removeprefix("win").removeprefix("open")
     return parsers.word("bugs", "jags")(plain)
@@ -87,6 +91,18 @@ class TableOptions(RunOptions, total=False):
             "The sheet of a workbook.",
             "NAME",
             parsers.text,
+            only=("draws", "trials", "tests"),
+            reads=True,
+        ),
+    ]
+    columns: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            "The column that takes a role, as in events=Deaths. ROLE=none leaves a role empty.",
+            "ROLE=COLUMN",
+            _roles,
+            flag="column",
+            many=True,
             only=("draws", "trials", "tests"),
             reads=True,
         ),
