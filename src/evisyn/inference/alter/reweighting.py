@@ -121,12 +121,8 @@ def _may_gain_a_mode(model: Model) -> bool:
     """Heavy tails let other evidence take over at a distance, which only a refit searches for."""
     if model.parameters.sum() > other_modes.MAX_SIZE:
         return False
-    heavy = (
-        r
-        for r in model.stochastic_rows(model.observed | model.parameters)
-        if r.distribution == "dt"
-    )
-    freedoms = (model.fold(relation.args[2]) for relation in heavy)
+    relations = model.stochastic_rows(model.observed | model.parameters)
+    freedoms = (model.fold(power(*r.args)) for r in relations if (power := r.family.tail_power))
     return any(not isinstance(k, Const) or (k.value < _NEARLY_NORMAL).any() for k in freedoms)
 
 

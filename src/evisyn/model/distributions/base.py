@@ -98,6 +98,9 @@ class Distribution:
     has no such distribution, or where an integer is not a whole constant. `tails` likewise gives
     log P(X <= value) and log P(X > value), where Stan's own are missing or lose precision.
     `location_precision` is set for a location-scale family, which may be sampled non-centred.
+    `tail_power` gives the k of a tail area that falls only as x ** -k.
+    `level` says whether fixed parameters make a prior that favours no part of its range.
+    `dummy` is the value that the zeros or ones trick observes, to write a term of the likelihood.
     """
 
     parameters: Mapping[str, Domain]
@@ -118,6 +121,9 @@ class Distribution:
     discrete: bool = False
     formula: Callable[..., Expr] | None = None
     tails: Callable[..., tuple[Expr, Expr]] | None = None
+    tail_power: Callable[..., Expr] | None = None
+    level: Callable[..., Any] | None = None
+    dummy: int | None = None
 
     def accepts(self, args: Sequence[Floats]) -> Bools:
         """Whether the parameters are valid, by row and draw."""

@@ -108,6 +108,7 @@ CONTINUOUS = {
         quantile=lambda q, mu, tau, k: mu + special.stdtrit(k, q) / np.sqrt(tau),
         typical=lambda mu, tau, k: mu,
         stan="student_t",
+        tail_power=lambda mu, tau, k: k,
         stan_args=lambda mu, tau, k: (k, mu, call("inv_sqrt", tau)),
         location_precision=lambda mu, tau, k: (mu, tau),
     ),
@@ -140,6 +141,7 @@ CONTINUOUS = {
         typical=lambda a, b: (a + b) / 2,
         bounds=lambda a, b: (a, b),
         stan="uniform",
+        level=lambda a, b: True,
         tails=_uniform_tails,
     ),
     "dbeta": Distribution(
@@ -155,6 +157,7 @@ CONTINUOUS = {
         typical=lambda a, b: a / (a + b),
         bounds=lambda a, b: (0.0, 1.0),
         stan="beta",
+        level=lambda a, b: (a <= 1) & (b <= 1),
         tails=beta_tails,
     ),
     "dgamma": Distribution(
@@ -274,6 +277,7 @@ CONTINUOUS = {
         typical=lambda a, c: c * 2 ** (1 / a),
         bounds=lambda a, c: (c, None),
         stan="pareto",
+        tail_power=lambda a, c: a,
         stan_args=lambda a, c: (c, a),
         tails=lambda x, a, c: from_log_survival(
             call("*", a, call("log", call("/", c, _at_least(x, c))))
@@ -290,6 +294,7 @@ CONTINUOUS = {
         quantile=lambda q, scale, k: special.fdtri(k, 1, q) / scale**2,
         typical=lambda scale, k: scale**-2.0,
         bounds=lambda scale, k: (0.0, None),
+        tail_power=lambda scale, k: k,
         stan="",
         formula=lambda x, scale, k: call(
             "-", Density("dt", _half_t(x, scale, k)), call("*", 1.5, call("log", x))
@@ -313,6 +318,12 @@ CONTINUOUS = {
     ),
     # Improper: it has no draws, and adds nothing to the Stan program.
     "dflat": Distribution(
-        {}, REAL, log_pdf=np.zeros_like, draw=lambda rng: np.nan, typical=lambda: 0.0, stan=""
+        {},
+        REAL,
+        log_pdf=np.zeros_like,
+        draw=lambda rng: np.nan,
+        typical=lambda: 0.0,
+        stan="",
+        level=lambda: True,
     ),
 }

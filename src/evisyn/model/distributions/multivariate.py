@@ -121,6 +121,7 @@ MULTIVARIATE = {
         typical=lambda mean, precision, k: mean,
         shape=lambda mean, precision, k: _normal_shape(mean, precision),
         stan="multi_student_t",
+        tail_power=lambda mean, precision, k: k,
         stan_args=lambda mean, precision, k: (k, mean, call("inverse", precision)),
     ),
     "ddirch": Distribution(
@@ -134,6 +135,7 @@ MULTIVARIATE = {
         typical=lambda alpha: alpha / alpha.sum(-1, keepdims=True),
         shape=lambda alpha: alpha,
         stan="dirichlet",
+        level=lambda alpha: alpha <= 1,
     ),
     "dmulti": Distribution(
         {"probabilities": WEIGHTS, "size": COUNT},

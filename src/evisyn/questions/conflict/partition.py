@@ -65,7 +65,7 @@ def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
                 f"{variable.name} only carries a dloglik term, so it is not data that can be "
                 "predicted."
             )
-        dummy = {"dpois": 0, "dbern": 1, "dbin": 1}.get(relation.distribution)
+        dummy = relation.family.dummy
         values = model.data[variable.nodes]
         telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
         if telling and dummy is not None and (values[~np.isnan(values)] == dummy).all():

@@ -36,12 +36,11 @@ def flat(model: Model, nodes: Ints) -> bool:
     """Whether the prior of stochastic nodes is fixed, and level over its range or nearly so."""
 
     def is_flat(relation: Stochastic) -> bool:
-        shapes = [model.fold(arg) for arg in relation.args]
-        if not all(isinstance(shape, Const) for shape in shapes):
-            return False
-        if relation.distribution in ("dbeta", "ddirch"):
-            return all(isinstance(shape, Const) and (shape.value <= 1).all() for shape in shapes)
-        return relation.distribution in ("dflat", "dunif")
+        fixed = [arg.value for arg in map(model.fold, relation.args) if isinstance(arg, Const)]
+        level = relation.family.level
+        return (
+            level is not None and len(fixed) == len(relation.args) and bool(np.all(level(*fixed)))
+        )
 
     return all(map(is_flat, model.stochastic_rows(model.mask(nodes))))
 
