@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -40,3 +42,18 @@ def cli_json(*arguments):
 def numbers_of(tables):
     """A result's JSON without the statement of what was read, which names the files."""
     return {name: rows for name, rows in tables.items() if name != "inputs"}
+
+
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run_examples(page):
+    """The blocks of a page share their state."""
+    names = {}
+    for language, code in BLOCK.findall(page):
+        if language == "python":
+            exec(compile(code, "example", "exec"), names)
+            continue
+        for command in re.findall(r"^\$ evisyn (.*)", code.replace("\\\n", " "), re.MULTILINE):
+            result = run_cli(*shlex.split(command, comments=True))
+            assert result.exit_code == 0, f"evisyn {command}\n{result.stderr}"

@@ -1,15 +1,13 @@
 """The examples in the README and the docs run. The blocks of a page share their state."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
-from helpers import run_cli
+from helpers import BLOCK, run_examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.docs
@@ -18,14 +16,7 @@ BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-            continue
-        for command in re.findall(r"^\$ evisyn (.*)", code.replace("\\\n", " "), re.MULTILINE):
-            result = run_cli(*shlex.split(command, comments=True))
-            assert result.exit_code == 0, f"evisyn {command}\n{result.stderr}"
+    run_examples(page.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -64,6 +64,7 @@ def parse_trial(text: str, file: str = "trial file") -> Trial:
 
 
 def write_trial(trial: Trial, path: str | Path) -> None:
+    """Write a trial file, which `read_trial` and every verb can open."""
     write_text(Path(path), trial.to_toml())
 
 

@@ -152,7 +152,7 @@ def apply(trial: Trial, cohort: str, directive: str, /, **values: object) -> Tri
     """The trial after a directive. Values may be text; an empty one clears its field."""
     chosen = _cohort(trial, cohort)
     fields = {field.name: field for field in _permitted(trial, chosen, directive).fields}
-    table = trial.to_dict()
+    table: dict[str, Any] = trial.to_dict()
     if chosen.arm and directive != "misclassify":
         _settle(table[chosen.arm], trial, chosen.arm)
     for name in sorted(values.keys() - fields.keys()):
@@ -191,7 +191,8 @@ def undo(trial: Trial, cohort: str, directive: str = "edit") -> Trial:
     option = _permitted(trial, chosen, directive)
     if not option.removable:
         raise InputError(f'There is nothing to remove under "{option.label}" for {chosen.name}.')
-    table, path = trial.to_dict(), option.fields[0].table
+    table: dict[str, Any] = trial.to_dict()
+    path = option.fields[0].table
     del _within(table, path[:-1])[path[-1]]
     if directive == "edit":
         arm = table[chosen.arm]
@@ -223,7 +224,8 @@ def _option(trial: Trial, cohort: Cohort, directive: str) -> Option:
         label += " in this arm" if cohort.arm else " in both arms alike"
     if why := refusal(directive, state(trial, cohort)):
         return Option(directive, label, why)
-    table, fields = trial.to_dict(), _fields(cohort, directive)
+    table: dict[str, Any] = trial.to_dict()
+    fields = _fields(cohort, directive)
     if cohort.arm:
         _settle(table[cohort.arm], trial, cohort.arm)
     entered = bool(_within(table, fields[0].table))

@@ -190,7 +190,7 @@ class Trial(_Part):
     def changed(self, **parts: object) -> Self:
         return self.model_copy(update=parts)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The keys of the file. The direction of the outcome is always spelt out."""
         given = self.model_dump(mode="json", exclude_defaults=True)
         always = ("version", "outcome_is_good", "control_is_baseline_care")

@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evisyn.arrays import Floats, Shape
 from evisyn.errors import InputError, Place
@@ -13,6 +14,9 @@ from evisyn.phrases import did_you_mean
 
 MAX_TABLE_CELLS = 50_000_000
 _ROUNDING = 0.011
+
+
+type Numbers = ArrayLike | Mapping[str, ArrayLike] | Mapping[tuple[str, ...], ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,7 @@ class DiscreteNode:
 
     name: str
     states: Sequence[str]
-    table: Any
+    table: Numbers | None
     parents: Sequence[str] = ()
     _: KW_ONLY
     label: str = ""
@@ -60,10 +64,10 @@ class GaussianNode:
     """
 
     name: str
-    mean: Any
-    variance: Any
+    mean: Numbers
+    variance: Numbers
     parents: Sequence[str] = ()
-    slopes: Mapping[str, Any] = field(default_factory=dict)
+    slopes: Mapping[str, Numbers] = field(default_factory=dict)
     _: KW_ONLY
     label: str = ""
     place: Place | None = None
@@ -105,7 +109,7 @@ def probability_table(node: DiscreteNode, axes: Sequence[States]) -> tuple[Float
     """The table over `axes` (the parents, then the node), and whether it needed rescaling."""
     shape = tuple(map(len, axes))
     check_table_size(node.name, shape, node.place)
-    given = node.table
+    given: Any = node.table
     if hasattr(given, "to_dict"):
         given = given.to_dict("index") if given.ndim == 2 else given.to_dict()
     if isinstance(given, Mapping):
