@@ -1,5 +1,6 @@
 """The options of `evisyn trial` that make a trial file from a registry record."""
 
+import sys
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
@@ -66,7 +67,10 @@ def _draft(file: Path, outcome: str, choices: dict[str, Any], as_json: bool) -> 
     if as_json:
         show(dumps({"draft": [draft.to_dict()], "warnings": list(draft.notes)}, indent=1))
     elif not saved:
-        show(printable(draft.to_toml()).rstrip("\n"))
+        text = printable(draft.to_toml()).rstrip("\n")
+        # TOML is UTF-8, so in any other encoding only ASCII can be saved from the output.
+        escaped = "".join(x if x.isascii() else f"\\U{ord(x):08X}" for x in text)
+        show(text if sys.stdout.encoding.lower() == "utf-8" else escaped)
     if saved:
         evisyn.write_trial(draft, saved)
         say(f"Draft written to {saved}. Check its notes before appraising it.")

@@ -10,6 +10,7 @@ from typing import Any
 from cycler import cycler
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 
 from evisyn.report.parts import Chart
 
@@ -19,7 +20,10 @@ SKY, PURPLE, GREY, INK = "#56b4e9", "#cc79a7", "#8a94a0", "#1c2430"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PURPLE, INK, GREY)
 WIDTH = 8.0
 
+# Matplotlib's own font has no Chinese, Japanese or Korean. These come with the usual systems.
+_FALLBACKS = {"Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic"}
 _STYLE: Any = {
+    "font.family": ["sans-serif", *sorted(_FALLBACKS.intersection(get_font_names()))],
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # A dollar sign in a user's label is a dollar sign.
@@ -32,6 +36,7 @@ _STYLE: Any = {
     "axes.titlelocation": "left",
     "axes.prop_cycle": cycler(color=PALETTE),
     "legend.frameon": False,
+    "svg.fonttype": "none",  # Text stays text, since a browser has fonts for every script.
     "svg.hashsalt": "evisyn",
 }
 # Matplotlib's settings are process-wide.

@@ -1,6 +1,10 @@
 """Drafts from ClinicalTrials.gov records."""
 
 import json
+import os
+import subprocess
+import sys
+import tomllib
 
 import pytest
 from helpers import cli_json, public_file, run_cli
@@ -190,3 +194,43 @@ def test_several_studies_and_other_json():
     for text, why in ((both, "which study"), ("[1]", "not a Clin"), ("{", "not valid JSON")):
         with pytest.raises(InputError, match=why):
             parse_record(text)
+
+
+def counted_in(layout, **counts):
+    """A record of 52 and 50 patients, whose answers are categories or rows."""
+    study = invented("NCT1")
+    [measure] = study["resultsSection"]["outcomeMeasuresModule"]["outcomeMeasures"]
+    values = {
+        title: [{"groupId": str(group), "value": n} for group, n in enumerate(pair)]
+        for title, pair in counts.items()
+    }
+    rows = [{"title": t, "categories": [{"measurements": v}]} for t, v in values.items()]
+    one_row = [{"categories": [{"title": t, "measurements": v} for t, v in values.items()]}]
+    measure |= {"unitOfMeasure": "Participants", "classes": rows if layout == "rows" else one_row}
+    return parse_record(json.dumps(study))
+
+
+@pytest.mark.parametrize("layout", ["rows", "categories"])
+def test_patients_counted_as_missing_are_lost(layout):
+    study = counted_in(layout, Cured=(20, 15), Ill=(22, 30), Missing=(10, 5))
+    assert arms(draft_trial(study, 1, event="good")) == [(52, 20, 10), (50, 15, 5)]
+
+
+def test_rows_that_are_separate_outcomes_keep_their_denominators():
+    study = counted_in("rows", Nausea=(20, 15), Rash=(40, 38), Unknown=(10, 5))
+    first = outcomes_of(study).usable[0]
+    assert [(tally.events, tally.n) for tally in first.tallies] == [(20, 52), (15, 50)]
+    assert first.cautions == ('Those counted as "Unknown" may have no outcome: check.',)
+
+
+def test_a_draft_printed_in_a_windows_code_page_is_still_toml(tmp_path):
+    title, file = "Relief ≥50% (Ménière)", tmp_path / "record.json"
+    file.write_text(json.dumps(invented("NCT1")).replace("Relapse", title), encoding="utf-8")
+
+    def printed(*options):
+        command = [sys.executable, "-m", "evisyn", "trial", file, *options]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+
+    assert "50% (Ménière)" in printed().decode("cp1252")
+    draft = tomllib.loads(printed("--outcome", "1", "--event", "good").decode())
+    assert draft["outcome"] == f"{title} [any]"

@@ -16,6 +16,12 @@ CASES = [
     ("b[1:2] ~ car.normal(a[], w[], n[], 1)", {}, "car.normal belongs to an add-on"),
     ("x ~ dnorm(0, 1", {}, "syntax error at '}'"),
     ("if (a) { x <- 1 }", {}, "no if or while"),
+    (
+        "s ~ dexp(1)\ny ~ dnorm(0,\n sd = s)",
+        {},
+        r"line 3: named arguments are NIMBLE.*pow\(s, -2\)",
+    ),
+    ("s ~ dgamma(shape=2, scale=1)", {}, "named arguments are NIMBLE"),
     ("y ~ dnorm(mue, 1)\nmu ~ dnorm(0, 1)", {}, "line 1: mue is neither .* Did you mean mu"),
     ("y ~ dnrom(0, 1)", {}, "no distribution called dnrom. Did you mean dnorm"),
     ("y <- sqr(2)", {}, "no function called sqr. Did you mean sqrt"),

@@ -1,6 +1,7 @@
 """The same data in every format give the same arrays."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,8 @@ def test_the_sheets_of_a_workbook_are_read_together(tmp_path):
         check(saved(old=FRAME, new=FRAME[["n"]]))
     with pytest.raises(InputError, match=r"no rows .* in the sheet 'notes'"):
         check(saved(arms=FRAME, notes=pd.DataFrame(columns=["Checked"])))
+
+
+def test_a_function_in_a_workspace_is_passed_over():
+    found = read_data([Path(__file__).with_name("workspace-with-function.RData")]).values
+    assert {name: values.item() for name, values in found.items()} == {"n": 5}

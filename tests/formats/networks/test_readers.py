@@ -252,3 +252,16 @@ def test_xmlbif_is_read_as_pyagrum_reads_it(name):
     for node, table in network.tables.items():
         family = [network.names[member] for member in (node, *network.parents[node][::-1])]
         assert_allclose(table, peer.cpt(family[0]).reorganize(family).toarray(), atol=1e-5)
+
+
+def test_xdsl_as_pyagrum_writes_it(tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        pyagrum = pytest.importorskip("pyagrum")
+    pyagrum.initRandom(1)
+    peer = pyagrum.fastBN("a[2]->d[2]<-b[3];c[4]->d;a->e[3]<-b")
+    pyagrum.saveBN(peer, str(tmp_path / "peer.xdsl"))
+    network = read_network(tmp_path / "peer.xdsl")
+    assert len(network.tables) == 5
+    for node, table in network.tables.items():
+        family = [network.names[member] for member in (node, *network.parents[node][::-1])]
+        assert_allclose(table, peer.cpt(family[0]).reorganize(family).toarray(), atol=1e-5)

@@ -46,3 +46,9 @@ def test_a_written_out_likelihood():
 def test_refusals(text, message):
     with pytest.raises(InputError, match=message):
         build(text, y=3)
+
+
+def test_dsum_as_a_function_is_the_total():
+    check(
+        build("a ~ dpois(3); b ~ dpois(1); z <- dsum(a, b); w <- dsum(a, b, 2)"), {"z": 4, "w": 6}
+    )

@@ -160,7 +160,11 @@ def _tallies(
         raise _UnusableError("it counts missing outcomes")
     people = [d for d in part.denoms or measure.denoms if d.units.lower() == "participants"]
     sizes = _by_group(people[0].counts) if people else {}
-    missing = [other for other in part.categories if _MISSING.match(other.title)]
+    # The answers are the categories of one row, or else rows that have one value each.
+    in_rows = all(len(row.categories) == 1 for row in measure.classes)
+    rows = measure.classes if in_rows else (part,)
+    answers = [(one.title or row.title, one) for row in rows for one in row.categories]
+    missing = [(title, one) for title, one in answers if _MISSING.match(title)]
     tallies, why = [], "fewer than two randomised groups have a result"
 
     def count(of: Category, group: str, n: int) -> int | None:
@@ -176,11 +180,22 @@ def _tallies(
             why = f"{shown} could be any count from {counts[0]} to {counts[-1]}"
         return counts[0] if len(counts) == 1 else None
 
-    for group in measure.groups:
-        n = whole_number(sizes.get(group.id, ""))
-        if not n or mentions_unassigned(group.title):
-            continue
-        events, *absent = (count(one, group.id, n) for one in (category, *missing))
+    groups = [(g, n) for g in measure.groups if (n := whole_number(sizes.get(g.id, "")))]
+    groups = [(group, n) for group, n in groups if not mentions_unassigned(group.title)]
+    cautions = [
+        f'Patients counted as "{name}" are taken to have no outcome.' for name, _ in missing
+    ]
+    # Rows may also be separate outcomes, such as visits. Only one outcome's answers add up.
+    if (
+        in_rows
+        and missing
+        and any(sum(count(one, group.id, n) or 0 for _, one in answers) != n for group, n in groups)
+    ):
+        cautions = [f'Those counted as "{name}" may have no outcome: check.' for name, _ in missing]
+        missing = []
+    for group, n in groups:
+        events = count(category, group.id, n)
+        absent = [count(one, group.id, n) for _, one in missing]
         if events is None or None in absent:
             continue
         n -= sum(filter(None, absent))
@@ -189,9 +204,6 @@ def _tallies(
         tallies += [Tally(group.title or group.id, events, n)] if n else []
     if len(tallies) < 2:
         raise _UnusableError(why)
-    cautions = [
-        f'Patients counted as "{one.title}" are taken to have no outcome.' for one in missing
-    ]
     if whole is not None:
         cautions.append("The events are the only counts that round to the reported shares.")
         if _SURVIVAL.search(measure.title):

@@ -44,7 +44,7 @@ def distribution(
     name = distribution_name(resolver, written, line)
     family = DISTRIBUTIONS[name]
     if name == "dsum" and terms:
-        terms = [reduce(lambda a, b: Apply("+", (a, b), line), terms)]
+        terms = [_total(terms, line)]
     if len(terms) != len(family.parameters):
         expected = f"{len(family.parameters)} argument(s) ({', '.join(family.parameters)})"
         resolver.fail(f"{written} takes {expected}, but was given {len(terms)}.", line)
@@ -68,11 +68,17 @@ def distribution(
     return name, args, shape
 
 
+def _total(terms: Sequence[Term], line: int) -> Term:
+    return reduce(lambda a, b: Apply("+", (a, b), line), terms)
+
+
 def resolve(resolver: Resolver, term: Apply) -> Expr:
     """Raises `ShapeError` for arguments that do not fit."""
     name = _SPELLINGS.get(term.function, term.function)
     if name in ("cumulative", "density", "deviance"):
         return _of_node(resolver, term)
+    if name == "dsum" and term.args:  # As a function, JAGS's dsum is the total, and not a density.
+        return resolver.expression(_total(term.args, term.line))
     if name not in _SPECIAL and term.function not in _SPELLINGS and not _is_public(name):
         return _of_distribution(resolver, term)
     args = [resolver.expression(arg) for arg in term.args]

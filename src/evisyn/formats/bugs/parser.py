@@ -18,6 +18,10 @@ from evisyn.model.functions import INVERSE_LINKS
 # Word processors and PDFs, from which models are copied, turn hyphens into these.
 DASHES = str.maketrans("\u2010\u2011\u2013\u2212", "----")
 _DATA_TITLE = r"(?i:\s*(data|inits|initial values)\s*:?\s*$)"
+_NAMED_ARGUMENTS = (
+    "named arguments are NIMBLE's. Give them in BUGS's order and on its scales: dnorm(m, sd = s) "
+    "is dnorm(m, pow(s, -2)), and dgamma(shape = a, scale = b) is dgamma(a, 1 / b)."
+)
 _LONG_SUM = 16
 _R_PIECES = re.compile(r"""#.*|/\*[\s\S]*?(?:\*/|\Z)|("[^"]*"|'[^']*')""")
 _OPENING = re.compile(r"\bmodel\s*\{")
@@ -195,6 +199,8 @@ def _explained(error: UnexpectedInput, text: str, file: str) -> InputError:
         message = "this looks like data or initial values. Put them in a file of their own."
     elif re.search(r"(?<![\w.])(if|while)\s*\(", line.partition("#")[0]):
         message = "BUGS has no if or while. Use ifelse(), step() or equals() in an expression."
+    elif re.search(r"[(,]\s*[\w.]+\s*=$", text[: (error.pos_in_stream or 0) + 1]):
+        message = _NAMED_ARGUMENTS
     elif opened := _unclosed(text, error.line):
         return InputError("a bracket that opens on this line is never closed.", Place(file, opened))
     else:

@@ -80,10 +80,12 @@ def _xdsl(root: Element, place: Place) -> tuple[list[Node], list[str]]:
     states = {e.get("id", ""): [s.get("id", "") for s in e.findall("state")] for e in elements}
     for element in (*(e for e in elements if e.get("dynamic")), *root.findall("dynamic/*")):
         raise unsupported(element.get("id", ""), "a node of a dynamic network", place)
+    # In GeNIe's tables the last parent varies fastest, but in those of pyAgrum the first.
+    order = -1 if any("aGrUM" in tag.get("app", "") for tag in root.iter("genie")) else 1
     nodes: list[Node] = []
     utilities = []
     for element in elements:
-        name, parents = element.get("id", ""), _words(element, "parents")
+        name, parents = element.get("id", ""), _words(element, "parents")[::order]
         own, label = states[name], labels.get(name, "")
         if element.tag in ("utility", "mau"):
             utilities.append(name)
