@@ -1,29 +1,42 @@
 """What an option declares. A verb's options are a `TypedDict` whose types are annotated so."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from evisyn.errors import FieldError, InputError
-from evisyn.options.parsers import as_given
+from evisyn.options import parsers
 from evisyn.phrases import did_you_mean, option
 from evisyn.provenance import Kind
+
+type Names = Sequence[str]
+"""One name, or several."""
+type Groups = Sequence[str | Sequence[str]]
+_PARSERS: dict[object, Callable[[object], object]] = {
+    Names: parsers.names,
+    Groups: parsers.groups,
+    str: parsers.text,
+    int: parsers.whole,
+    float: parsers.number,
+    bool: parsers.switch,
+}
 
 
 @dataclass(frozen=True)
 class Option:
-    """The command line has the option if it has a `metavar` or is a switch.
+    """The command line has the option if it has a `metavar`, choices or is a switch.
 
-    `many` options are repeated there, as `flag` if that is not the key itself. `only` lists the
-    kinds of subject that it applies to, and `needs` another option without which it does nothing.
+    Its type gives its parser, unless `parse` does. `many` options, such as `Names`, are repeated
+    on the command line, as `flag`. `only` lists the kinds of subject that it applies to, and
+    `needs` another option without which it does nothing.
     An option that `reads` says how to read the input, so it is too late for an earlier result.
     """
 
     help: str
     metavar: str = ""
-    parse: Callable[[Any], object] = as_given
+    parse: Callable[[Any], object] = parsers.as_given
     default: object = None
     _: KW_ONLY
     flag: str = ""
@@ -36,6 +49,16 @@ class Option:
     @property
     def on_command_line(self) -> bool:
         return bool(self.metavar) or isinstance(self.default, bool)
+
+    def typed_as(self, key: str, hint: object) -> Option:
+        kinds = get_args(hint) if get_origin(hint) is Union else (hint,)
+        kind, one = kinds[0], self
+        if choices := get_args(kind) * (get_origin(kind) is Literal):
+            return replace(one, parse=parsers.word(*choices), metavar="|".join(choices))
+        if kind in (Names, Groups):
+            one = replace(one, many=True, default=(), flag=key.removesuffix("s").replace("_", "-"))
+        plain = one.parse is parsers.as_given and set(kinds[1:]) <= {type(None)}
+        return replace(one, parse=_PARSERS.get(kind, one.parse)) if plain else one
 
     def spelled(self, key: str) -> str:
         return "--" + (self.flag or key.replace("_", "-"))
@@ -69,7 +92,7 @@ def _typed(value: object) -> str | None:
 @cache
 def declared(options: type) -> dict[str, Option]:
     hints = get_type_hints(options, include_extras=True)
-    found: dict[str, Option] = {key: hint.__metadata__[0] for key, hint in hints.items()}
+    found = {key: x.__metadata__[0].typed_as(key, x.__origin__) for key, x in hints.items()}
     # What says how to run comes after what says what to ask.
     return dict(sorted(found.items(), key=lambda item: not item[1].changes_numbers))
 
@@ -84,13 +107,9 @@ def parsed(options: type, given: Mapping[str, object]) -> dict[str, Any]:
             if value is not None:
                 found[key] = known[key].parse(value)
         except ValueError as error:
-            lone = isinstance(value, list) and len(value) == 1
-            shown = " ".join(str(value[0] if lone else value).split())[:60]  # type: ignore[index]
-            message = f"{option(key)} is {shown or 'empty'}, but must be {error}"
-            message += "." * (not message.endswith("?"))
-            raise FieldError(
-                str(error) if isinstance(error, InputError) else message, key
-            ) from None
+            shown = " ".join(", ".join(map(str, parsers.items(value))).split())[:60] or "empty"
+            message = f"{option(key)} is {shown}, but must be {error}"
+            raise FieldError(message + "." * (not message.endswith("?")), key) from None
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Protocol, TypedDict
 
 from evisyn.options import parsers
-from evisyn.options.declaration import Option
+from evisyn.options.declaration import Names, Option
 from evisyn.provenance import SAMPLED
 
 DEFAULT_SEED = 1
@@ -21,9 +21,6 @@ class Frame(Protocol):
     def columns(self) -> object: ...
 
 
-type Names = Sequence[str]
-"""One name, or several."""
-type Groups = Sequence[str | Sequence[str]]
 type Data = str | PathLike[str] | Mapping[str, object] | Frame
 type Findings = Mapping[str, object] | Sequence[str]
 type Progress = Callable[[str, float], None]
@@ -52,27 +49,18 @@ def _dialect(value: object) -> str:
     return parsers.word("bugs", "jags")(plain)
 
 
+_DRAWS = parsers.between(parsers.whole, MIN_DRAWS, MAX_DRAWS)
+_WORKERS = parsers.between(parsers.whole, 1, 10_000)
+
+
 class RunOptions(TypedDict, total=False):
-    seed: Annotated[
-        int, Option("The same seed gives the same output.", "N", parsers.whole, DEFAULT_SEED)
-    ]
+    seed: Annotated[int, Option("The same seed gives the same output.", "N", default=DEFAULT_SEED)]
     draws: Annotated[
         int | None,
-        Option(
-            "Kept draws, all chains together. Default: as many as are needed.",
-            "N",
-            parsers.between(parsers.whole, MIN_DRAWS, MAX_DRAWS),
-            only=SAMPLED,
-        ),
+        Option("Kept draws of all chains. Default: as needed.", "N", _DRAWS, only=SAMPLED),
     ]
     workers: Annotated[
-        int | None,
-        Option(
-            "Cores to use. Default: all.",
-            "N",
-            parsers.between(parsers.whole, 1, 10_000),
-            changes_numbers=False,
-        ),
+        int | None, Option("Cores to use. Default: all.", "N", _WORKERS, changes_numbers=False)
     ]
     executor: Annotated[
         Executor | None,
@@ -111,16 +99,7 @@ class TableOptions(RunOptions, total=False):
 
 class ModelOptions(TableOptions, total=False):
     targets: Annotated[
-        Names,
-        Option(
-            "An array (d) or element (d[2]); in a model, also an event ('d[2] < 0'); in a "
-            "network, NODE or NODE=STATE.",
-            "X",
-            parsers.names,
-            (),
-            flag="target",
-            many=True,
-        ),
+        Names, Option("An array, an element or an event ('d[2] < 0'); or NODE[=STATE].", "X")
     ]
     dialect: Annotated[
         str | None,

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from evisyn.options.declaration import Option
+from evisyn.options.declaration import Groups, Names, Option
 from evisyn.options.parsers import between, by_name, items, labels, names, number, text, word
-from evisyn.options.shared import Groups, Names, TableOptions
+from evisyn.options.shared import TableOptions
 
 type Stated = float | str | tuple[float, float]
 

@@ -1,49 +1,27 @@
 """The options of `nma`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from evisyn.options.declaration import Option
-from evisyn.options.parsers import number, switch, text, word
+from evisyn.options.parsers import text
 from evisyn.options.shared import TableOptions
 
 
 class NmaOptions(TableOptions, total=False):
     effects: Annotated[
-        str,
-        Option(
-            "Whether effects may differ between trials.",
-            "fixed|random",
-            word("random", "fixed"),
-            "random",
-        ),
+        Literal["random", "fixed"],
+        Option("Whether effects differ between trials.", default="random"),
     ]
     reference: Annotated[
         str | int | None,
         Option("Show effects against this. Default: the most studied.", "TREATMENT", text),
     ]
-    better: Annotated[
-        str | None,
-        Option(
-            "Which outcomes are good. Without it, no treatment is called best.",
-            "higher|lower",
-            word("higher", "lower"),
-        ),
-    ]
+    better: Annotated[Literal["higher", "lower"] | None, Option("Which outcomes are good.")]
     outcome: Annotated[
-        str | None,
-        Option(
-            "binary, rate, continuous or contrast, if the columns fit several.",
-            "KIND",
-            word("binary", "rate", "continuous", "contrast"),
-            reads=True,
-        ),
+        Literal["binary", "rate", "continuous", "contrast"] | None,
+        Option("The kind of data, if the columns fit several.", reads=True),
     ]
-    effect_prior: Annotated[
-        float | None, Option("The SD of the effects' normal prior. Default: vague.", "SD", number)
-    ]
-    heterogeneity_prior: Annotated[
-        float | None,
-        Option("The scale of tau's half-normal prior. Default: vague.", "SCALE", number),
-    ]
-    splits: Annotated[bool, Option("Compare direct with indirect evidence.", "", switch, True)]
-    influence: Annotated[bool, Option("Leave out each trial in turn.", "", switch, True)]
+    effect_prior: Annotated[float | None, Option("The SD of the effects' normal prior.", "SD")]
+    heterogeneity_prior: Annotated[float | None, Option("Of tau's half-normal prior.", "SCALE")]
+    splits: Annotated[bool, Option("Compare direct with indirect evidence.", default=True)]
+    influence: Annotated[bool, Option("Leave out each trial in turn.", default=True)]

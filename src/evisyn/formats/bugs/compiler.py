@@ -43,7 +43,7 @@ def compile_model(
     format that JAGS does not read), and then from which reading gives a valid model. `headings`
     are the names that came from tables, whose capital letters need not match the model's.
     """
-    dialect, program = dialects.checked(dialect), parse(text, file)
+    program = parse(text, file)
     renamed = recased(program, data, headings)
     data = {renamed.get(name, name): np.asarray(x, dtype=float) for name, x in data.items()}
     places = {renamed.get(name, name): place for name, place in (data_places or {}).items()}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from evisyn.errors import InputError, Place
+from evisyn.errors import Place
 from evisyn.formats.bugs.syntax import (
     Apply,
     Assignment,
@@ -23,13 +23,6 @@ _ONLY_IN = {
     | {"length", "dim", "order", "pnorm", "qnorm", "dinterval", "dscaled.gamma", "dmnorm.vcov"}
     | {"dsum"},
 }
-
-
-def checked(dialect: str | None) -> str | None:
-    name = dialect and dialect.strip().lower().removeprefix("win").removeprefix("open")
-    if dialect is not None and name not in (BUGS, JAGS):
-        raise InputError(f"The dialect is {dialect}, but must be bugs or jags.")
-    return name
 
 
 @dataclass

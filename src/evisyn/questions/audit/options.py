@@ -3,12 +3,8 @@
 from typing import Annotated
 
 from evisyn.options.declaration import Option
-from evisyn.options.parsers import text
 from evisyn.options.shared import QuestionOptions
 
 
 class AuditOptions(QuestionOptions, total=False):
-    versus: Annotated[
-        str | None,
-        Option("A network's competing hypothesis.", "NODE=STATE", text, only=("network",)),
-    ]
+    versus: Annotated[str | None, Option("A rival hypothesis.", "NODE=STATE", only=("network",))]

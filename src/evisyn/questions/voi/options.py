@@ -7,8 +7,8 @@ from typing import Annotated, Protocol
 
 from evisyn.formats.kinds import names_a_table
 from evisyn.options import parsers
-from evisyn.options.declaration import Option
-from evisyn.options.shared import Frame, Groups, Names, QuestionOptions
+from evisyn.options.declaration import Groups, Names, Option
+from evisyn.options.shared import Frame, QuestionOptions
 from evisyn.provenance import Kind
 
 _DRAWN: tuple[Kind, ...] = ("model", "draws")
