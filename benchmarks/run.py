@@ -1,4 +1,4 @@
-"""Time every feature beside its peer, and print the tables of docs/benchmarks.md.
+"""Time every feature beside its peer, and print the tables of docs/methods/benchmarks.md.
 
 python benchmarks/run.py [--quick] [AREA]...
 """
