@@ -104,7 +104,7 @@ def latent_coverage(repeats: int) -> str:
         p = prevalence * np.where(signs, se, 1 - se).prod(axis=1)
         p += (1 - prevalence) * np.where(signs, 1 - sp, sp).prod(axis=1)
         table = pd.DataFrame(signs, columns=list("ABC")).assign(count=rng.multinomial(300, p))
-        result = evisyn.diagnose(table, seed=seed, workers=1)
+        result = evisyn.diagnose(table, gold_standard=False, seed=seed, workers=1)
         rows = [*result.tables["prevalence"].rows, *result.tables["accuracy"].rows]
         truths = [prevalence, *np.column_stack([se, sp]).ravel()]
         held = [row["lower"] <= x <= row["upper"] for row, x in zip(rows, truths, strict=True)]

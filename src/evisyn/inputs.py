@@ -73,7 +73,7 @@ def open_input(
     kind, (lead, *rest) = _lead_first(items, wanted)
     options = options or {}
     if kind == "table":
-        kind, lead = _kind_of_table(lead, rest, wanted, options.get("sheet"))
+        kind, lead = _kind_of_table(lead, rest, wanted, options)
     if kind not in wanted and not (kind in ("trials", "trial") and "model" in wanted):
         needs = listed([KINDS[one] for one in wanted], 9).replace(" and ", " or ")
         problem = f"is {(_NOUNS | KINDS)[kind]}, but {needs} is needed. {_USE[kind]}"
@@ -149,11 +149,12 @@ def _lead_first(items: list[object], wanted: Sequence[Kind]) -> tuple[FileKind, 
 
 
 def _kind_of_table(
-    given: Any, rest: Sequence[object], wanted: Sequence[Kind], sheet: str | None
+    given: Any, rest: Sequence[object], wanted: Sequence[Kind], options: Mapping[str, Any]
 ) -> tuple[Kind, object]:
     """A verb that takes one kind of table says what it is. Otherwise its columns must."""
     from evisyn.formats.tables.reading import read_table, sheet_titles
 
+    sheet, columns = options.get("sheet"), options.get("columns")
     if len(wanted) == 1 and wanted[0] in ("trials", "tests"):
         return wanted[0], read_table(given, sheet=sheet)
     if rest or (isinstance(given, Path) and sheet is None and len(sheet_titles(given)) > 1):
@@ -162,7 +163,9 @@ def _kind_of_table(
     from evisyn.designs.nma.columns import holds_trials
 
     table = read_table(given, sheet=sheet)
-    return "trials" if holds_trials(table) else "tests" if holds_tests(table) else "draws", table
+    if holds_trials(table, columns):
+        return "trials", table
+    return "tests" if holds_tests(table) else "draws", table
 
 
 def _opened(kind: FileKind, lead: Any, rest: Sequence[Any], options: Mapping[str, Any]) -> Subject:

@@ -60,6 +60,20 @@ def test_tests_page(page, user, tmp_path):
     expect(page.locator('[name="table"]')).to_have_value(pasted.replace("41", "forty"))
 
 
+def test_tests_page_asks_what_only_the_user_can_say(page, user):
+    page.goto("/tests")
+    expect(page.locator("#findings")).to_contain_text("0.6224")
+    user.type(table="study,Cancer,scan,Kinder\na,yes,+,30\nb,yes,-,7\na,no,+,5\nb,no,-,41")
+    expect(user.problem("table")).to_contain_text("say “There is no gold standard”")
+    page.get_by_label("There is no gold standard").check()
+    expect(user.problem("table")).to_contain_text("say “Add up the studies”")
+    page.get_by_label("There is no gold standard").uncheck()
+    page.get_by_text("More choices").click()
+    page.get_by_label("Add up the studies").check()
+    user.type(disease="Cancer", columns="count = Kinder")
+    expect(page.locator("#findings")).to_contain_text("scan on 83 patients")
+
+
 @pytest.mark.slow
 def test_tests_page_without_a_gold_standard(page, user):
     page.goto("/tests")

@@ -19,6 +19,8 @@ _OUTPUTS = {"to_json": f"{JSON}", "save_report": "--out"}
 
 def as_flags(key: str, value: str) -> str:
     flag = flag_of(key)
+    if value in ("True", "False"):
+        return flag if value == "True" else flag.replace("--", "--no-")
     return _OUTPUTS.get(key) or (f"{flag} {shlex.quote(value)}" if value else flag)
 
 

@@ -29,7 +29,7 @@ from evisyn.web.work import Recent, WhileWanted
 router = APIRouter(prefix="/tests")
 _RESULTS: Recent[DiagnosticResult] = Recent(6)
 _ONE_VALUE = ("prevalence", "threshold", "design", "disease")
-_ONE_A_LINE = ("positive", "levels", "priors", "dependent")
+_ONE_A_LINE = ("positive", "levels", "columns", "priors", "dependent")
 
 
 class Form(BaseModel, frozen=True):
@@ -41,9 +41,12 @@ class Form(BaseModel, frozen=True):
     threshold: str = ""
     design: str = ""
     disease: str = ""
+    no_gold_standard: bool = False
+    pool: bool = False
     tests: str = ""
     positive: str = ""
     levels: str = ""
+    columns: str = ""
     priors: str = ""
     dependent: str = ""
 
@@ -71,6 +74,8 @@ def _diagnosed(form: Form, progress: Progress) -> DiagnosticResult:
         **{key: getattr(form, key).strip() or None for key in _ONE_VALUE},
         **{key: _lines(getattr(form, key)) for key in _ONE_A_LINE},
         "tests": _lines(form.tests.replace(",", "\n")),
+        "gold_standard": False if form.no_gold_standard else None,
+        "pool": form.pool or None,
     }
     options = parsed(DiagnoseOptions, typed)
     with beside("table"):

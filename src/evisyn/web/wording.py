@@ -5,6 +5,7 @@ from evisyn.registry import flag_of
 
 FIELDS = {
     "better": "Which outcomes are better?",
+    "columns": "Columns' roles",
     "costs": "Columns of costs",
     "dependent": "Dependent pairs",
     "design": "Design",
@@ -13,9 +14,11 @@ FIELDS = {
     "draws": "Draws",
     "effect_prior": "Prior SD of the effects",
     "effects": "Columns of effects",
+    "gold_standard": "There is no gold standard",
     "heterogeneity_prior": "Prior scale of heterogeneity",
     "levels": "Levels of graded tests",
     "net_benefit": "The options' net benefits",
+    "pool": "Add up the studies",
     "positive": "Label for positive",
     "prevalence": "Pre-test probability",
     "priors": "Priors",
@@ -33,7 +36,7 @@ def as_fields(key: str, value: str) -> str:
     label = "Treatment effects" if (key, value) == ("effects", "fixed") else FIELDS.get(key)
     if label is None:
         return _OUTPUTS.get(key) or f"the command line's {flag_of(key)}"
-    return f"“{value}” under “{label}”" if value else f"“{label}”"
+    return f"“{value}” under “{label}”" if value not in ("", "True", "False") else f"“{label}”"
 
 
 def for_pages(message: str) -> str:

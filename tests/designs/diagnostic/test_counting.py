@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evisyn.designs.diagnostic.reading import Coding, read_study
+from evisyn.designs.diagnostic.subject import open_tests
 from evisyn.errors import InputError
 from evisyn.formats.tables.reading import parse_table, read_table
 
@@ -18,12 +18,12 @@ PATIENTS = PATTERNS.loc[PATTERNS.index.repeat(COUNTS)].reset_index(drop=True)
 SERIAL = np.arange(150)
 
 
-def study(frame, tests=TESTS):
-    return read_study(read_table(frame), Coding(tests=tests))
+def study(frame, tests=TESTS, **columns):
+    return open_tests(read_table(frame), {"tests": tests, "columns": columns}).study
 
 
-def counts(frame, tests=TESTS):
-    return study(frame, tests).counts[:, :2, :2].ravel().tolist()
+def counts(frame, tests=TESTS, **columns):
+    return study(frame, tests, **columns).counts[:, :2, :2].ravel().tolist()
 
 
 def margins(test):
@@ -31,24 +31,18 @@ def margins(test):
 
 
 @pytest.mark.parametrize("tests", [(), TESTS])
-@pytest.mark.parametrize("numbers", [SERIAL + 1, SERIAL + 101, SERIAL * 7 // 6, SERIAL * 7 % 150])
-def test_patients_numbers_are_not_counts(numbers, tests):
-    frame = PATIENTS.assign(Number=numbers)
-    assert counts(frame, tests) == COUNTS
-    assert "each row is one patient" in study(frame, tests).notes[0]
+@pytest.mark.parametrize("numbers", [SERIAL + 1, SERIAL * 7 % 150, SERIAL**2, SERIAL % 4])
+@pytest.mark.parametrize("name", ["Number", "total"])
+def test_numbers_beside_single_patients_are_not_taken_for_counts(name, numbers, tests):
+    frame = PATIENTS.assign(**{name: numbers})
+    with pytest.raises(InputError, match=f"count={name}.*count=none"):
+        study(frame, tests)
+    assert counts(frame, tests, count="none") == COUNTS
 
 
-@pytest.mark.parametrize(
-    "frame",
-    [
-        PATIENTS.assign(Number=SERIAL**2 + 40_000),
-        PATIENTS.assign(n=SERIAL % 4),
-        PATTERNS.assign(N=SERIAL[:8] + 1),
-    ],
-)
-def test_numbers_that_may_not_be_counts_are_refused(frame):
-    with pytest.raises(InputError, match="could number the patients or count them"):
-        study(frame)
+def test_row_numbers_are_not_taken_for_counts():
+    with pytest.raises(InputError, match="count=none"):
+        study(PATTERNS.assign(N=SERIAL[:8] + 1))
 
 
 @pytest.mark.parametrize("tests", [(), TESTS])
@@ -60,26 +54,27 @@ def test_other_names_for_the_count(name, tests):
 @pytest.mark.parametrize("tests", [(), TESTS])
 @pytest.mark.parametrize("name", ["Anzahl", "Patient no"])
 def test_unexplained_numbers_beside_patterns_are_refused(name, tests):
-    with pytest.raises(InputError, match=f"'{name}' could hold.*Rename"):
+    with pytest.raises(InputError, match=f"count={name}"):
         study(PATTERNS.assign(**{name: COUNTS}), tests)
+    assert counts(PATTERNS.assign(**{name: COUNTS}), tests, count=name) == COUNTS
 
 
 def test_counts_by_site_are_added():
     sites = pd.concat([TABLE.assign(site=site) for site in "abcd"], ignore_index=True)
     for name in ("n", "Total"):
         assert counts(sites.rename(columns={"count": name})) == [4 * n for n in COUNTS]
-    with pytest.raises(InputError, match="'Anzahl' could hold"):
+    with pytest.raises(InputError, match="count=Anzahl"):
         study(sites.rename(columns={"count": "Anzahl"}))
 
 
 def test_two_columns_that_could_be_the_counts():
-    assert counts(PATTERNS.assign(n=150, patients=COUNTS)) == COUNTS
-    with pytest.raises(InputError, match="'n' and 'patients' could hold"):
+    assert counts(PATTERNS.assign(n=150, patients=COUNTS), count="patients") == COUNTS
+    with pytest.raises(InputError, match="'n' and 'patients' could each"):
         study(PATTERNS.assign(n=COUNTS[::-1], patients=COUNTS))
 
 
 def test_measurements_of_patients_are_not_counts():
-    assert counts(PATIENTS.assign(age=20 + SERIAL % 47, total=SERIAL % 9)) == COUNTS
+    assert counts(PATIENTS.assign(age=20 + SERIAL % 47, score=SERIAL % 9)) == COUNTS
     assert counts(PATTERNS.assign(age=COUNTS, count=1)) == [1] * 8
 
 
@@ -94,7 +89,7 @@ def test_subtotals_are_refused(extra):
 def test_subtotals_among_columns_of_patterns_are_refused():
     table = parse_table("disease,++,+-,-+,--,+?\nyes,28,12,6,4,40\nno,3,7,5,85,10\n", "t")
     with pytest.raises(InputError, match="subtotals"):
-        read_study(table, Coding())
+        open_tests(table, {})
 
 
 def test_patients_who_missed_a_test_are_kept():
@@ -108,12 +103,23 @@ def test_patients_who_missed_a_test_are_kept():
 @pytest.mark.parametrize("name", ["id", "Patient No", "record_id"])
 def test_rows_pasted_twice_are_refused(name):
     frame = PATIENTS.assign(**{name: SERIAL})
-    with pytest.raises(InputError, match=r"'0' has an identical row.*50 in all"):
+    with pytest.raises(InputError, match="row 151: '0' has a row already"):
         study(pd.concat([frame, frame.head(50)], ignore_index=True))
 
 
-def test_an_id_shared_by_different_rows_is_pointed_out():
-    eyes = PATIENTS.assign(id=SERIAL // 2, eye=["left", "right"] * 75)
-    assert counts(eyes) == COUNTS
-    assert "repeats an id" in study(eyes).notes[0]
-    assert not study(PATIENTS.assign(sample="blood")).notes
+def test_the_user_says_that_rows_with_one_id_are_separate():
+    eyes = PATIENTS.assign(id=SERIAL // 2)
+    with pytest.raises(InputError, match="id=none"):
+        study(eyes)
+    assert counts(eyes, (), id="none") == COUNTS
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_list_of_patients_and_its_tabulation_by_strata_are_told_apart(seed):
+    rng = np.random.default_rng(seed)
+    rows = PATIENTS.assign(site=rng.integers(1, 4, 150), sex=rng.choice(["m", "f"], 150))
+    assert counts(rows.assign(age=rng.integers(20, 90, 150), bmi=rng.normal(25, 3, 150))) == COUNTS
+    tabulated = rows.value_counts().reset_index(name="n")
+    assert counts(tabulated) == COUNTS
+    with pytest.raises(InputError, match="count=Anzahl"):
+        study(tabulated.rename(columns={"n": "Anzahl"}))

@@ -16,6 +16,7 @@ HUI_WALTER = pd.DataFrame(
     columns=["population", "Mantoux", "Tine"],
 ).assign(count=[14, 4, 9, 528, 887, 31, 37, 367])
 TWO = parse_table("a,b,count\n+,+,12\n+,-,3\n-,+,5\n-,-,10\n+,,4\n", "t")
+UNVERIFIED = {"gold_standard": False}
 
 
 def estimates(result):
@@ -63,7 +64,7 @@ def test_strongyloides(dependent, truth):
 
 
 def test_hui_walter():
-    result = evisyn.diagnose(HUI_WALTER)
+    result = evisyn.diagnose(HUI_WALTER, **UNVERIFIED)
     truth = [0.0287, 0.7154, 0.9658, 0.9916, 0.9684, 0.9824]
     for row, mean in zip(estimates(result), truth, strict=True):
         assert_close(row["mean"], mean, row["mcse"], 5e-5)
@@ -91,11 +92,11 @@ def test_constraint_missing_tests_and_post_test_against_weighted_prior_draws():
 
 def test_a_tree_of_pairs_keeps_each_tests_accuracy_and_covariance():
     from evisyn.designs.diagnostic.latent import latent_model
-    from evisyn.designs.diagnostic.reading import Coding, read_study
+    from evisyn.designs.diagnostic.subject import open_tests
     from evisyn.formats.bugs.compiler import compile_model
     from evisyn.model.evaluator import Draws, evaluate
 
-    study = read_study(parse_table("a,b,c,d\n+,+,+,+\n-,-,-,-\n", "t"), Coding())
+    study = open_tests(parse_table("a,b,c,d\n+,+,+,+\n-,-,-,-\n", "t"), UNVERIFIED).study
     model = compile_model(*latent_model(study, {}, ["ab", "cb"]).program(constrained=True))
     nodes = np.flatnonzero(model.parameters)
     point = Draws(nodes, np.random.default_rng(1).uniform(0.6, 0.9, (len(nodes), 1)))
@@ -110,16 +111,16 @@ def test_a_tree_of_pairs_keeps_each_tests_accuracy_and_covariance():
 
 
 def test_it_says_when_nothing_identifies_the_model():
-    result = evisyn.diagnose(TWO)
+    result = evisyn.diagnose(TWO, **UNVERIFIED)
     assert "5 unknowns" in result.warnings[0]
     assert "at least 2" in result.warnings[0]
     alike = HUI_WALTER.assign(count=[40, 8, 9, 50, 42, 7, 8, 49])
-    assert any("different prevalences" in w for w in evisyn.diagnose(alike).warnings)
+    assert any("different prevalences" in w for w in evisyn.diagnose(alike, **UNVERIFIED).warnings)
 
 
 def test_a_reversed_test_is_noticed():
     table = pd.DataFrame(product("+-", repeat=3), columns=list("abc"))
-    result = evisyn.diagnose(table.assign(count=[9, 70, 8, 9, 9, 8, 70, 9]))
+    result = evisyn.diagnose(table.assign(count=[9, 70, 8, 9, 9, 8, 70, 9]), **UNVERIFIED)
     assert any("a and c" in w and "wrong way round" in w for w in result.warnings)
 
 

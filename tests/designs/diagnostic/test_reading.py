@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, run_cli
+from helpers import assert_close, cli_json, run_cli
 
 import evisyn
-from evisyn.designs.diagnostic.reading import Coding, read_study
+from evisyn.designs.diagnostic.options import DiagnoseOptions
+from evisyn.designs.diagnostic.subject import open_tests
 from evisyn.errors import InputError
 from evisyn.examples import locate
 from evisyn.formats.tables.reading import parse_table, read_table
+from evisyn.options.declaration import parsed
 from evisyn.report.result import answer_of
 
 CLEAN = pd.read_csv(locate("example:biliary"), comment="#")
@@ -15,7 +17,11 @@ COUNTS = [[[28, 12], [1, 4]], [[2, 9], [2, 35]]]
 
 
 def counts(table, **coding):
-    return read_study(read_table(table), Coding(**coding)).counts[:, :2, :2].tolist()
+    return (
+        open_tests(read_table(table), parsed(DiagnoseOptions, coding))
+        .study.counts[:, :2, :2]
+        .tolist()
+    )
 
 
 def diagnose(text, **options):
@@ -71,12 +77,12 @@ def test_each_tests_own_table(text):
     [
         ("yes,+,-1\nno,-,2", "line 2: in column 'count', -1 is negative"),
         ("yes,+,1\nno,-,2.5", "line 3: in column 'count', 2.5 is fractional"),
-        ("yes,+,1\nno,-,0", "in column 'disease', there are no patients who are not diseased"),
+        ("yes,+,1\nno,-,0", "there are no patients who are not diseased"),
         ("yes,+,1\nno,-,2\nno,psoitive,1", "line 4: in column 'A', 'psoitive' is not a known"),
         ("yes,+,1\nno,-,2\nmaybe,+,1", "line 4: in column 'disease', 'maybe' is not a known"),
         ("yes,+,1\nno,-,2\n,+,1", "line 4: in column 'disease', the disease status is missing"),
         ("yes,1,1\nno,0,2\nno,-,1", "line 4: in column 'A', '-' could mean negative or not done"),
-        ("yes,high,1\nno,low,2", "could be positive or negative"),
+        ("yes,high,1\nno,low,2", "is not a known result.*positive="),
         ("yes,+,1\nno,NA,2", "in column 'A', no patients who are not diseased have a result"),
         ("case,+,1\ncontrol,-,2", "`prevalence=`"),
     ],
@@ -87,14 +93,76 @@ def test_bad_tables(rows, message):
 
 
 def test_a_column_for_each_pattern():
-    assert counts(parse_table("Status,++,+-,-+,--\nD,28,12,1,4\nnot D,2,9,2,35\n", "t")) == COUNTS
+    text = "disease,++,+-,-+,--\nD,28,12,1,4\nnot D,2,9,2,35\n"
+    assert counts(parse_table(text, "t")) == COUNTS
+    assert counts(parse_table(text.replace("disease", "Status"), "t"), disease="status") == COUNTS
 
 
-def test_a_possible_gold_standard_is_never_taken_for_a_test():
-    renamed = CLEAN.rename(columns={"disease": "Diagnosis"})
-    with pytest.raises(InputError, match="`disease="):
-        counts(renamed)
-    assert counts(renamed, disease="diagnosis") == COUNTS
+CANCER = CLEAN.rename(columns={"disease": "Cancer"})
+
+
+def test_a_gold_standard_under_its_own_name_is_never_taken_for_a_test(tmp_path):
+    CANCER.to_csv(tmp_path / "t.csv", index=False)
+    done = run_cli("diagnose", tmp_path / "t.csv")
+    asked = " ".join(done.stderr.split())
+    assert done.exit_code == 2
+    assert "Cancer, T1 and T2" in asked
+    assert "name it with --disease. If none is, say --no-gold-standard." in asked
+    found = cli_json("diagnose", tmp_path / "t.csv", "--disease", "cancer", "--draws", 100)
+    assert found["inputs"][0]["detail"] == (
+        "T1 and T2 on 93 patients; columns: Cancer as disease, count"
+    )
+
+
+@pytest.mark.parametrize(
+    "said", [{"gold_standard": False}, {"priors": {"T1.se": 0.9}}, {"dependent": [("T1", "T2")]}]
+)
+def test_no_gold_standard_is_something_that_the_user_says(said):
+    subject = open_tests(read_table(CANCER), said)
+    assert subject.study.tests == ("Cancer", "T1", "T2")
+    assert "with no gold standard" in subject.inputs[0].detail
+
+
+def test_a_diagnosis_file_says_it_too(tmp_path):
+    CANCER.to_csv(tmp_path / "t.csv", index=False)
+    file = tmp_path / "d.toml"
+    for line in ("", "gold_standard = false"):
+        file.write_text(f'table = "t.csv"\n{line}')
+        assert not open_tests(file, {}).study.gold_standard
+    file.write_text('table = "t.csv"\ngold_standard = true')
+    with pytest.raises(InputError, match="no column is called disease"):
+        open_tests(file, {})
+    file.write_text('table = "t.csv"\ncolumns.disease = "Cancer"')
+    assert open_tests(file, {}).study.gold_standard
+
+
+def test_a_gold_standard_is_set_aside_only_by_name():
+    with pytest.raises(InputError, match="said to be none"):
+        counts(CLEAN, gold_standard=False)
+    assert counts(CLEAN, gold_standard=False, disease="none") == [np.sum(COUNTS, 0).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("text", "tests"),
+    [
+        ("study,TP,FN,FP,TN\n1,4,1,2,9\n2,3,2,0,7\n", ()),
+        ("Author,test,TP,FN,FP,TN\nLee,A,4,1,2,9\nKim,a,3,2,0,7\nKim,B,1,1,1,1\n", ["A"]),
+        ("study,disease,A,n\n1,1,1,7\n0,1,0,3\n1,0,1,2\n0,0,0,16\n", ()),
+        ("study,disease,test,result,n\nx,1,A,1,7\ny,1,A,0,3\nx,0,A,1,2\ny,0,A,0,16\n", ()),
+    ],
+)
+def test_studies_are_added_up_only_when_the_user_says_so(text, tests):
+    table = parse_table(text, "t")
+    with pytest.raises(InputError, match=r"names 2 studies.*pool=True"):
+        open_tests(table, {"tests": tests})
+    subject = open_tests(table, {"tests": tests, "pool": True})
+    assert subject.study.counts.tolist() == [[7, 3, 0], [2, 16, 0]]
+    assert "are added up" in subject.notes[0]
+
+
+def test_rows_that_name_neither_test_nor_study_are_not_added_up():
+    with pytest.raises(InputError, match=r"line 3.*has a row already"):
+        diagnose("paper,tp,fn,fp,tn\nLee,4,1,2,9\nKim,3,2,0,7\n")
 
 
 def test_declared_levels():
@@ -141,11 +209,9 @@ NUMBERED = PATIENTS.assign(id=np.arange(93) + 1)
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (PATIENTS.replace({"-": ""}), "'T2', every result is positive|'T1', every result is"),
-        (NUMBERED.melt(["id", "disease"], var_name="test", value_name="result"), "several rows"),
-        (pd.concat([CLEAN, pd.DataFrame({"disease": ["yes"], "count": [45]})]), "like a total"),
-        (CLEAN.rename(columns={"disease": "Desease"}), "is the gold standard"),
-        (CLEAN.rename(columns={"disease": "D"}), "is the gold standard"),
+        (PATIENTS.replace({"-": ""}), "an empty cell could mean negative"),
+        (NUMBERED.melt(["id", "disease"], var_name="test", value_name="result"), "a row already"),
+        (pd.concat([CLEAN, pd.DataFrame({"disease": ["yes"], "count": [45]})]), "count twice"),
     ],
 )
 def test_tables_that_could_be_misread_are_refused(table, message):

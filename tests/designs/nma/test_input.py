@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import evisyn
 from evisyn.designs.nma.network import Arm, network_of
 from evisyn.designs.nma.splits import partitions
-from evisyn.designs.nma.table import read_trials
+from evisyn.designs.nma.subject import open_trials
 from evisyn.formats.tables.reading import parse_table
 from evisyn.report.result import answer_of
 
@@ -25,6 +25,11 @@ LOOP = "s1,A,10,99 s1,B,20,98 s2,B,22,97 s2,C,31,96 s3,A,12,95 s3,C,25,94"
 
 def table(header, rows):
     return parse_table("\n".join([header, *rows.split()]), "trials.csv")
+
+
+def read_trials(table):
+    subject = open_trials(table, {})
+    return subject.network, subject.notes
 
 
 def network(header, rows):
@@ -46,12 +51,12 @@ def split_pairs(rows):
         (
             BINARY,
             f"{LOOP} Lee,A,0.5,21 Lee,B,3.5,21",
-            "line 8: in study Lee, events is 0.5.*0.5 added",
+            "line 8: in study Lee, in column 'events', 0.5 is fractional.*0.5 added",
         ),
         (BINARY, f"{LOOP} Lee,A,30,21 Lee,B,3,21", "study Lee, events is 30.*more than n"),
         (BINARY, f"{LOOP} Lee,A,-1,21 Lee,B,3,21", "study Lee.*negative"),
         (BINARY, f"{LOOP} Lee,A,0,0 Lee,B,3,21", "study Lee, n is 0"),
-        (BINARY, f"{LOOP} Lee,A,NA,21 Lee,B,3,21", "study Lee, events is missing"),
+        (BINARY, f"{LOOP} Lee,A,NA,21 Lee,B,3,21", "study Lee.*'events', a number is missing"),
         (BINARY, f"{LOOP} Lee,A,few,21 Lee,B,3,21", "study Lee.*'few' is not a number"),
         (BINARY, f"{LOOP} Lee,A,1,21", "study Lee, there is only one arm"),
         (BINARY, f"{LOOP} Lee,A,1,21 Lee,a,2,21", "study Lee, A appears twice"),
@@ -68,7 +73,7 @@ def split_pairs(rows):
         ("study,treatment,mean,sd", "Lee,A,1,2 Lee,B,2,3", "study Lee.*both sd and n"),
         ("study,treatment,events,exposure", "Lee,A,1,0 Lee,B,2,3", "study Lee, exposure is 0"),
         ("study,treatment,events,n,exposure", "Lee,A,1,5,2 Lee,B,2,5,3", "`outcome=`"),
-        ("study,treatment,deaths,n", "Lee,A,1,5 Lee,B,2,5", "deaths.*one row per arm"),
+        ("study,treatment,deaths,n", "Lee,A,1,5 Lee,B,2,5", "deaths.*events=COLUMN"),
         (CONTRASTS, "Lee,B,A,1,-0.3,", "study Lee, se is -0.3"),
         (CONTRASTS, "Lee,B,B,1,0.3,", "study Lee, B is compared with itself"),
         (CONTRASTS, "Lee,B,A,1,0.3, Lee,A,B,-1,0.3,", "study Lee.*twice"),

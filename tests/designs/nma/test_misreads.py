@@ -3,57 +3,56 @@
 import pytest
 
 from evisyn import InputError
-from evisyn.designs.nma.table import read_trials
+from evisyn.designs.nma.subject import open_trials
 from evisyn.formats.tables.reading import parse_table
 
 CONTRASTS = "study,treatment,versus,se"
 
 
+def opened(header, rows, **options):
+    return open_trials(parse_table("\n".join([header, *rows.split(";")]), "trials.csv"), options)
+
+
 def read(header, rows):
-    return read_trials(parse_table("\n".join([header, *rows.split(";")]), "trials.csv"))
+    subject = opened(header, rows)
+    return subject.network, list(subject.notes)
 
 
 def contrasts(header, first, second):
     return read(f"{CONTRASTS},{header}", f"s1,A,P,0.2,{first};s2,B,P,0.15,{second}")
 
 
-def arms(column, cells):
-    rows = ("s1,P,20,100", "s1,A,10,90", "s2,P,30,80", "s2,B,15,70")
-    joined = ";".join(f"{row},{cell}" for row, cell in zip(rows, cells.split(","), strict=True))
-    return read(f"study,treatment,responders,sampleSize,{column}", joined)
+def test_the_user_chooses_between_two_columns_for_one_role():
+    table = ("Trial,treatment,r,n,total,age", "s,P,20,100,190,61;s,A,10,90,190,63")
+    with pytest.raises(InputError, match=r"'n' and 'total' could each give the n.*n=n"):
+        opened(*table)
+    assert opened(*table, columns={"n": "n"}).inputs[0].detail == (
+        "binary data on 2 treatments from 1 study of 190 patients; "
+        "columns: Trial as study, treatment, r as events, n; not used: total and age"
+    )
+
+
+def test_every_role_can_be_named():
+    columns = {"study": "a", "treatment": "b", "events": "n", "n": "c"}
+    network = opened("a,b,n,c", "s,P,20,100;s,A,10,90", columns=columns).network
+    assert sorted(zip(network.value, network.size, strict=True)) == [(10, 90), (20, 100)]
+
+
+def test_the_outcome_chooses_a_layout():
+    table = ("study,treatment,events,n,exposure", "s,P,2,10,7;s,A,1,9,8")
+    assert sorted(opened(*table, outcome="rate").network.size) == [7, 8]
 
 
 @pytest.mark.parametrize(
-    ("column", "cells"),
-    [
-        ("total", "190,190,150,150"),
-        ("n", "100,90,80,70"),
-        ("n", ",,,"),
-        ("study id", "7,7,8,8"),
-        ("study id", "1,2,3,4"),
-        ("t", "1,2,1,3"),
-        ("t", "12,12,24,24"),
-        ("event", "death,death,death,death"),
-    ],
+    ("header", "rows"),
+    [("events,n", 's,P,130,"1,250";s,A,96,"1,000"'), ("mean,sd,n", 's,P,1,1,"1,250";s,A,2,1,1000')],
 )
-def test_a_second_column_that_leaves_one_reading_changes_nothing(column, cells):
-    (found, notes), (clean, _) = arms(column, cells), arms("remark", "a,b,c,d")
-    assert (found.studies, found.treatments, notes) == (clean.studies, clean.treatments, [])
-    assert (list(found.value), list(found.size)) == (list(clean.value), list(clean.size))
-
-
-@pytest.mark.parametrize(
-    ("column", "cells", "message"),
-    [
-        ("trial", "Smith,Smith,Smith,Smith", "line 4: columns 'study' and 'trial'.*differently"),
-        ("trt", "1,2,1,2", "line 5: columns 'treatment' and 'trt'"),
-        ("total", "100,95,80,70", "line 3: columns 'total' and 'sampleSize'.*'95' and '90'"),
-        ("r", "1,2,1,2", "columns 'r' and 'responders'.*Remove or rename"),
-    ],
-)
-def test_columns_that_disagree_are_refused(column, cells, message):
-    with pytest.raises(InputError, match=message):
-        arms(column, cells)
+def test_thousands_in_counts(header, rows):
+    found, clean = (
+        opened(f"study,treatment,{header}", some).network
+        for some in (rows, rows.replace('"1,', '"1'))
+    )
+    assert list(found.size) == list(clean.size)
 
 
 def test_a_standard_error_is_checked_against_sd_and_n():
@@ -90,6 +89,7 @@ def test_ratios_are_refused(header, first, second, sign):
         ("effect,measure", "0.36,log HR", "0.43,lnHR"),
         ("effect,measure", "0.36,MD", "0.43,Mean difference"),
         ("logHR,measure", "0.36,HR", "0.43,HR"),
+        ("logHR,HR", "0.36,1.43 (1 to 2)", "0.43,NR"),
         ("effect,HR", "0.36,1.43", "0.43,1.54"),
         ("effect,measure,lower,upper", "0.36,OR,-0.03,0.75", "0.43,OR,0.14,0.72"),
         ("effect,measure,lower,upper", "0.36,OR,0.97,2.12", "0.43,OR,1.15,2.06"),

@@ -160,6 +160,17 @@ def test_counts(cell, fault):
         parse_table(f"a,n\nu,1\nv,{cell}\n", "t").counts("n")
 
 
+@pytest.mark.parametrize("text", ['a,n\nu,"1,250"\n', "a;n\nu;1.250\n", "a\tn\nu\t1,250\n"])
+def test_a_count_cannot_be_one_and_a_quarter(text):
+    assert parse_table(text, "t").counts("n").tolist() == [1250]
+
+
+@pytest.mark.parametrize("text", ["a,n\nu,1.500\n", "a;n\nu;1,000\n", "a;n\n0,5;1,500\n"])
+def test_a_count_that_may_have_decimals_is_not_multiplied(text):
+    with pytest.raises(InputError, match=r"fractional|could mean"):
+        parse_table(text, "t").counts("n")
+
+
 def test_missing_values_and_single_columns():
     values = parse_table("a,x\nu,NA\nv,\nw,2\n", "t").counts("x", allow_missing=True)
     np.testing.assert_array_equal(values, [np.nan, np.nan, 2])

@@ -1,146 +1,96 @@
-"""Which column of a table, if any, says how many patients each row stands for."""
+"""Every patient is counted once, or the user is asked."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 
 import numpy as np
 
-from evisyn.arrays import Floats
-from evisyn.designs.diagnostic.labels import MAX_LEVELS, plain
+from evisyn.arrays import Floats, Ints
+from evisyn.designs.diagnostic.columns import LOOSE_COUNTS
+from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.errors import InputError, Place
+from evisyn.formats.tables.cells import is_missing
+from evisyn.formats.tables.schema import NO_COLUMN, Roles
 from evisyn.formats.tables.user_table import UserTable, name_key
-from evisyn.phrases import listed
+from evisyn.phrases import listed, option
 
-_SURE_NAMES = ("count", "counts", "freq", "frequency", "number of patients", "no of patients")
-# In a list of patients, these may number them.
-_USUAL_NAMES = ("n", "patients", "number")
-# In a list of patients, these may be measurements, such as a total score.
-_LIKELY_NAME = re.compile(
-    r"total|(total|n|no|num|number|#)?(of)?(patients|cases|subjects|participants|people|animals)"
-)
-_SURELY_A_LIST = 20
-_ROWS_IN_A_STRATUM = 3
+# Fewer patients who missed a test could well equal the sum of other rows by chance.
+_BEYOND_CHANCE = 10
+# A table of counts may give a pattern or two a second row.
+_SPLIT_ROWS = 2
 
 
-@dataclass(frozen=True)
-class Counting:
-    """A column of `counts`, or one that is only a `numbering` of the patients, or neither."""
-
-    counts: str | None = None
-    numbering: str | None = None
-    notes: tuple[str, ...] = ()
-
-
-def could_count(table: UserTable, column: str) -> bool:
-    """Whether a column's name or its large numbers make it an unlikely test."""
-    is_named = name_key(column) in map(name_key, _SURE_NAMES) or _is_named_like_counts(column)
-    return is_named or bool(_whole_numbers(table, column).max(initial=0) > MAX_LEVELS)
-
-
-def find_counts(
-    table: UserTable, tests: Sequence[str], groups: Sequence[str], spare: Sequence[str]
-) -> Counting:
-    """`groups` are the disease and population columns. The counts may be in a `spare` one."""
-    if (sure := table.find(*_SURE_NAMES)) and sure not in (*tests, *groups):
-        return Counting(sure)
-    usual = [column for column in spare if name_key(column) in _USUAL_NAMES]
-    numbers = {column: _whole_numbers(table, column) for column in spare}
-    numbers = {c: values for c, values in numbers.items() if (values > 1).any() or c in usual}
-    if not (tests and numbers and len(table)):
-        return Counting(next(iter(usual), None))
-    if not _is_tabulated(table, [*groups, *tests], spare):
-        return _in_a_list(table, usual)
-    for column in usual:
-        if _runs_in_order(table.counts(column)):
-            raise _numbers_or_counts(table, column, "goes up by one in each row")
-    numbers = {c: values for c, values in numbers.items() if not _runs_in_order(values)}
-    return _among(table, numbers, _row_keys(table, groups)) if numbers else Counting()
-
-
-def _in_a_list(table: UserTable, usual: Sequence[str]) -> Counting:
-    """Rows repeat one another's results, as those of single patients do."""
-    for column in usual:
-        values = table.counts(column)
-        if values.max() <= 1:
-            return Counting(column)
-        # Counts would not be all different and yet so close together.
-        is_serial = len(set(values)) == len(values) and np.ptp(values) < 2 * len(values)
-        if not is_serial or len(values) < _SURELY_A_LIST:
-            raise _numbers_or_counts(table, column, "is beside rows that repeat the same results")
-    if not usual:
-        return Counting()
-    note = f"Column {usual[0]!r} is read as the patients' numbers, so each row is one patient."
-    return Counting(numbering=usual[0], notes=(note,))
-
-
-def _among(table: UserTable, numbers: dict[str, Floats], groups: list[tuple[str, ...]]) -> Counting:
-    """The counts of a table that has a row for each pattern of results."""
-    # A column that is constant in each group holds the groups' totals.
-    varying = [
-        column
-        for column, values in numbers.items()
-        if len(set(zip(groups, values, strict=True))) > len(set(groups))
-    ] or list(numbers)
-    named = list(filter(_is_named_like_counts, varying))
-    if len({numbers[column].tobytes() for column in named}) != 1:
+def patients_in_rows(roles: Roles, tests: Sequence[str]) -> Floats:
+    """Counts belong beside patterns of results. Where headings and rows disagree, we ask."""
+    table, count = roles.table, roles.get("count")
+    weights = table.counts(count) if count else np.ones(len(table))
+    if "count" in roles.chosen or (count and name_key(count) not in LOOSE_COUNTS):
+        return weights
+    described = [*tests, *filter(None, map(roles.get, ("disease", "population", "study")))]
+    spare = [column for column in table.columns if column not in (*described, count)]
+    repeats = _repeated_patterns(table, described, spare)
+    if count:
+        numbers_rows = len(weights) > 2 and (np.diff(weights) == 1).all()
+        doubtful = [count] if numbers_rows or repeats else []
+    else:
+        doubtful = [c for c in spare if repeats <= _SPLIT_ROWS and not name_key(c).endswith("id")]
+    if doubtful := [column for column in doubtful if _could_count(table, column)]:
+        counts, single = (option("columns", f"count={name}") for name in (doubtful[-1], NO_COLUMN))
         raise InputError(
-            "the rows look like patterns of results rather than single patients, and "
-            f"{listed([repr(column) for column in named or varying])} could hold the numbers of "
-            "patients. Rename the column that does to count. If each row is one patient, add a "
-            "count column of ones.",
+            f"{listed([*map(repr, doubtful)])} could hold numbers of patients. If so, say which, "
+            f"as in {counts}. If each row is one patient, say {single}.",
             Place(table.file),
         )
-    column = named[0]
-    if name_key(column) in _USUAL_NAMES:
-        return Counting(column)
-    return Counting(column, notes=(f"Column {column!r} is read as each row's number of patients.",))
+    return weights
 
 
-def _is_tabulated(table: UserTable, described: Sequence[str], spare: Sequence[str]) -> bool:
-    """Whether patterns hardly repeat, or repeat only between strata such as hospitals."""
-    patterns = _row_keys(table, described)
-    if max(Counter(patterns).values()) <= 2:
-        return True
-    strata: list[str] = []
-    for column in sorted(spare, key=lambda name: len(set(table.text(name)))):
-        finer = _row_keys(table, [*strata, column])
-        if len(set(finer)) * _ROWS_IN_A_STRATUM > len(table):
-            continue
-        if len(set(zip(patterns, finer, strict=True))) == len(table):
-            return True
-        strata.append(column)
+def _could_count(table: UserTable, column: str) -> bool:
+    with suppress(InputError):
+        return bool((table.counts(column, allow_missing=True) > 1).any())
     return False
 
 
-def _row_keys(table: UserTable, columns: Sequence[str]) -> list[tuple[str, ...]]:
-    texts = [table.text(column) for column in columns]
-    spelled = {cell: plain(cell) for cell in set().union(*texts)}
-    rows = zip(*(map(spelled.__getitem__, cells) for cells in texts), strict=True)
-    return list(rows) or [()] * len(table)
+def _repeated_patterns(table: UserTable, described: Sequence[str], spare: Sequence[str]) -> int:
+    """How many rows repeat another's results, even within strata such as hospitals."""
+    cells = {column: table.text(column) for column in table.columns}
+
+    def distinct(*columns: str) -> int:
+        return len(set(zip(*map(cells.get, columns), strict=True)))
+
+    strata: list[str] = []
+    for column in sorted(spare, key=distinct):
+        strata += [column] * (2 * distinct(*strata, column) <= len(table))
+    return len(table) - distinct(*described, *strata)
 
 
-def _whole_numbers(table: UserTable, column: str) -> Floats:
-    """All 0 if the column holds anything else."""
-    try:
-        return np.nan_to_num(table.counts(column, allow_missing=True))
-    except InputError:
-        return np.zeros(len(table))
+def refuse_repeats(roles: Roles, role: str, advice: str) -> None:
+    """Each label of this role has one row in its study and population."""
+    table, seen = roles.table, set()
+    labels = table.text(roles[role]) if roles.get(role) else [role] * len(table)
+    within = map(table.text, filter(None, map(roles.get, ("study", "population"))))
+    for row, key in enumerate(zip(map(str.casefold, labels), *within, strict=True)):
+        if key in seen and not is_missing(labels[row]):
+            raise InputError(f"{labels[row]!r} has a row already. {advice}", table.place(row))
+        seen.add(key)
 
 
-def _is_named_like_counts(column: str) -> bool:
-    key = name_key(column)
-    return key in _USUAL_NAMES or bool(_LIKELY_NAME.fullmatch(key))
-
-
-def _runs_in_order(values: Floats) -> bool:
-    return len(values) > 2 and bool((np.diff(values) == 1).all())
-
-
-def _numbers_or_counts(table: UserTable, column: str, sign: str) -> InputError:
-    return InputError(
-        f"column {column!r} {sign}, so it could number the patients or count them. Rename it id "
-        "or count, or delete it if it does neither.",
-        Place(table.file),
-    )
+def refuse_subtotals(table: UserTable, study: PatternCounts, entries: Ints) -> None:
+    """`entries` has the shape of the study's counts, and says how many numbers make up each."""
+    counts, entries = (array.reshape(len(study.groups), -1) for array in (study.counts, entries))
+    complete = study.done.all(axis=1)
+    sums = (counts[:, complete] @ study.members.T, study.patients - counts)
+    for done in np.unique(study.done[~complete], axis=0):
+        given = (study.done == done).all(axis=1) & (counts > 0)
+        if counts[given].sum() < (_BEYOND_CHANCE if done.any() else 1):
+            continue
+        # Splitting a count is how the user says that the match is chance.
+        is_split = entries[given].max() > entries[~given].max()
+        if not is_split and any((counts == some)[given].all() for some in sums):
+            missed = listed([test for test, had in zip(study.tests, done, strict=True) if not had])
+            raise InputError(
+                f"the counts with no result for {missed} "
+                f"({listed([f'{count:,}' for count in counts[given]])}) are exactly the sums of "
+                "other counts, so they look like subtotals, which would count twice. Delete them "
+                "or, if they are other patients, split one between two rows.",
+                Place(table.file),
+            )

@@ -1,7 +1,7 @@
 """What the labels in a column of test results mean."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from evisyn.designs.diagnostic.study import BINARY
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import MISSING, tidy
 from evisyn.formats.tables.user_table import UserTable
-from evisyn.phrases import option
+from evisyn.phrases import listed, option
 
 _POSITIVE = "+|pos|positive|+ve|p|yes|y|1|true|t|present|detected|reactive|abnormal"
 _NEGATIVE = "-|neg|negative|-ve|no|n|0|false|f|absent|not detected|non-reactive|nonreactive|normal"
@@ -30,6 +30,9 @@ _GRADES = (
 _NOT_DONE = MISSING | {"not done", "not tested", "missing", "unknown"}
 MAX_LEVELS = 12
 
+type Results = tuple[tuple[str, ...], Ints]
+"""A test's levels, and each row's place among them. One past the last is "not done"."""
+
 
 def plain(label: str) -> str:
     label = tidy(label.casefold().lstrip("'"))
@@ -41,105 +44,69 @@ def plain(label: str) -> str:
 def read_results(
     table: UserTable,
     column: str,
-    *,
-    positive: str | None = None,
-    levels: Sequence[str] | None = None,
-    is_disease: bool = False,
-    rows: Sequence[int] | None = None,
-) -> tuple[tuple[str, ...], Ints]:
-    """A column's levels, and each row's place among them; one past the last is "not done"."""
-    cells = table.text(column)
-    rows = range(len(cells)) if rows is None else rows
-    cells = [cells[row] for row in rows]
-    typed = Counter(cells)
-    seen: Counter[str] = Counter()
-    for cell, times in typed.items():
-        seen[plain(cell)] += times
+    positive: str | None,
+    levels: Sequence[str] | None,
+    is_disease: bool,
+    rows: Ints | None,
+) -> Results:
+    used = range(len(table)) if rows is None else rows.tolist()
+    typed = table.text(column)
+    spelled = {cell: plain(cell) for cell in set(typed)}
+    cells = [spelled[typed[row]] for row in used]
 
     def refuse(label: str, problem: str) -> InputError:
-        at = next(i for i, cell in enumerate(cells) if plain(cell) == label)
-        if label.isdigit() and int(label) > MAX_LEVELS and levels is None:
-            problem += (
-                " If these are numbers of patients, call the column count, or give a test's 2 x 2 "
-                "table as one row under the headings test,tp,fp,fn,tn."
-            )
-        return table.error(rows[at], column, f"{cells[at][:40]!r} {problem}")
+        row = used[cells.index(label)]
+        cell = repr(typed[row][:40]) if label else "an empty cell"
+        return table.error(row, column, f"{cell} {problem}")
 
-    declared = {plain(level) for level in levels or ()}
-    labels = [label for label, _ in seen.most_common() if label not in _NOT_DONE - declared]
+    declared = {plain(level): level.strip() for level in levels or ()}
+    skipped = _NOT_DONE - declared.keys()
+    labels = [label for label, _ in Counter(cells).most_common() if label not in skipped]
     if not labels:
         raise InputError(f"column {column!r} holds no results.", Place(table.file))
-    if levels is not None:
-        if not 2 <= len(declared) == len(levels) <= MAX_LEVELS:
-            raise InputError(f"{column} needs from 2 to {MAX_LEVELS} different levels.")
-        meaning = {plain(level): level.strip() for level in levels}
-        names = tuple(meaning.values())
-    else:
-        meaning = dict(_STATES) if is_disease else {**{g: g for g in _GRADES}, **_RESULTS}
-        if positive is not None:
-            meaning = _with_positive(plain(positive), labels, meaning, column)
-        found = {meaning[label] for label in labels if label in meaning}
-        is_graded = len(found) > 2
-        if len(labels) <= 2 and not ({*labels} <= meaning.keys() and found <= {*BINARY}):
-            raise refuse(
-                next(label for label in labels if meaning.get(label) not in BINARY),
-                f"could be positive or negative: the column holds {' and '.join(sorted(labels))}. "
-                f"Say which is positive, as in {option('positive', column + '=LABEL')}."
-                + (
-                    ""
-                    if is_disease
-                    else f" If it is not a test, name the tests with {option('tests')}."
-                ),
-            )
-        if not is_graded:
-            meaning = {label: sign for label, sign in meaning.items() if sign in BINARY}
-        names = tuple(grade for grade in _GRADES if grade in found) if is_graded else BINARY
-        negatives = [label for label in labels if meaning.get(label) == "-"]
+    if levels is not None and not 2 <= len(declared) == len(levels) <= MAX_LEVELS:
+        raise InputError(f"{column} needs from 2 to {MAX_LEVELS} different levels.")
+    meaning = declared or _meanings(column, labels, positive, is_disease)
+    for label in (label for label in reversed(labels) if label not in meaning):
+        raise refuse(label, _unknown(column, levels, is_disease))
+    found = {meaning[label] for label in labels}
+    names = tuple(declared.values()) or tuple(filter(found.__contains__, _GRADES))
+    if not declared:
+        names = names if len(names) > 2 else BINARY
+        negatives = [label for label in labels if meaning[label] == "-"]
         if "-" in negatives and len(negatives) > 1 and "+" not in labels:
             raise refuse("-", "could mean negative or not done. Leave a test not done empty.")
-        if "" in seen and found == {"+"}:
-            raise table.error(
-                rows[cells.index("")],
-                column,
-                "every result is positive, so an empty cell could mean negative. Write - for "
-                + ("a patient without the disease." if is_disease else "that, or NA for not done."),
-            )
-    for label in reversed(labels):
-        if label not in meaning:
-            raise refuse(label, _unknown(column, levels, is_disease))
-    codes = {
-        cell: names.index(meaning[label]) if (label := plain(cell)) in labels else len(names)
-        for cell in typed
-    }
-    return names, np.array([codes[cell] for cell in cells])
+        if "" in cells and found == {"+"}:
+            raise refuse("", "could mean negative, since every result is positive. Write - or NA.")
+    codes = {label: names.index(meaning[label]) for label in labels}
+    return names, np.array([codes.get(cell, len(names)) for cell in cells])
 
 
-def _with_positive(
-    positive: str, labels: list[str], usual: Mapping[str, str], column: str
+def _meanings(
+    column: str, labels: list[str], positive: str | None, is_disease: bool
 ) -> dict[str, str]:
-    """The commonest other label is the negative one, with its other spellings."""
-    if positive not in labels and (len(labels) > 1 or positive not in usual):
-        raise InputError(
-            f"{positive!r} is to be positive, but column {column!r} holds "
-            f"{', '.join(sorted(labels)[:6])}."
-        )
-    signs = {positive: "+"}
-    for label in labels:
-        same = [known for known in signs if label in usual and usual.get(known) == usual[label]]
-        if same:
-            signs[label] = signs[same[0]]
-        elif label not in signs and "-" not in signs.values():
-            signs[label] = "-"
-    return signs
+    """Each known label's level. Beside a stated positive, the first other label is negative."""
+    usual = _STATES if is_disease else _RESULTS
+    kinds = {label: usual.get(label, label) for label in labels}
+    if positive is None:
+        graded = {label: kind for label, kind in kinds.items() if kind in _GRADES}
+        return graded if len(set(graded.values())) > 2 and not is_disease else usual
+    own = usual.get(plain(positive), plain(positive))
+    if own not in kinds.values() and (len(labels) > 1 or own not in BINARY):
+        held = listed(sorted(labels), 6)
+        raise InputError(f"{positive!r} is to be positive, but column {column!r} holds {held}.")
+    signs = {next((kind for kind in kinds.values() if kind != own), ""): "-", own: "+"}
+    return {label: signs[kind] for label, kind in kinds.items() if kind in signs}
 
 
 def _unknown(column: str, levels: Sequence[str] | None, is_disease: bool) -> str:
     if levels is not None:
         return f"is not one of the levels given ({', '.join(levels)})."
+    usual = f"Use +/-, pos/neg, yes/no or 1/0, or say {option('positive', column + '=LABEL')}."
     if is_disease:
-        return "is not a known disease status. Use yes/no, +/-, pos/neg or 1/0."
+        return f"is not a known disease status. {usual}"
     return (
-        "is not a known result. Use +/-, pos/neg, yes/no or 1/0, and leave a test not done empty. "
-        f"List other levels as in {option('levels', column + '=a,b,c')}, or name the tests with "
-        f"{option('tests')}."
+        f"is not a known result. {usual} List grades as in {option('levels', column + '=a,b,c')}. "
+        f"If this is not a test, name the tests with {option('tests')}, or say "
+        f"{option('columns', 'count=' + column)} if it counts patients."
     )

@@ -69,6 +69,10 @@ class DiagnoseOptions(TableOptions, total=False):
         str | None,
         Option("The gold standard's column, if not called disease.", "COLUMN", text, reads=True),
     ]
+    gold_standard: Annotated[
+        bool, Option("Without one, a latent class model is fitted.", default=True, reads=True)
+    ]
+    pool: Annotated[bool, Option("Add up the studies of a table.", default=False, reads=True)]
     tests: Annotated[
         Names,
         Option("Use only these tests.", "COLUMN", names, (), flag="test", many=True, reads=True),

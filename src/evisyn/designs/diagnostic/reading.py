@@ -2,45 +2,35 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
-from evisyn.designs.diagnostic.columns import DISEASE, OWN_TABLE
-from evisyn.designs.diagnostic.counted_twice import (
-    PATIENT,
-    check_repeated_patients,
-    refuse_linked_rows,
-    refuse_subtotals,
-    refuse_totals,
-)
-from evisyn.designs.diagnostic.counting import Counting, could_count, find_counts
-from evisyn.designs.diagnostic.labels import plain, read_results
+from evisyn.designs.diagnostic.columns import LONG, OWN_TABLES, TESTS
+from evisyn.designs.diagnostic.counting import patients_in_rows, refuse_repeats, refuse_subtotals
+from evisyn.designs.diagnostic.labels import Results, plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, PatternCounts
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import is_missing
+from evisyn.formats.tables.schema import NO_COLUMN, Roles
 from evisyn.formats.tables.user_table import UserTable, name_key
-from evisyn.phrases import did_you_mean, option
+from evisyn.phrases import counted, did_you_mean, listed, option
 
-_MAYBE_DISEASE = re.compile(
-    r"d[ie]s+ea?s|diagnos|gold|reference|status|true|outcome|condition|^(dx|cases?|ill|sick)$",
-    re.I,
-)
-_IDENTIFIER = re.compile(rf"{PATIENT.pattern}|(note|remark|comment)s?")
 MAX_PATIENTS = 10**9
 MAX_POPULATIONS = 50
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Coding:
-    """What the user said about the table. A `positive` label under "" serves any column."""
+class _Entries(NamedTuple):
+    """What every layout comes to: numbers of patients, each with its row and its results."""
 
-    disease: str | None = None
-    tests: Sequence[str] = ()
-    positive: Mapping[str, str] = field(default_factory=dict)
-    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    rows: Ints
+    patients: Floats
+    results: dict[str, Results]
+    strata: Ints | None = None
 
 
 def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
@@ -51,191 +41,170 @@ def find_test(name: str, tests: Sequence[str], kind: str = "test") -> int:
     return tests.index(name) if name in tests else matches[0]
 
 
-def read_study(table: UserTable, coding: Coding) -> PatternCounts:
-    if all(table.find(name) for name in OWN_TABLE):
-        return _checked(_from_own_tables(table, coding), table, "tp")
-    if len(table.columns) > 2 and all(re.fullmatch(r"[+?-]+", c) for c in table.columns[1:]):
-        return _checked(_from_patterns(table, coding), table, table.columns[0])
-    disease = table.require(coding.disease) if coding.disease else table.find(*DISEASE)
-    chosen = [table.require(name) for name in coding.tests]
-    doubtful = next(filter(_MAYBE_DISEASE.search, table.columns), None)
-    doubtful = doubtful or (None if table.find("C") else table.find("D"))  # Unless tests A to D.
-    if doubtful and not (disease or chosen):
-        raise InputError(
-            f"there is no disease column. If {doubtful!r} is the gold standard, say "
-            f"{option('disease', doubtful)}. If there is none, name each test with "
-            f"{option('tests')}.",
-            Place(table.file),
-        )
-    population = table.find("population")
-    population = None if population in (*chosen, disease) else population
-    tests, counting = _tests_and_counts(table, coding, list(filter(None, (disease, population))))
-    count, notes = counting.counts, list(counting.notes)
-    if not tests or disease in tests:
-        raise InputError("there must be a column for each test.", Place(table.file))
-    weights = table.counts(count) if count else np.ones(len(table))
-    lists_patients = (weights <= 1).all()
-    positive = {
-        table.require(name) if name else "": label for name, label in coding.positive.items()
-    }
-    declared = {table.require(name): levels for name, levels in coding.levels.items()}
-
-    def read(column: str, rows: Sequence[int] | None = None) -> tuple[tuple[str, ...], Ints]:
-        label = positive.get(column)
-        if label is None and "" in positive:
-            present = plain(positive[""]) in map(plain, set(table.text(column)))
-            label = positive[""] if present else None
-        levels = None if column == disease else declared.get(column)
-        return read_results(
-            table, column, positive=label, levels=levels, is_disease=column == disease, rows=rows
-        )
-
-    if sorted(map(name_key, tests)) == ["result", "test"] and disease:
-        rows_of = _rows_by_label(table, table.require("test"))
-        tests, results = list(rows_of), []
-        refuse_linked_rows(table)
-        _check_size([BINARY] * len(tests), table)
-        for rows in rows_of.values():
-            levels, codes = read(table.require("result"), rows)
-            results.append((levels, np.full(len(table), len(levels))))
-            results[-1][1][rows] = codes
+def read_study(roles: Roles, options: Mapping[str, Any]) -> tuple[PatternCounts, str]:
+    """The counts, and a statement of what was read."""
+    if roles.get("id"):
+        apart = f"To count every row as a patient, say {option('columns', f'id={NO_COLUMN}')}."
+        refuse_repeats(roles, "id", f"Give each patient one, with a column for each test. {apart}")
+    reader = _Reader(roles, options)
+    if roles.layout in (OWN_TABLES, LONG):
+        columns, entries = [], reader.test_by_test()
     else:
-        results = [read(test) for test in tests]
-        notes += check_repeated_patients(table, population) if lists_patients else []
-    all_levels = tuple(levels for levels, _ in results)
-    _check_size(all_levels, table)
+        columns = reader.test_columns()
+        is_crossed = len(columns) > 1 and all(re.fullmatch(r"[+?-]+", name) for name in columns)
+        entries = (reader.pattern_by_pattern if is_crossed else reader.side_by_side)(columns)
+    study = reader.tallied(entries)
+    # Separate tables of each test may describe the same patients.
+    unit = "patient" if study.has_joint_results or len(study.tests) == 1 else "result"
+    said = f"{listed(study.tests, 12)} on {counted(int(study.counts.sum()), unit)}"
+    said += "" if study.gold_standard else ", with no gold standard"
+    return study, "; ".join(filter(None, [said, roles.described(columns)]))
 
-    case_control = False
-    groups: tuple[str, ...] = STRATA
-    if disease:
-        group = read(disease)[1]
-        for row in np.flatnonzero((group == 2) & (weights > 0))[:1].tolist():
+
+@dataclass(frozen=True)
+class _Reader:
+    roles: Roles
+    options: Mapping[str, Any]
+
+    def refuse(self, problem: str) -> InputError:
+        return InputError(problem, Place(self.roles.table.file))
+
+    def results(self, column: str, rows: Ints | None = None) -> Results:
+        """A positive label that was given with no column serves any column that holds it."""
+        table, is_disease = self.roles.table, column == self.roles.get("disease")
+        positive, levels = (
+            {name and table.require(name): one for name, one in self.options.get(key, {}).items()}
+            for key in ("positive", "levels")
+        )
+        if "" in positive and plain(positive[""]) in map(plain, set(table.text(column))):
+            positive.setdefault(column, positive[""])
+        declared = None if is_disease else levels.get(column)
+        return read_results(table, column, positive.get(column), declared, is_disease, rows)
+
+    def test_columns(self) -> list[str]:
+        """Those that the user named, or else all that go by no role's name."""
+        roles = self.roles
+        named = list(dict.fromkeys(map(roles.table.require, self.options.get("tests", ()))))
+        for role in (role for role, column in roles.columns.items() if column in named):
+            freed = option("columns", f"{role}={NO_COLUMN}")
+            raise self.refuse(f"{roles[role]!r} gives the {role}. If it is a test, say {freed}.")
+        taken = TESTS.names(*roles.layout.roles, "disease").union(_REMARKS)
+        if not (columns := named or [c for c in roles.others if name_key(c) not in taken]):
+            raise self.refuse("there must be a column for each test.")
+        return columns
+
+    def side_by_side(self, tests: list[str]) -> _Entries:
+        """A column for each test."""
+        patients = patients_in_rows(self.roles, tests)
+        return _Entries(np.arange(len(patients)), patients, {t: self.results(t) for t in tests})
+
+    def pattern_by_pattern(self, patterns: list[str]) -> _Entries:
+        """A column of counts for each pattern, such as +-."""
+        table = self.roles.table
+        if len(set(map(len, patterns))) > 1 or self.options.get("tests"):
+            raise self.refuse("each pattern must give every test's result, and all tests are used.")
+        codes = np.array([["+-?".index(sign) for sign in pattern] for pattern in patterns])
+        return _Entries(
+            np.tile(np.arange(len(table)), len(patterns)),
+            np.concatenate([table.counts(pattern) for pattern in patterns]),
+            {f"T{t}": (BINARY, some.repeat(len(table))) for t, some in enumerate(codes.T, 1)},
+        )
+
+    def test_by_test(self) -> _Entries:
+        """Each row is about one test: a result of it, or its whole 2 x 2 table."""
+        roles, table = self.roles, self.roles.table
+        names, test = _categories(table, roles.get("test"), "test")
+        chosen = [find_test(name, names) for name in self.options.get("tests", ())]
+        self.check_size([BINARY] * len(set(chosen) or names))
+        rows = np.flatnonzero(np.isin(test, chosen or test))
+        if roles.layout is OWN_TABLES:
+            refuse_repeats(roles, "test", "Give each test one, with its name in a test column.")
+            patients = np.concatenate([table.counts(roles[c])[rows] for c in OWN_TABLES.needs])
+            strata, signs = np.indices((2, 2)).reshape(2, 4).repeat(len(rows), axis=1)
+            rows = np.tile(rows, 4)
+        else:
+            patients, strata = patients_in_rows(roles, [roles["test"], roles["result"]])[rows], None
+        results = {}
+        for number in chosen or range(len(names)):
+            own = test[rows] == number
+            levels, codes = (
+                self.results(roles["result"], rows[own]) if strata is None else (BINARY, signs[own])
+            )
+            results[names[number]] = (levels, np.full(len(rows), len(levels)))
+            results[names[number]][1][own] = codes
+        return _Entries(rows, patients, results, strata)
+
+    def groups(self, entries: _Entries) -> tuple[tuple[str, ...], Ints]:
+        table, disease = self.roles.table, self.roles.get("disease")
+        if entries.strata is not None:
+            return STRATA, entries.strata
+        if not disease:
+            names, group = _categories(table, self.roles.get("population"), "all")
+            if len(names) > MAX_POPULATIONS:
+                raise self.refuse(f"there are over {MAX_POPULATIONS} populations.")
+            return names, group[entries.rows]
+        group = self.results(disease, entries.rows)[1]
+        for row in entries.rows[(group == 2) & (entries.patients > 0)][:1].tolist():
             raise table.error(
                 row,
                 disease,
                 "the disease status is missing. Leaving out unverified patients biases the "
                 "results if the tests decided who was verified; if not, delete these rows.",
             )
-        group = group % 2
-        case_control = _has_controls(table, disease)
-        if population:
-            notes.append("The populations are pooled, since the disease status is known.")
-    else:
-        rows_of = _rows_by_label(table, population) if population else {"all": []}
-        if len(rows_of) > MAX_POPULATIONS:
-            raise InputError(f"there are over {MAX_POPULATIONS} populations.", Place(table.file))
-        groups, group = tuple(rows_of), np.zeros(len(table), dtype=int)
-        for i, rows in enumerate(rows_of.values()):
-            group[rows] = i
-    shape = (len(groups), *(len(levels) + 1 for levels in all_levels))
-    places = [group, *(codes for _, codes in results)]
-    counts = _tally(places, weights, shape, table)
-    study = PatternCounts(
-        tuple(tests), all_levels, groups, counts, bool(disease), case_control, tuple(notes)
-    )
-    if count and not lists_patients:
-        untested = np.all([codes == len(levels) for levels, codes in results], axis=0)
-        refuse_totals(table, count, weights, group, untested)
-        refuse_subtotals(table, study, _tally(places, np.sign(weights), shape, table))
-    return _checked(study, table, disease or population or count or tests[0])
+        return STRATA, group % 2
 
-
-def _tests_and_counts(
-    table: UserTable, coding: Coding, groups: Sequence[str]
-) -> tuple[list[str], Counting]:
-    chosen = list(dict.fromkeys(map(table.require, coding.tests)))
-    unused = [column for column in table.columns if column not in (*groups, *chosen)]
-    others = [column for column in unused if not _IDENTIFIER.fullmatch(name_key(column))]
-    # A heading such as "Patient no" can be over counts, but one such as "Patient id" cannot.
-    ignored = [c for c in unused if c not in others and not name_key(c).endswith("id")]
-    if chosen:
-        return chosen, find_counts(table, chosen, groups, others + ignored)
-    coded = {table.require(name) for name in (*coding.levels, *coding.positive) if name}
-    spare = [column for column in others if column not in coded and could_count(table, column)]
-    counting = find_counts(table, [c for c in others if c not in spare], groups, spare + ignored)
-    return [c for c in others if c not in (counting.counts, counting.numbering)], counting
-
-
-def _rows_by_label(table: UserTable, column: str) -> dict[str, list[int]]:
-    rows: dict[str, list[int]] = {}
-    spelled: dict[str, str] = {}
-    for row, label in enumerate(table.text(column)):
-        if is_missing(label):
-            raise table.error(row, column, "the name is missing.")
-        rows.setdefault(spelled.setdefault(label.casefold(), label), []).append(row)
-    return rows
-
-
-def _tally(codes: list[Ints], weights: Floats, shape: tuple[int, ...], table: UserTable) -> Ints:
-    if weights.sum() > MAX_PATIENTS:
-        raise InputError(f"there are over {MAX_PATIENTS:,} patients.", Place(table.file))
-    flat = np.bincount(np.ravel_multi_index(codes, shape), weights, prod(shape))
-    return flat.astype(np.int64).reshape(shape)
-
-
-def _from_patterns(table: UserTable, coding: Coding) -> PatternCounts:
-    """One row for each disease status, and one column of counts for each pattern, such as +-."""
-    disease, *patterns = table.columns
-    tests = tuple(f"T{t + 1}" for t in range(len(patterns[0])))
-    _check_size([BINARY] * len(tests), table)
-    if any(len(pattern) != len(tests) for pattern in patterns) or coding.tests:
-        message = "each column of counts must give a result for every test, and all tests are used."
-        raise InputError(message, Place(table.file))
-    positive = next(iter(coding.positive.values()), None)
-    group = read_results(table, disease, positive=positive, is_disease=True)[1]
-    for row in np.flatnonzero(group == 2)[:1].tolist():
-        raise table.error(row, disease, "the disease status is missing.")
-    results = np.array([["+-?".index(sign) for sign in pattern] for pattern in patterns])
-    codes = [np.tile(group, len(patterns)), *results.repeat(len(table), axis=0).T]
-    weights = np.concatenate([table.counts(pattern) for pattern in patterns])
-    shape = (2, *[3] * len(tests))
-    counts = _tally(codes, weights, shape, table)
-    case_control = _has_controls(table, disease)
-    study = PatternCounts(tests, (BINARY,) * len(tests), STRATA, counts, True, case_control)
-    refuse_subtotals(table, study, _tally(codes, np.sign(weights), shape, table))
-    return study
-
-
-def _has_controls(table: UserTable, disease: str) -> bool:
-    return bool({"control", "controls"} & set(map(plain, set(table.text(disease)))))
-
-
-def _from_own_tables(table: UserTable, coding: Coding) -> PatternCounts:
-    """One row for each test, with its true and false positives and negatives."""
-    column = table.require("test", "name")
-    rows_of = _rows_by_label(table, column)
-    for name, rows in rows_of.items():
-        if len(rows) > 1:
-            raise table.error(rows[1], column, f"{name!r} has a row already.")
-    names = list(rows_of)
-    chosen = list(dict.fromkeys(find_test(t, names) for t in coding.tests) or range(len(names)))
-    _check_size([BINARY] * len(chosen), table)
-    cells = np.column_stack([table.counts(name) for name in OWN_TABLE])[chosen]
-    test, group, level = np.indices((len(chosen), 2, 2)).reshape(3, -1)
-    codes = [group, *(np.where(test == i, level, 2) for i in range(len(chosen)))]
-    counts = _tally(codes, cells.ravel(), (2, *[3] * len(chosen)), table)
-    return PatternCounts(
-        tuple(names[i] for i in chosen), (BINARY,) * len(chosen), STRATA, counts, True
-    )
-
-
-def _check_size(levels: Sequence[Sequence[str]], table: UserTable) -> None:
-    if prod(len(some) + 1 for some in levels) > MAX_PATTERNS:
-        raise InputError(
-            f"the limit is {MAX_TESTS} tests with two levels, or as many patterns of results "
-            f"({MAX_PATTERNS:,}, counting tests not done). Choose fewer with {option('tests')}.",
-            Place(table.file),
+    def tallied(self, entries: _Entries) -> PatternCounts:
+        roles, table, patients = self.roles, self.roles.table, entries.patients
+        levels, codes = zip(*entries.results.values(), strict=True)
+        self.check_size(levels)
+        if patients.sum() > MAX_PATIENTS:
+            raise self.refuse(f"there are over {MAX_PATIENTS:,} patients.")
+        groups, group = self.groups(entries)
+        shape = (len(groups), *(len(some) + 1 for some in levels))
+        cell = np.ravel_multi_index((group, *codes), shape)
+        counts, numbers = (
+            np.bincount(cell, weights, prod(shape)).astype(np.int64).reshape(shape)
+            for weights in (patients, np.sign(patients))
         )
+        verified = bool(roles.layout.needs)
+        states = set(map(plain, set(table.text(roles["disease"])))) if roles.get("disease") else ()
+        pooled = filter(None, map(roles.get, ("study", "population") if verified else ("study",)))
+        notes = tuple(
+            f"The groups in column {column!r} are added up. If the tests work differently in "
+            "them, the intervals are too narrow."
+            for column in pooled
+            if len(set(table.text(column))) > 1
+        )
+        has_controls = not {"control", "controls"}.isdisjoint(states)
+        tests = tuple(entries.results)
+        study = PatternCounts(tests, levels, groups, counts, verified, has_controls, notes)
+        if patients.max() > 1:
+            refuse_subtotals(table, study, numbers)
+        self.check_groups(study)
+        return study
+
+    def check_size(self, levels: Sequence[Sequence[str]]) -> None:
+        if prod(len(some) + 1 for some in levels) > MAX_PATTERNS:
+            raise self.refuse(
+                f"the limit is {MAX_TESTS} tests with two levels, or as many patterns of results "
+                f"({MAX_PATTERNS:,}, counting tests not done). Choose fewer with {option('tests')}."
+            )
+
+    def check_groups(self, study: PatternCounts) -> None:
+        for group, total, had in zip(study.groups, study.totals, study.together, strict=True):
+            who = f"who are {group}" if study.gold_standard else f"in population {group!r}"
+            if not total:
+                raise self.refuse(f"there are no patients {who}.")
+            for test, patients in zip(study.tests, had.diagonal(), strict=True):
+                if study.gold_standard and not patients:
+                    raise self.refuse(f"in column {test!r}, no patients {who} have a result.")
 
 
-def _checked(study: PatternCounts, table: UserTable, column: str) -> PatternCounts:
-    for group, total, had in zip(study.groups, study.totals, study.together, strict=True):
-        who = f"who are {group}" if study.gold_standard else f"in population {group!r}"
-        if not total:
-            span = f"{table.place(0)} onwards"
-            raise InputError(f"in column {column!r}, there are no patients {who}.", Place(span))
-        for test, patients in zip(study.tests, had.diagonal(), strict=True):
-            if study.gold_standard and not patients:
-                message = f"in column {test!r}, no patients {who} have a result."
-                raise InputError(message, Place(table.file))
-    return study
+def _categories(table: UserTable, column: str | None, lone: str) -> tuple[tuple[str, ...], Ints]:
+    """A column's names, and each row's place among them. With no column there is one, `lone`."""
+    found: dict[str, tuple[str, int]] = {}
+    labels = table.text(column) if column else [lone] * len(table)
+    for row in [row for row, label in enumerate(labels) if is_missing(label)][:1]:
+        raise table.error(row, str(column), "the name is missing.")
+    places = [found.setdefault(label.casefold(), (label, len(found)))[1] for label in labels]
+    return tuple(name for name, _ in found.values()), np.array(places)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from evisyn.designs.diagnostic.columns import roles_of
 from evisyn.designs.diagnostic.options import DiagnoseOptions
-from evisyn.designs.diagnostic.reading import Coding, read_study
+from evisyn.designs.diagnostic.reading import read_study
 from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.formats.tables.reading import read_table
 from evisyn.formats.tables.user_table import UserTable
 from evisyn.formats.text import input_read, read_text
 from evisyn.options.declaration import overlaid, parsed
-from evisyn.phrases import counted, listed
 from evisyn.subjects.base import Subject
 
 
@@ -42,9 +42,7 @@ def open_tests(given: Path | UserTable, options: Mapping[str, Any]) -> Diagnosti
         given, title, own = read_diagnosis_file(given)
     options = overlaid(own, options)
     table = read_table(given, sheet=options.get("sheet"))
-    keys = ("disease", "tests", "positive", "levels")
-    study = read_study(table, Coding(**{key: options[key] for key in keys if key in options}))
-    detail = f"{listed(study.tests, 12)} on {counted(int(study.counts.sum()), 'patient')}"
+    study, detail = read_study(roles_of(table, options, in_file=bool(inputs)), options)
     inputs.append(input_read(table.source, "a table of test results", detail))
     return DiagnosticSubject(
         title=title or (inputs[-1].file if inputs[-1].sha256 else "Diagnostic tests"),

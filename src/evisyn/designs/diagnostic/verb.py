@@ -56,8 +56,8 @@ def diagnose(table: Input, **options: Unpack[DiagnoseOptions]) -> DiagnosticResu
     """The probability of disease after several tests, without assuming that they are independent.
 
     `table` is a CSV or Excel file, a data frame, a diagnosis file or ``"example:NAME"``, with a
-    ``disease`` column, one column for each test, and optionally ``count``. With no gold standard,
-    a latent class model is fitted.
+    ``disease`` column, one column for each test, and optionally ``count``. With
+    ``gold_standard=False``, a latent class model is fitted.
 
     Examples
     --------

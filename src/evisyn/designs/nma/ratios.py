@@ -1,57 +1,44 @@
 """Telling whether a table's contrasts are ratios that should have been given as logarithms."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
 from evisyn.errors import InputError
-from evisyn.formats.tables.user_table import UserTable, name_key
+from evisyn.formats.tables.schema import NO_COLUMN, Roles
+from evisyn.formats.tables.user_table import name_key
+from evisyn.phrases import option
 
-
-def _words(pattern: str) -> str:
-    """Whole words, which an underscore also ends."""
-    return rf"(?<![a-z])({pattern})(?![a-z])"
-
-
-_RATIO = re.compile(_words("a?(hr|(?-i:OR)|rr|irr)|^or$|rom|ratios?|relative risk"), re.I)
-_ADDITIVE = re.compile(_words("(log(?!.rank)|ln)(hr|or|rr)?|diff(erences?)?|[sw]?md|rd"), re.I)
-_MEASURE = re.compile(
-    r"measure|metric|scale|statistic|estimand|^(sm|units?|(effect.?)?type)$", re.I
-)
-_LOWER = re.compile("lower|" + _words(r"low?|lcl|lci|ll|lb|l95|2\.5%"), re.I)
-_UPPER = re.compile("upper|" + _words(r"high|hi|ucl|uci|ul|ub|u95|97\.5%"), re.I)
+_RATIO = re.compile(r"\b(a?(hr|or|rr|irr)|rom|ratios?|relative risk)\b", re.I)
+_ADDITIVE = re.compile(r"\b((log(?!.rank)|ln)_?(hr|or|rr)?|diff(erences?)?|[sw]?md|rd)\b", re.I)
 _USE_LOGS = "Give each ratio's natural logarithm, with the standard error of that logarithm."
 _SAY_SO = "say so in a measure column, as in log HR or MD"
 
 
-def check_not_ratios(table: UserTable, column: str, effects: Floats, errors: Floats) -> list[str]:
+def check_not_ratios(roles: Roles, effects: Floats, errors: Floats) -> list[str]:
     """Refuses effects that the table shows to be ratios, and gives a note if they only might be."""
+    table, column = roles.table, roles["effect"]
+    lower, upper, ratios = (_if_numbers(roles, role) for role in ("lower", "upper", "ratio"))
+    measures = table.text(roles["measure"]) if roles.get("measure") else [""] * len(table)
 
-    def refuse(wrong: Bools, sign: str, otherwise: str) -> None:
+    def refuse(wrong: Bools, role: str, sign: str) -> None:
         for row in np.flatnonzero(wrong)[:1].tolist():
             problem = f"{effects[row]:g} looks like a ratio, since {sign}. {_USE_LOGS}"
-            raise table.error(row, column, f"{problem} If it is not a ratio, {otherwise}.")
+            otherwise = option("columns", f"{role}={NO_COLUMN}")
+            raise table.error(row, column, f"{problem} If it is not a ratio, say {otherwise}.")
 
-    is_additive = np.full(len(table), bool(_ADDITIVE.search(column)))
-    for lower, upper in _limits(table):
-        on_logs, rule_out = _centring(effects, lower, upper)
-        refuse(on_logs, "its limits are symmetric only on the log scale", "remove the limits")
-        is_additive |= rule_out.any()
-    for heading, values in _numbers(table, _RATIO):
-        if heading != column and not _ADDITIVE.search(heading):
-            is_same = np.isclose(values, effects, rtol=0.01) & (effects > 0)
-            refuse(is_same & is_same.all(), f"it equals column {heading!r}", "remove that column")
-            is_additive |= _is_log_of(effects, values).any()
-    for heading in filter(_MEASURE.search, table.columns):
-        is_additive |= _cells_match(table, heading, _ADDITIVE)
+    on_logs, not_ratios = _centring(effects, lower, upper)
+    refuse(on_logs, "lower", "its limits are symmetric only on the log scale")
+    is_same = np.isclose(ratios, effects, rtol=0.01) & (effects > 0)
+    refuse(is_same & is_same.all(), "ratio", f"it equals column {roles.get('ratio')!r}")
+    is_additive = np.array([bool(_ADDITIVE.search(f"{column} {cell}")) for cell in measures])
+    is_additive |= not_ratios.any() | _is_log_of(effects, ratios).any()
     # By netmeta's convention, TE is a logarithm even where its measure is called OR.
-    for heading in filter(_MEASURE.search, table.columns if name_key(column) != "te" else ()):
-        is_called_ratio = _cells_match(table, heading, _RATIO) & ~is_additive
-        if (effects[~is_additive] > 0).all():
-            sign = f"column {heading!r} calls it one and no such effect is negative"
-            refuse(is_called_ratio, sign, _SAY_SO)
+    if name_key(column) != "te" and (effects[~is_additive] > 0).all():
+        is_called_ratio = np.array([bool(_RATIO.search(cell)) for cell in measures])
+        sign = f"column {roles.get('measure')!r} calls it one and no such effect is negative"
+        refuse(is_called_ratio & ~is_additive, "measure", sign)
     is_ratio_sized = 0.05 < np.median(effects) < 20 and np.median(errors) < 2
     if (effects > 0).all() and is_ratio_sized and not is_additive.any():
         return [
@@ -59,6 +46,14 @@ def check_not_ratios(table: UserTable, column: str, effects: Floats, errors: Flo
             f"ratios. If they are ratios, the results are wrong. {_USE_LOGS} If not, {_SAY_SO}."
         ]
     return []
+
+
+def _if_numbers(roles: Roles, role: str) -> Floats:
+    """These columns only serve the check, and may hold text such as 0.7 (0.5 to 0.9)."""
+    try:
+        return roles.numbers(role)
+    except InputError:
+        return np.full(len(roles.table), np.nan)
 
 
 def _centring(effects: Floats, lower: Floats, upper: Floats) -> tuple[Bools, Bools]:
@@ -82,20 +77,3 @@ def _last_place(numbers: tuple[float, ...]) -> float:
 
 def _is_log_of(effects: Floats, ratios: Floats) -> Bools:
     return np.asarray(np.abs(np.log(np.where(ratios > 0, ratios, np.nan)) - effects) < 0.02)
-
-
-def _limits(table: UserTable) -> Iterator[tuple[Floats, Floats]]:
-    uppers = [values for _, values in _numbers(table, _UPPER)]
-    return ((lower, upper) for _, lower in _numbers(table, _LOWER) for upper in uppers)
-
-
-def _numbers(table: UserTable, heading: re.Pattern[str]) -> Iterator[tuple[str, Floats]]:
-    for column in filter(heading.search, table.columns):
-        try:
-            yield column, table.numbers(column, allow_missing=True)
-        except InputError:
-            continue
-
-
-def _cells_match(table: UserTable, column: str, pattern: re.Pattern[str]) -> Bools:
-    return np.array([bool(pattern.search(cell)) for cell in table.text(column)])

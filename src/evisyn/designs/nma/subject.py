@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evisyn.designs.nma.bugs import Priors, compiled, scaled_priors
+from evisyn.designs.nma.columns import TRIALS
 from evisyn.designs.nma.network import TrialNetwork
 from evisyn.designs.nma.table import read_trials
 from evisyn.formats.project.analysis import Analysis
@@ -44,10 +45,14 @@ class TrialsSubject(Subject):
 
 
 def open_trials(table: UserTable, options: Mapping[str, Any]) -> TrialsSubject:
-    network, notes = read_trials(table, options.get("outcome"))
+    layouts = tuple(one for one in TRIALS.layouts if options.get("outcome") in (None, one.name))
+    roles = replace(TRIALS, layouts=layouts).read(table, options.get("columns"), by="outcome")
+    network, notes = read_trials(roles)
+    has_people = network.outcome == "binary"
+    people = f" of {counted(int(network.size.sum()), 'patient')}" if has_people else ""
     detail = (
         f"{network.outcome} data on {counted(len(network.treatments), 'treatment')} from "
-        f"{counted(len(network.studies), 'study', 'studies')}"
+        f"{counted(len(network.studies), 'study', 'studies')}{people}; {roles.described()}"
     )
     source = table.source
     return TrialsSubject(

@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
-from evisyn.designs.nma.columns import Columns, named_for
 from evisyn.designs.nma.contrasts import Contrast, as_arms
 from evisyn.designs.nma.labels import lookalikes, spelling
 from evisyn.designs.nma.network import Arm, Outcome, TrialNetwork, is_blank, network_of
 from evisyn.designs.nma.ratios import check_not_ratios
 from evisyn.errors import InputError, Place
-from evisyn.formats.tables.user_table import UserTable
+from evisyn.formats.tables.schema import NO_COLUMN, Roles
 from evisyn.phrases import listed, option
 
 MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**31 - 1
@@ -21,27 +21,15 @@ MAX_TREATMENTS, MAX_ARMS_IN_A_TRIAL, MAX_ROWS, MAX_COUNT = 200, 20, 50_000, 2**3
 # How many times larger or smaller than sd / sqrt(n) an se may be. Adjusted ones do differ.
 _SE_NOTED, _SE_REFUSED = 1.25, 2
 
-_LAYOUTS: dict[Outcome, tuple[str, ...]] = {
-    "binary": ("events", "n"),
-    "rate": ("events", "exposure"),
-    "continuous": ("mean",),
-    "contrast": ("versus", "effect"),
-}
-_EXPECTED = (
-    "Give one row per arm, with study, treatment and one of: events, n; events, exposure; "
-    "mean, sd, n; mean, se. Or give one row per contrast, with study, treatment, versus, "
-    "effect, se."
-)
 
-
-def read_trials(table: UserTable, outcome: str | None = None) -> tuple[TrialNetwork, list[str]]:
+def read_trials(roles: Roles) -> tuple[TrialNetwork, list[str]]:
     """The network, and notes on whatever was merged or left out."""
-    place = Place(table.file)
-    if not 0 < len(table) <= MAX_ROWS:
-        raise InputError(f"there are {len(table):,} rows, but 1 to {MAX_ROWS:,} are needed.", place)
-    kind = _outcome(table, outcome)
-    reader = _Reader(table, Columns(table, row_per_arm=kind != "contrast"))
+    place, kind = Place(roles.table.file), cast("Outcome", roles.layout.name)
+    if len(roles.table) > MAX_ROWS:
+        raise InputError(f"there are {len(roles.table):,} rows; the limit is {MAX_ROWS:,}.", place)
+    reader = _Reader(roles)
     (reader.studies,) = reader.labels("study")
+    roles.table.row_titles = [f"study {study}" for study in reader.studies]
     reader.check_years()
     trials = reader.contrasts() if kind == "contrast" else reader.arms(kind)
     named = {arm.treatment for arms in trials.values() for arm in arms}
@@ -69,22 +57,6 @@ def read_trials(table: UserTable, outcome: str | None = None) -> tuple[TrialNetw
     return network, reader.notes
 
 
-def _outcome(table: UserTable, asked: str | None) -> Outcome:
-    found = [k for k, needs in _LAYOUTS.items() if all(named_for(table, n) for n in needs)]
-    if asked is not None and asked not in _LAYOUTS:
-        raise InputError(f"The outcome is {asked}, but must be one of: {', '.join(_LAYOUTS)}.")
-    found = [kind for kind in found if asked in (None, kind)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        problem = (
-            f"fit {' and '.join(found)} data. Choose with {option('outcome')}, or remove a column."
-        )
-    else:
-        problem = f"do not hold {asked or 'trial'} data. {_EXPECTED}"
-    raise InputError(f"the columns ({listed(table.columns, 12)}) {problem}", Place(table.file))
-
-
 def _check_connected(network: TrialNetwork, place: Place, notes: Sequence[str]) -> None:
     group = network.components(network.trials)
     if not group.any():
@@ -106,14 +78,12 @@ def _check_connected(network: TrialNetwork, place: Place, notes: Sequence[str]) 
 
 @dataclass
 class _Reader:
-    table: UserTable
-    columns: Columns
+    columns: Roles
     studies: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def refuse(self, row: int, problem: str) -> InputError:
-        study = f"in study {self.studies[row]}, " if self.studies else ""
-        return InputError(study + problem, self.table.place(row))
+        return self.columns.table.error(row, None, problem)
 
     def check(self, wrong: Bools, name: str, values: Floats, advice: str) -> None:
         for row in np.flatnonzero(wrong)[:1].tolist():
@@ -122,7 +92,7 @@ class _Reader:
 
     def labels(self, *names: str) -> list[list[str]]:
         """These columns, with one spelling for labels that differ only in case or spacing."""
-        columns = [[" ".join(x.split()) for x in self.table.text(self.columns[n])] for n in names]
+        columns = [self.columns.table.text(self.columns[name]) for name in names]
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         for name, column in zip(names, columns, strict=True):
             for row, label in enumerate(column):
@@ -136,16 +106,7 @@ class _Reader:
         return [[usual[spelling(label)] for label in column] for column in columns]
 
     def numbers(self, name: str, *, optional: bool = False, positive: bool = False) -> Floats:
-        if optional and not named_for(self.table, name):
-            return np.full(len(self.table), np.nan)
-        column = self.columns[name]
-        try:
-            values = self.columns.numbers(name, column)
-        except InputError as error:
-            for row in range(len(self.table)):
-                if self.table.place(row) == error.place:
-                    raise self.refuse(row, str(error).removeprefix(f"{error.place}: ")) from None
-            raise
+        values = self.columns.numbers(name, usually_whole=name == "n")
         if not optional:
             self.check(np.isnan(values), name, values, "so fill it in or remove the arm")
         self.check(np.abs(values) > 1e50, name, values, "which is too large")
@@ -154,14 +115,7 @@ class _Reader:
         return values
 
     def counts(self, name: str) -> Floats:
-        values = self.numbers(name)
-        self.check(values < 0, name, values, "but a count cannot be negative")
-        self.check(
-            values % 1 != 0,
-            name,
-            values,
-            "but must be a whole number. Give the counts as observed: zeros need no 0.5 added",
-        )
+        values = self.columns.table.counts(self.columns[name])
         self.check(values > MAX_COUNT, name, values, f"over the limit of {MAX_COUNT:,}")
         return values
 
@@ -206,8 +160,9 @@ class _Reader:
 
     def check_years(self) -> None:
         """Two papers by one author would be read as one trial, and give false comparisons."""
-        column = self.table.find("year", "publication year")
-        years = self.table.text(column) if column else [""] * len(self.table)
+        if not (column := self.columns.get("year")):
+            return
+        years = self.columns.table.text(column)
         for study, rows in self._rows_by_study().items():
             dated = [row for row in rows if years[row][:4].isdigit()]
             for row in dated:
@@ -215,8 +170,8 @@ class _Reader:
                     raise self.refuse(
                         row,
                         f"{column} is both {years[dated[0]]} and {years[row]}. If these are two "
-                        f"studies, name them apart, as in {study} {years[row]}. If not, remove "
-                        f"the column {column}.",
+                        f"studies, name them apart, as in {study} {years[row]}. If not, say "
+                        f"{option('columns', f'year={NO_COLUMN}')}.",
                     )
 
     def _check_size(self, row: int, arms: int) -> None:
@@ -231,23 +186,21 @@ class _Reader:
                 raise self.refuse(
                     rows[0], "there is only one arm. Check the study's name, or remove the row."
                 )
-            seen = set()
-            for row in rows:
-                if treatments[row] in seen:
-                    raise self.refuse(
-                        row,
-                        f"{treatments[row]} appears twice. Remove a repeated row, combine the two "
-                        "arms, or give different studies different names.",
-                    )
-                seen.add(treatments[row])
             self._check_size(rows[0], len(rows))
+            names = [treatments[row] for row in rows]
+            for row in (row for at, row in enumerate(rows) if names[at] in names[:at]):
+                raise self.refuse(
+                    row,
+                    f"{treatments[row]} appears twice. Remove a repeated row, combine the two "
+                    "arms, or give different studies different names.",
+                )
             trials[study] = [Arm(treatments[r], float(values[r]), float(sizes[r])) for r in rows]
         return trials
 
     def contrasts(self) -> dict[str, list[Arm]]:
         labels = self.labels("treatment", "versus")
         effects, errors = self.numbers("effect"), self.numbers("se", positive=True)
-        self.notes += check_not_ratios(self.table, self.columns["effect"], effects, errors)
+        self.notes += check_not_ratios(self.columns, effects, errors)
         columns = (
             *labels,
             effects.tolist(),

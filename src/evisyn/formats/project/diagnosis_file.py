@@ -11,6 +11,9 @@ class DiagnosisFile(Schema):
     table: str
     sheet: str | None = None
     disease: str | None = None
+    gold_standard: bool | None = None
+    pool: bool | None = None
+    columns: dict[str, str] | None = None
     tests: tuple[str, ...] = ()
     positive: dict[str, str] | str | None = None
     levels: dict[str, tuple[str, ...]] | None = None

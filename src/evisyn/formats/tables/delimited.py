@@ -97,8 +97,6 @@ def _numbers_alone(block: str, separator: str, decimal: str) -> Floats | None:
         return None
     import pandas as pd
 
-    version = tuple(map(int, pd.__version__.split(".")[:2]))
-    exact: Any = {} if version >= (3, 1) else {"float_precision": "round_trip"}
     try:
         frame = pd.read_csv(
             BytesIO(content),
@@ -108,7 +106,6 @@ def _numbers_alone(block: str, separator: str, decimal: str) -> Floats | None:
             dtype=float,
             na_filter=False,
             skip_blank_lines=False,
-            **exact,
         )
     except ValueError:
         return None

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median_low
 
 from evisyn.formats.tables.cells import is_missing, is_number
@@ -29,12 +29,8 @@ def filled(row: Sequence[str]) -> int:
 
 def find_separator(lines: Iterable[str]) -> str:
     """The separator that cuts most lines into the same number of cells."""
-    sample: list[str] = []
-    for line in lines:
-        if line.strip() and not line.startswith("#"):
-            sample.append(line)
-        if len(sample) == SAMPLE_ROWS:
-            break
+    content = (line for line in lines if line.strip() and not line.startswith("#"))
+    sample = list(islice(content, SAMPLE_ROWS))
 
     def agreement(separator: str) -> int:
         widths = Counter(len(row) for row in split(sample, separator) if len(row) > 1)

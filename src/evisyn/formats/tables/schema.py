@@ -1,8 +1,12 @@
 """Which column of a table takes which role. Only headings and the user's word decide it."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
+from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.user_table import UserTable, name_key
 from evisyn.phrases import did_you_mean, listed, option
@@ -31,12 +35,22 @@ class Roles:
     table: UserTable
     layout: Layout
     columns: Mapping[str, str]
+    chosen: Chosen
 
     def __getitem__(self, role: str) -> str:
         return self.columns[role]
 
     def get(self, role: str) -> str | None:
         return self.columns.get(role)
+
+    def numbers(self, role: str, *, usually_whole: bool = False) -> Floats:
+        """NaN where a number is missing, and throughout if the role is empty."""
+        if role not in self.columns:
+            return np.full(len(self.table), np.nan)
+        if usually_whole:  # As a count, 1,200 is not ambiguous.
+            with suppress(InputError):
+                return self.table.counts(self[role], allow_missing=True)
+        return self.table.numbers(self[role], allow_missing=True)
 
     @property
     def others(self) -> list[str]:
@@ -48,7 +62,8 @@ class Roles:
         taken = (c if c == role else f"{c} as {role}" for role, c in self.columns.items())
         used = set(also_used)
         unused = listed([column for column in self.others if column not in used], 12)
-        return f"columns: {', '.join(taken)}" + (f"; not used: {unused}" if unused else "")
+        parts = {"columns": ", ".join(taken), "not used": unused}
+        return "; ".join(f"{heading}: {names}" for heading, names in parts.items() if names)
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,10 @@ class Schema:
 
     layouts: tuple[Layout, ...]
     aliases: Mapping[str, tuple[str, ...]]
+
+    def names(self, *roles: str) -> set[str]:
+        """The `name_key` of every heading that these roles go by."""
+        return {name_key(name) for role in roles for name in (role, *self.aliases.get(role, ()))}
 
     def fitting(self, table: UserTable, chosen: Chosen | None = None) -> list[Layout]:
         """A layout gives way to one that needs all that it does, and more."""
@@ -87,19 +106,19 @@ class Schema:
             if len(found[role]) > 1:
                 raise InputError(
                     f"columns {listed([*map(repr, found[role])])} could each give the {role}. "
-                    f"Say which, as in {option('columns', f'{role}={column}')}.",
+                    f"Say which, as in {option('columns', f'{role}={column}')}, or keep one.",
                     place,
                 )
             if len(both := [other for other in columns if columns[other] == column]) > 1:
                 raise InputError(f"column {column!r} cannot give both {listed(both)}.", place)
-        return Roles(table, fits[0], columns)
+        return Roles(table, fits[0], columns, chosen)
 
     def _candidates(self, table: UserTable, chosen: Chosen) -> dict[str, list[str]]:
         said = {role: table.require(name) for role, name in chosen.items() if name != NO_COLUMN}
         keys = {column: name_key(column) for column in table.columns if column not in said.values()}
         found: dict[str, list[str]] = {}
         for role in dict.fromkeys(role for layout in self.layouts for role in layout.roles):
-            names = () if role in chosen else {*map(name_key, (role, *self.aliases.get(role, ())))}
+            names = () if role in chosen else self.names(role)
             found[role] = [said[role]] if role in said else [c for c in keys if keys[c] in names]
         return found
 

@@ -13,7 +13,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.tables.cells import Piece, is_missing, marks_shown, number_text, readings, tidy
 from evisyn.formats.tables.summaries import summary_row
-from evisyn.phrases import did_you_mean
+from evisyn.phrases import did_you_mean, listed
 
 MAX_COUNT = 2**53
 _EVIDENCE_ROWS = 5000
@@ -28,7 +28,7 @@ class UserTable:
     """Named columns, with the place of every row. Rows are numbered from 0.
 
     `row_names` is a first column with no heading, or a data frame's index. `source` is the path
-    or the data frame that it was read from.
+    or the data frame that it was read from. A reader may set `row_titles` to name rows in errors.
     """
 
     def __init__(
@@ -44,6 +44,7 @@ class UserTable:
         self.file = file
         self.source: object = self
         self.columns = list(columns)
+        self.row_titles: Sequence[str] = ()
         self._pieces = columns
         self._lines = lines
         self._point_is_usual = point_is_usual
@@ -72,31 +73,24 @@ class UserTable:
         line = int(self._lines[row])
         return Place(self.file, line) if self._in_lines else Place(f"{self.file}, row {line}")
 
-    def error(self, row: int, column: str, problem: str) -> InputError:
-        return InputError(f"in column {column!r}, {problem}", self.place(row))
+    def error(self, row: int, column: str | None, problem: str) -> InputError:
+        within = [*self.row_titles[row : row + 1], *([f"column {column!r}"] if column else [])]
+        return InputError("".join(f"in {part}, " for part in within) + problem, self.place(row))
 
-    def find(self, *names: str) -> str | None:
-        """The column that has the first of these names, whatever its letter case and spacing."""
-        for name in names:
-            if name in self._pieces:
-                return name
-            matches = [column for column in self.columns if name_key(column) == name_key(name)]
-            if len(matches) > 1:
-                both = " and ".join(map(repr, matches))
-                raise InputError(f"{both} could each be {name!r}. Rename one.", Place(self.file))
-            if matches:
-                return matches[0]
-        return None
+    def find(self, name: str) -> str | None:
+        """The column of this name, whatever its letter case and spacing."""
+        if name in self._pieces:
+            return name
+        matches = [column for column in self.columns if name_key(column) == name_key(name)]
+        if len(matches) > 1:
+            both = " and ".join(map(repr, matches))
+            raise InputError(f"{both} could each be {name!r}. Rename one.", Place(self.file))
+        return next(iter(matches), None)
 
-    def require(self, *names: str) -> str:
-        found = self.find(*names)
-        if found is None:
-            listed = ", ".join(self.columns[:20]) + (", ..." if len(self.columns) > 20 else "")
-            raise InputError(
-                f"there is no column {names[0]!r}.{did_you_mean(names[0], self.columns)} "
-                f"The columns are: {listed}.",
-                Place(self.file),
-            )
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            hint = f"{did_you_mean(name, self.columns)} The columns are: {listed(self.columns, 20)}"
+            raise InputError(f"there is no column {name!r}.{hint}.", Place(self.file))
         return found
 
     def row_labels(self) -> NDArray[Any] | None:
@@ -132,7 +126,8 @@ class UserTable:
             value = float(values[row])
             fault = "negative" if value < 0 else "too large" if value > MAX_COUNT else "fractional"
             problem = f"{number_text(value)} is {fault}. A count is a whole number, 0 or more."
-            raise self.error(row, column, problem)
+            advice = " Give it as observed, with no 0.5 added." * (value % 1 == 0.5)
+            raise self.error(row, column, problem + advice)
         return values
 
     def _numbers(self, column: str, allow_missing: bool, *, whole: bool) -> Floats:
@@ -184,6 +179,8 @@ class UserTable:
                     return found[mark]
             if "." in cell and self._point_is_decimal and "," not in own:
                 return found["."]
+            if whole and (self._point_is_usual or min(found.values(), key=abs) % 1):
+                return max(found.values(), key=abs)
             small, large = map(number_text, sorted(found.values(), key=abs))
             raise ValueError(
                 f"{cell!r} could mean {large} or {small}. Write it without a thousands "
