@@ -101,6 +101,11 @@ def test_logarithms_and_differences_pass_without_a_word(header, first, second):
     assert 2 * network.value[network.treatment == network.treatments.index("A")] == [0.36]
 
 
+def test_a_column_of_ratios_is_not_taken_for_the_effects():
+    with pytest.raises(InputError, match=r"its heading says so.*natural logarithm"):
+        opened(f"{CONTRASTS},HR", "s,A,P,0.2,0.7", columns={"effect": "HR"})
+
+
 def test_effects_that_might_be_ratios_get_a_warning():
     assert "Every effect is above 0" in contrasts("effect", 0.7, 0.65)[1][0]
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
+from evisyn.designs.nma.columns import TRIALS
 from evisyn.errors import InputError
 from evisyn.formats.tables.schema import NO_COLUMN, Roles
 from evisyn.formats.tables.user_table import name_key
@@ -30,6 +31,8 @@ def check_not_ratios(roles: Roles, effects: Floats, errors: Floats) -> list[str]
 
     on_logs, not_ratios = _centring(effects, lower, upper)
     refuse(on_logs, "lower", "its limits are symmetric only on the log scale")
+    is_so_headed = name_key(column) in TRIALS.names("ratio") and "ratio" not in roles.chosen
+    refuse((effects > 0) & is_so_headed, "ratio", "its heading says so")
     is_same = np.isclose(ratios, effects, rtol=0.01) & (effects > 0)
     refuse(is_same & is_same.all(), "ratio", f"it equals column {roles.get('ratio')!r}")
     is_additive = np.array([bool(_ADDITIVE.search(f"{column} {cell}")) for cell in measures])

@@ -123,7 +123,8 @@ class Schema:
         return found
 
     def _lacking(self, table: UserTable, found: Mapping[str, list[str]]) -> str:
-        lacks = min(([r for r in one.needs if not found[r]] for one in self.layouts), key=len)
+        nearest = max(self.layouts, key=lambda one: sum(bool(found[role]) for role in one.needs))
+        lacks = [role for role in nearest.needs if not found[role]]
         choices = "; or ".join(", ".join(layout.needs) for layout in self.layouts)
         problem = f"the columns ({listed(table.columns, 12)}) fit no layout. Give {choices}."
         if not lacks:
