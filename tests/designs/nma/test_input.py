@@ -78,7 +78,7 @@ def split_pairs(rows):
         (CONTRASTS, "Lee,B,B,1,0.3,", "study Lee, B is compared with itself"),
         (CONTRASTS, "Lee,B,A,1,0.3, Lee,A,B,-1,0.3,", "study Lee.*twice"),
         (CONTRASTS, "Lee,B,A,1,0.3, Lee,C,A,2,0.3,", "study Lee.*correlated.*baseline_se"),
-        (CONTRASTS, "Lee,B,A,1,0.3,0.4 Lee,C,A,2,0.5,0.4", "study Lee.*above baseline_se"),
+        (CONTRASTS, "Lee,B,A,1,0.3,0.4 Lee,C,A,2,0.5,0.4", "study Lee.*no variance for the B arm"),
         (CONTRASTS, "Lee,B,A,1,0.3,0.1 Lee,C,A,2,0.5,0.2", "study Lee, baseline_se differs"),
         (CONTRASTS, "Lee,B,A,1,0.3, Lee,C,A,2,0.3, Lee,C,B,-1,0.3,", "study Lee.*do not add up"),
         (

@@ -36,12 +36,7 @@ def as_arms(contrasts: Sequence[Contrast]) -> list[Arm]:
     names = sorted(frozenset().union(*pairs))
     signs = np.array([[(n == c.treatment) - (n == c.versus) for n in names] for c in contrasts])
     effects, errors = np.array([contrast[2:4] for contrast in contrasts]).T
-    if len(names) == 2:
-        variances = np.full(2, errors[0] ** 2 / 2)
-    elif len(contrasts) == comb(len(names), 2):
-        variances = _from_all_pairs(names, np.abs(signs), errors)
-    else:
-        variances = _from_baseline(names, contrasts)
+    variances = _arms_variances(names, contrasts, np.abs(signs), errors)
     means = np.linalg.lstsq(signs / errors[:, None], effects / errors, rcond=1e-12)[0]
     if (np.abs(signs @ means - effects) > _ROUNDING * errors).any():
         raise InputError(
@@ -54,40 +49,29 @@ def as_arms(contrasts: Sequence[Contrast]) -> list[Arm]:
     return [Arm(name, *arm) for name, arm in zip(names, rounded.tolist(), strict=True)]
 
 
-def _from_all_pairs(names: Sequence[str], members: Floats, errors: Floats) -> Floats:
-    variances: Floats = np.linalg.lstsq(members, errors**2)[0]
-    if variances.min() <= 1e-9 * variances.max():
-        raise InputError(
-            f"the standard errors leave no variance for the {names[int(variances.argmin())]} arm. "
-            "Each contrast's variance must be the sum of its two arms' variances."
-        )
-    if (np.abs(np.sqrt(members @ variances) / errors - 1) > _ROUNDING / 2).any():
-        raise InputError(
-            "the standard errors do not fit one another. Each contrast's variance must be the sum "
-            "of its two arms' variances."
-        )
-    return variances
-
-
-def _from_baseline(names: Sequence[str], contrasts: Sequence[Contrast]) -> Floats:
-    shared = set(names).intersection(*(contrast[:2] for contrast in contrasts))
-    given = {c.baseline_se for c in contrasts if not isnan(c.baseline_se)}
-    if not shared or not given:
-        raise InputError(
-            f"there are {len(names)} arms, so the contrasts are correlated. Give all "
-            f"{comb(len(names), 2)} pairwise contrasts, or each arm against one baseline arm with "
-            "that arm's standard error as baseline_se."
-        )
-    if len(given) > 1:
-        raise InputError("baseline_se differs between rows, but belongs to their one shared arm.")
-    baseline, baseline_se = shared.pop(), given.pop()
-    variances = {baseline: baseline_se**2}
-    for contrast in contrasts:
-        if contrast.se <= baseline_se:
+def _arms_variances(
+    names: Sequence[str], contrasts: Sequence[Contrast], members: Floats, errors: Floats
+) -> Floats:
+    """A contrast's variance is the sum of its arms'. `members` marks those two arms."""
+    if len(names) == 2:
+        return np.full(2, errors[0] ** 2 / 2)
+    if len(contrasts) < comb(len(names), 2):
+        shared = members.all(axis=0)
+        given = {c.baseline_se for c in contrasts if not isnan(c.baseline_se)}
+        if not shared.any() or not given:
             raise InputError(
-                f"the se of {contrast.treatment} versus {contrast.versus} is {contrast.se:g}, but "
-                f"must be above baseline_se, {baseline_se:g}, which is a part of it."
+                f"there are {len(names)} arms, so the contrasts are correlated. Give all "
+                f"{comb(len(names), 2)} pairwise contrasts, or each arm against one baseline arm "
+                "with that arm's standard error as baseline_se."
             )
-        other = contrast.versus if contrast.treatment == baseline else contrast.treatment
-        variances[other] = contrast.se**2 - baseline_se**2
-    return np.array([variances[name] for name in names])
+        if len(given) > 1:
+            raise InputError("baseline_se differs between rows, but belongs to their shared arm.")
+        members, errors = np.vstack([members, shared]), np.append(errors, given.pop())
+    variances: Floats = np.linalg.lstsq(members, errors**2)[0]
+    rule = "Each contrast's variance must be the sum of its two arms' variances."
+    if variances.min() <= 1e-9 * variances.max():
+        arm = names[int(variances.argmin())]
+        raise InputError(f"the standard errors leave no variance for the {arm} arm. {rule}")
+    if (np.abs(np.sqrt(members @ variances) / errors - 1) > _ROUNDING / 2).any():
+        raise InputError(f"the standard errors do not fit one another. {rule}")
+    return variances
