@@ -1,7 +1,22 @@
 """Every distribution: NumPy against SciPy, Stan against NumPy, and draws against the density."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
+from distribution_cases import (
+    ALL,
+    DECLINED,
+    MU,
+    MULTIVARIATE,
+    SCALAR,
+    WITHOUT_SCIPY,
+    B,
+    P,
+    X,
+    Y,
+    oracle,
+)
 from helpers import SIGMAS
 from scipy import special, stats
 from two_forms import PLACE, RENDERINGS, Bench
@@ -13,68 +28,10 @@ from evisyn.inference.stan import program
 from evisyn.inference.stan.engine import Engine
 from evisyn.model import values
 from evisyn.model.distributions import DISTRIBUTIONS
+from evisyn.model.distributions.base import REAL, VECTOR
 from evisyn.model.expressions import Density, number
-from evisyn.model.functions import call
+from evisyn.model.functions import call, computed
 from evisyn.model.relations import Stochastic
-
-X, POS, A = [-1.3, 0.4, 2.7], [0.3, 1.7, 2.4], [0.8, 2.5, 1.3]
-MU, B, P = [0.5, -0.2, 1.0], [3.0, 4.5, 2.2], [0.2, 0.55, 0.9]
-Y, N = [0, 3, 6], [4, 9, 7]
-SHARES = [[0.2, 0.5, 0.3], [0.1, 0.1, 0.8], [0.6, 0.3, 0.1]]
-WEIGHTS = [[1.0, 2.0, 4.0], [0.4, 0.5, 0.7], [3.0, 0.2, 1.0]]
-PAIRS, MEANS = [[0.3, -1.2], [1.1, 0.4], [-0.5, 0.9]], [[0, 1], [0.5, 0.2], [-1, 2]]
-S = [[[2.0, 0.3], [0.3, 1.0]], [[1.0, -0.4], [-0.4, 3.0]], [[0.5, 0.1], [0.1, 0.6]]]
-inv = np.linalg.inv
-
-
-def levels(weights, first):
-    return stats.rv_discrete(values=(np.arange(len(weights)) + first, weights / np.sum(weights)))
-
-
-SCALAR = {
-    "dnorm": (lambda m, t: stats.norm(m, t**-0.5), X, MU, A),
-    "dt": (lambda m, t, k: stats.t(k, m, t**-0.5), X, MU, A, B),
-    "dlnorm": (lambda m, t: stats.lognorm(t**-0.5, scale=np.exp(m)), POS, MU, A),
-    "dunif": (lambda a, b: stats.uniform(a, b - a), [1, 0.3, 2], MU, B),
-    "dbeta": (stats.beta, P, A, B),
-    "dgamma": (lambda r, rate: stats.gamma(r, scale=1 / rate), POS, B, A),
-    "dexp": (lambda rate: stats.expon(scale=1 / rate), POS, A),
-    "dchisqr": (stats.chi2, POS, B),
-    "dweib": (lambda v, rate: stats.weibull_min(v, scale=rate ** (-1 / v)), POS, A, P),
-    "dgen.gamma": (lambda r, rate, b: stats.gengamma(r, b, scale=1 / rate), POS, B, P, A),
-    "dlogis": (lambda m, t: stats.logistic(m, 1 / t), X, MU, A),
-    "ddexp": (lambda m, t: stats.laplace(m, 1 / t), X, MU, A),
-    "dpar": (lambda a, c: stats.pareto(a, scale=c), POS, B, P),
-    "dscaled.gamma": (lambda s, k: stats.f(k, 1, scale=s**-2.0), POS, A, B),
-    "dbin": (lambda p, n: stats.binom(int(n), p), Y, P, N),
-    "dbern": (stats.bernoulli, [0, 1, 0], P),
-    "dpois": (stats.poisson, Y, B),
-    "dnegbin": (lambda p, r: stats.nbinom(r, p), Y, P, B),
-    "dcat": (lambda p: levels(p, 1), [2, 1, 2], WEIGHTS),
-    "dbetabin": (lambda a, b, n: stats.betabinom(int(n), a, b), Y, A, B, N),
-    "dhyper": (
-        lambda n1, n2, m, odds: stats.nchypergeom_fisher(int(n1 + n2), int(n1), int(m), odds),
-        *([1, 3, 6], N, [5, 4, 3], [3, 6, 8], A),
-    ),
-}
-MULTIVARIATE = {
-    "dmnorm": (lambda m, t: stats.multivariate_normal(m, inv(t)), PAIRS, MEANS, S),
-    "dmnorm.vcov": (stats.multivariate_normal, PAIRS, MEANS, S),
-    "dmt": (lambda m, t, k: stats.multivariate_t(m, inv(t), k), PAIRS, MEANS, S, B),
-    "ddirch": (stats.dirichlet, SHARES, WEIGHTS),
-    "dmulti": (
-        lambda p, n: stats.multinomial(int(n), p / p.sum()),
-        *([[0, 1, 3], [2, 3, 4], [7, 0, 0]], WEIGHTS, N),
-    ),
-    "dwish": (lambda r, k: stats.wishart(k, inv(r)), S[::-1], S, B),
-}
-ALL = SCALAR | MULTIVARIATE
-WITHOUT_SCIPY = {"dflat", "dinterval", "dsum", "dloglik", "fractional dbin", "fractional dpois"}
-
-
-def oracle(name, row):
-    make, _, *args = ALL[name]
-    return make(*(np.asarray(arg, dtype=float)[row] for arg in args))
 
 
 def operands(bench, name):
@@ -272,3 +229,125 @@ def test_invalid_parameters_are_impossible(name):
     assert bench.numpy(wrong)[0] == -np.inf
     if "whole" not in [*DISTRIBUTIONS[name].parameters.values()][-1].words and name != "dcat":
         assert bench.stan(wrong)[0] == -np.inf
+
+
+def asked_of(family):
+    """The traits that could apply. They are the fields from `saturated` on."""
+    names = [field.name for field in fields(family)]
+    needs = {
+        **dict.fromkeys(("trials", "tally", "fixed_support", "event", "dummy"), family.discrete),
+        **dict.fromkeys(("symmetric", "location_precision"), family.support in (REAL, VECTOR)),
+        **dict.fromkeys(("level", "as_prior", "tail_power", "statistic"), not family.discrete),
+        **dict.fromkeys(("plug_in", "expansion"), family.saturated),
+        "remainder": family.polynomial,
+    }
+    return [name for name in names[names.index("saturated") :] if needs.get(name, True)]
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_every_trait_is_given_or_declined(name):
+    family = DISTRIBUTIONS[name]
+    lacking = {trait for trait in asked_of(family) if getattr(family, trait) is None}
+    assert lacking == set(DECLINED.get(name, "").split())
+
+
+def having(trait):
+    return [name for name in ALL if getattr(DISTRIBUTIONS[name], trait) is not None]
+
+
+def arrays(name):
+    """The value and parameters, of shape (3, 1, *shape)."""
+    return [np.asarray(x, dtype=float)[:, None] for x in ALL[name][1:]]
+
+
+def log_density(name, *given):
+    with np.errstate(all="ignore"):
+        return DISTRIBUTIONS[name].log_density(*given)
+
+
+@pytest.mark.parametrize("name", having("saturated"))
+def test_no_parameter_fits_better_than_the_saturated_one(name):
+    y, *args = arrays(name)
+    best = DISTRIBUTIONS[name].saturated(y, *args)
+    (moved,) = [at for at, arg in enumerate(args) if not np.array_equal(arg, best[at])]
+    for step in np.random.default_rng(0).normal(0, 0.02, (20, *args[moved].shape)):
+        near = [x + step if at == moved else x for at, x in enumerate(best)]
+        assert (log_density(name, y, *near) <= log_density(name, y, *best) + 1e-12).all()
+    assert np.isfinite(log_density(name, y, *best)).all()
+
+
+@pytest.mark.parametrize("name", having("plug_in"))
+def test_the_plug_in_form_converts_back(name):
+    (forth, back), (_, *args) = DISTRIBUTIONS[name].plug_in, arrays(name)
+    np.testing.assert_allclose(back(*forth(*args)), args)
+
+
+@pytest.mark.parametrize("name", SCALAR)
+def test_a_tail_falls_as_a_power_only_where_that_is_declared(name):
+    power, truth = DISTRIBUTIONS[name].tail_power, oracle(name, 1)
+    if DISTRIBUTIONS[name].discrete:
+        return
+    # What is heavy in a scaled gamma is the standard deviation that it implies.
+    far = np.array([1e5, 1e6])
+    with np.errstate(all="ignore"):
+        areas = truth.logcdf(far**-2) if name == "dscaled.gamma" else truth.logsf(far)
+        slope = -np.diff(areas)[0] / np.log(10)
+    if power is None:
+        assert not slope < 20
+    else:
+        assert computed(power, *arrays(name)[1:])[1, 0] == pytest.approx(slope, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", having("polynomial"))
+def test_the_polynomial_is_the_log_likelihood(name):
+    family, (y, *args) = DISTRIBUTIONS[name], arrays(name)
+    other = np.abs(y - 1)
+
+    def left_out(*args):
+        terms = (c * (other - y) ** k for k, c in enumerate(family.polynomial(y, *args)))
+        rest = family.remainder(other, *args) if family.remainder else 0
+        return log_density(name, other, *args) - sum(terms) - rest
+
+    domains = zip(args, family.parameters.values(), strict=True)
+    moved = [x if "whole" in domain.words else 0.7 * x for x, domain in domains]
+    np.testing.assert_allclose(left_out(*args), left_out(*moved), atol=1e-10)
+
+
+KERNELS = {
+    "dbeta": lambda x, a, b: a * np.log(x) + b * np.log1p(-x),
+    "dgamma": lambda x, a, b: a * np.log(x) - b * x,
+    "dnorm": lambda x, a, b: a * x - b * x**2 / 2,
+    "ddirch": lambda x, a, b: (a * np.log(x / x.sum(-1, keepdims=True))).sum(-1),
+}
+
+
+@pytest.mark.parametrize("name", having("updates"))
+def test_a_conjugate_update_is_the_likelihood(name):
+    y, *args = (x[:, 0] for x in arrays(name))
+    for at, (kind, update) in DISTRIBUTIONS[name].updates.items():
+        scale = np.full(args[at].shape, 1.7 if kind in ("dgamma", "dnorm") else 1.0)
+        added = update(y, scale, *args[:at], *args[at + 1 :])
+        gaps = []
+        for x in np.random.default_rng(0).uniform(0.1, 0.9, (2, *scale.shape)):
+            given = (y, *args[:at], scale * x, *args[at + 1 :])
+            likelihood = log_density(name, *(g[:, None] for g in given))[:, 0]
+            gaps.append(likelihood - KERNELS[kind](x, *added))
+        np.testing.assert_allclose(*gaps, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", having("more_data"))
+def test_more_data_has_the_information_of_that_many_copies(name):
+    family, count = DISTRIBUTIONS[name], 4000
+    args = [np.repeat(x[1:2], count, axis=1) for x in arrays(name)[1:]]
+    mean = family.more_data(np.random.default_rng(0), 4, *args)[0] / (4 if family.discrete else 1)
+    copies = oracle(name, 1).rvs(4 * count, random_state=1).reshape(4, count, -1).mean(axis=0)
+    assert stats.ks_2samp(mean.reshape(count, -1)[:, 0], copies[:, 0]).pvalue > 1e-5
+
+
+@pytest.mark.parametrize("name", SCALAR)
+def test_tails_are_exact_at_the_ends_of_the_support(name):
+    family, (_, *args) = DISTRIBUTIONS[name], arrays(name)
+    low, high = oracle(name, 0).support()
+    with np.errstate(all="ignore"):
+        found = family.log_tails(np.array([[low - family.discrete, high]]), *(x[:1] for x in args))
+    assert np.exp(found)[:, 0].tolist() == [[0, 1], [1, 0]]

@@ -1,7 +1,8 @@
 """Exact draws of parameters that have a fixed, conjugate prior and their own observations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,33 +14,7 @@ from evisyn.model.expressions import Call, Expr, Ref, take
 from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Stochastic, by_row
 
-_BETA, _GAMMA, _NORMAL, _DIRICHLET = range(4)
 _Pair = tuple[Floats | float, Floats | float]
-
-# A prior's family, and its two natural parameters from its arguments. NaN where it is not one.
-_PRIORS: dict[str, tuple[int, Callable[..., _Pair]]] = {
-    "dbeta": (_BETA, lambda a, b: (a, b)),
-    "dunif": (_BETA, lambda a, b: (np.where((a == 0) & (b == 1), 1.0, np.nan), 1.0)),
-    "dgamma": (_GAMMA, lambda shape, rate: (shape, rate)),
-    "dexp": (_GAMMA, lambda rate: (1.0, rate)),
-    "dnorm": (_NORMAL, lambda mean, precision: (precision * mean, precision)),
-    "ddirch": (_DIRICHLET, lambda shapes: (shapes, 0.0)),
-}
-
-# By distribution and argument: what an observation y adds to the natural parameters, if that
-# argument is s times the parameter and the other is x.
-_UPDATES: dict[tuple[str, int], tuple[int, Callable[..., _Pair]]] = {
-    ("dbin", 0): (_BETA, lambda y, s, x: (y, x - y)),
-    ("dbern", 0): (_BETA, lambda y, s: (y, 1 - y)),
-    ("dnegbin", 0): (_BETA, lambda y, s, x: (x, y)),
-    ("dpois", 0): (_GAMMA, lambda y, s: (y, s)),
-    ("dexp", 0): (_GAMMA, lambda y, s: (1.0, s * y)),
-    ("dgamma", 1): (_GAMMA, lambda y, s, x: (x, s * y)),
-    ("dnorm", 1): (_GAMMA, lambda y, s, x: (0.5, s * (y - x) ** 2 / 2)),
-    ("dnorm", 0): (_NORMAL, lambda y, s, x: (x * s * y, x * s**2)),
-    ("dmulti", 0): (_DIRICHLET, lambda y, s, x: (y, 0.0)),
-    ("dcat", 0): (_DIRICHLET, lambda y, s: (y[:, None] == np.arange(s.shape[1]) + 1.0, 0.0)),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,36 +34,38 @@ class Conjugate:
         nodes, values = [], []
         for relation in self.model.stochastic_rows(self.solved):
             a, b = self.natural[:, relation.target][:, :, None]
-            kind = _PRIORS[relation.distribution][0]
-            name = ("dbeta", "dgamma", "dnorm", "ddirch")[kind]
-            args = (a,) if kind == _DIRICHLET else (a / b, b) if kind == _NORMAL else (a, b)
+            assert relation.family.as_prior
+            kind = relation.family.as_prior[0]
+            args = (a,) if kind == "ddirch" else (a / b, b) if kind == "dnorm" else (a, b)
             with np.errstate(under="ignore"):
-                drawn = DISTRIBUTIONS[name].sample(rng, (len(a), count), *args)
+                drawn = DISTRIBUTIONS[kind].sample(rng, (len(a), count), *args)
             nodes.append(relation.target.ravel())
             values.append(np.moveaxis(drawn, 1, -1).reshape(-1, count))
         return Draws(np.concatenate(nodes), np.vstack(values))
 
 
 def find_conjugate(model: Model) -> Conjugate | None:
-    family, natural = np.full(model.size, -1), np.zeros((2, model.size))
+    family, natural = np.full(model.size, "", dtype=object), np.zeros((2, model.size))
     # For each element of a vector, the vector's first node and its length.
     head, length = np.arange(model.size), np.ones(model.size, dtype=int)
     for relation in model.stochastic_rows(model.parameters):
-        if relation.distribution in _PRIORS and not relation.truncated:
-            kind, convert = _PRIORS[relation.distribution]
+        if relation.family.as_prior and not relation.truncated:
+            kind, convert = relation.family.as_prior
             rows = np.flatnonzero(model.constant[relation.parents].all(axis=1))
             if len(rows):
                 prior = relation.take(rows)
                 target = prior.target
                 pair = convert(*(model.known(arg, len(rows)) for arg in prior.args))
                 natural[0, target], natural[1, target] = pair
-                family[target] = np.where(np.isfinite(natural[0, target]), kind, -1)
+                family[target] = np.where(np.isfinite(natural[0, target]), kind, "")
                 head[by_row(target)], length[target] = by_row(target)[:, :1], target[0].size
-    if (family < 0).all():
+    if (family == "").all():
         return None
     reads, updates = count_reads(model), []
     explained = np.zeros(model.size, dtype=int)
-    for observed, nodes, kind, pair in _updates(model, reads):
+    plain = (r for r in model.stochastic_rows(model.observed) if not r.truncated)
+    found = (_updates(model, reads, r, at) for r in plain for at in r.family.updates or ())
+    for observed, nodes, kind, pair in chain.from_iterable(found):
         flat = by_row(nodes)
         whole = (head[flat] == flat[:, :1]) & (length[flat] == flat.shape[1])
         fits = (whole & (family[flat] == kind)).all(axis=1) & (np.diff(flat) > 0).all(axis=1)
@@ -97,7 +74,7 @@ def find_conjugate(model: Model) -> Conjugate | None:
             np.add.at(total, nodes[fits], np.broadcast_to(weights * added, nodes.shape)[fits])
         np.add.at(explained, nodes[fits], 1)
         updates.append((observed[fits], flat[fits, 0]))
-    unsolved = model.mask(head[(family < 0) | (explained != reads)])
+    unsolved = model.mask(head[(family == "") | (explained != reads)])
     solved = ~unsolved[head]
     if not solved.any():
         return None
@@ -105,28 +82,22 @@ def find_conjugate(model: Model) -> Conjugate | None:
     return Conjugate(model, solved, model.mask(used), natural)
 
 
-def _updates(model: Model, reads: Ints) -> Iterator[tuple[Ints, Ints, int, _Pair]]:
-    """Observations in which all is known but a multiple of one node, with that node and update."""
-    for relation in model.stochastic_rows(model.observed):
-        for position in range(len(relation.args)):
-            if (relation.distribution, position) in _UPDATES and not relation.truncated:
-                yield from _updates_through(model, reads, relation, position)
-
-
-def _updates_through(
+def _updates(
     model: Model, reads: Ints, relation: Stochastic, position: int
-) -> Iterator[tuple[Ints, Ints, int, _Pair]]:
-    kind, update = _UPDATES[relation.distribution, position]
+) -> Iterator[tuple[Ints, Ints, str, _Pair]]:
+    """Observations in which all is known but a multiple of one node, with that node and update."""
+    assert relation.family.updates
+    kind, update = relation.family.updates[position]
     count, arg = len(relation.target), relation.args[position]
     others = [x for at, x in enumerate(relation.args) if at != position]
-    if kind == _DIRICHLET:
+    if kind == "ddirch":
         if not isinstance(arg, Ref):
             return
         nodes = np.broadcast_to(arg.nodes, (count, *arg.shape))
         scale: Floats = np.ones(nodes.shape)
     else:
         nodes, scale = _multiples(model, reads, arg, count)
-    fits = by_row((scale == 1) if kind == _BETA else (scale > 0)).all(axis=1)
+    fits = by_row((scale == 1) if kind == "dbeta" else (scale > 0)).all(axis=1)
     for other in others:
         fits &= ~reads_any(other, count, model.unknown)
     rows = np.flatnonzero(fits)

@@ -98,7 +98,7 @@ def _check_standard_deviation(model: Graph, relation: Stochastic, precision: Exp
 
 
 def _check_observations(model: Graph, relation: Stochastic) -> None:
-    rows, own = len(relation.target), Ref(relation.target)
+    rows, own, family = len(relation.target), Ref(relation.target), relation.family
     given = model.constant[by_row(relation.target)]
     for row in np.flatnonzero(given.any(axis=1) & ~given.all(axis=1))[:1].tolist():
         raise InputError(
@@ -124,23 +124,20 @@ def _check_observations(model: Graph, relation: Stochastic) -> None:
                 relation.place,
             )
 
-    refuse(~relation.family.support.contains(value), f"be {relation.family.support.words}")
+    refuse(~family.support.contains(value), f"be {family.support.words}")
     lower, upper = relation.bounds()
     if lower is not None:
         refuse(value < _known(model, lower, rows)[1], "be at least", lower)
     if upper is not None:
         refuse(value > _known(model, upper, rows)[1], "be at most", upper)
-    if relation.distribution == "dmulti":
-        known, total = _known(model, relation.args[1], rows)
-        refuse(known & (value.sum(axis=1) != total), "sum to", relation.args[1])
-    if relation.distribution in ("dmulti", "dcat"):
+    if family.trials and value.ndim > 1:
+        known, total = _known(model, size := family.trials(*relation.args), rows)
+        refuse(known & (value.sum(axis=1) != total), "sum to", size)
+    if family.tally:
         weights = relation.args[0]
         if isinstance(weights, Ref):
             closed = model.constant[weights.nodes] & (model.constant_values[weights.nodes] == 0)
         else:
             closed = _known(model, weights, rows)[1] == 0
-        if relation.distribution == "dcat":
-            used = value[:, None] == np.arange(weights.shape[0]) + 1
-        else:
-            used = value > 0
+        used = family.tally(value, weights.shape[0]) > 0
         refuse((closed & used).any(axis=1), "not use a category whose probability is fixed at 0")

@@ -8,7 +8,7 @@ while all work on it stays vectorised. A leaf with a single row is shared by eve
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,26 @@ from numpy.typing import ArrayLike
 from evisyn.arrays import Floats, Ints, Shape
 
 
+def _operator(name: str, order: int = 1) -> Callable[[Any, Expr | float], Expr]:
+    def combined(own: Expr, given: Expr | float) -> Expr:
+        other = number(given) if isinstance(given, int | float) else given
+        return Call(name, (own, other)[::order], own.shape or other.shape)
+
+    return combined
+
+
+class _Arithmetic:
+    """Element by element, on shapes that are known to agree."""
+
+    __add__, __sub__, __mul__, __truediv__, __pow__ = map(_operator, [*"+-*/", "pow"])
+    __radd__, __rsub__, __rmul__, __rtruediv__ = (_operator(name, -1) for name in "+-*/")
+
+    def __neg__(self: Any) -> Expr:
+        return Call("negate", (self,), self.shape)
+
+
 @dataclass(frozen=True, eq=False)
-class Const:
+class Const(_Arithmetic):
     """Known numbers, of shape (rows or 1, *shape). `name` only labels generated code."""
 
     value: Floats
@@ -29,7 +47,7 @@ class Const:
 
 
 @dataclass(frozen=True, eq=False)
-class Ref:
+class Ref(_Arithmetic):
     """Nodes of one variable, by number, of shape (rows or 1, *shape)."""
 
     nodes: Ints
@@ -40,7 +58,7 @@ class Ref:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class Call(_Arithmetic):
     """A function from `FUNCTIONS` applied to arguments. Build one with `functions.call`."""
 
     function: str
@@ -49,7 +67,7 @@ class Call:
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(_Arithmetic):
     """The log of a density, of P(X <= value) or of P(X > value). `args` is (value, *parameters)."""
 
     distribution: str

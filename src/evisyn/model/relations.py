@@ -12,7 +12,7 @@ from evisyn.errors import Place
 from evisyn.model import expressions
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.distributions.base import Distribution
-from evisyn.model.expressions import Density, Expr, Ref, number, take
+from evisyn.model.expressions import Density, Expr, Ref, take
 from evisyn.model.functions import call
 
 
@@ -100,8 +100,7 @@ class Stochastic:
 
     def bounds(self) -> tuple[Expr | None, Expr | None]:
         """The ends of the support, after truncation."""
-        ends = self.family.bounds(*self.args)
-        lower, upper = (number(end) if isinstance(end, float | int) else end for end in ends)
+        lower, upper = self.family.bounds(*self.args)
         return _tighter("fmax", lower, self.lower), _tighter("fmin", upper, self.upper)
 
     def log_mass(self) -> Expr:
@@ -120,7 +119,7 @@ class Stochastic:
     def log_terms(self, value: Expr | None = None) -> tuple[Expr, ...]:
         """Terms that sum to the log density of each row, at a value within its limits."""
         density = Density(self.distribution, (value or Ref(self.target), *self.args))
-        if self.truncated and self.family.cdf is not None:
+        if self.truncated and self.family.has_tails:
             return density, call("negate", self.log_mass())
         return (density,)
 

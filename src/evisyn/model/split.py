@@ -107,12 +107,8 @@ def _half_counts(model: Model, direct: Ints) -> list[Factor]:
     share = 0.5 * min(int((own & model.stochastic).sum()) / len(direct), 1)
     factors = []
     for relation in model.stochastic_rows(model.mask(direct)):
-        if relation.distribution not in ("dbin", "dbern", "dpois"):
-            continue
-        mean = relation.args[0]
-        if not isinstance(model.fold(mean), Const):
-            term = call("log", mean)
-            if relation.distribution != "dpois":
-                term = call("+", term, call("log1m", mean))
-            factors.append(Factor(call("*", share, term), len(relation.target), relation.place))
+        event = relation.family.event
+        if event and not isinstance(model.fold(relation.args[0]), Const):
+            term = call("*", share, event(relation.args[0]))
+            factors.append(Factor(term, len(relation.target), relation.place))
     return factors

@@ -11,7 +11,7 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.expressions import Call, Const, Expr, Ref
+from evisyn.model.expressions import Call, Const, Expr, Ref, number
 from evisyn.model.functions import apply
 from evisyn.model.relations import Stochastic
 
@@ -30,13 +30,7 @@ def value_of(expr: Expr, read: Reader) -> Floats:
     family = DISTRIBUTIONS[expr.distribution]
     if expr.kind == "density":
         return family.log_density(*values)
-    assert family.cdf is not None and family.ccdf is not None
-    tail, other = (family.cdf, family.ccdf) if expr.kind == "cdf" else (family.ccdf, family.cdf)
-    chance = tail(*values)
-    logs = np.log(chance)
-    if (chance > 0.999).any():
-        logs = np.where(chance > 0.999, np.log1p(-other(*values)), logs)
-    return np.asarray(np.where(family.accepts(values[1:]), logs, np.nan))
+    return family.log_tails(*values)[expr.kind == "ccdf"]
 
 
 def reader_of(values: Floats) -> Reader:
@@ -98,17 +92,21 @@ def simulate(relation: Stochastic, read: Reader, rng: np.random.Generator, draws
     return relation.family.held(truncated_quantile(relation, read, rng.random(size)))
 
 
+def limits(relation: Stochastic, read: Reader) -> tuple[Floats, Floats]:
+    """The ends of a scalar's support, which are infinite where it has none."""
+    lower, upper = relation.bounds()
+    return value_of(lower or number(-np.inf), read), value_of(upper or number(np.inf), read)
+
+
 def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Floats:
     """The quantiles of a scalar relation within its limits."""
     family = relation.family
     args = [value_of(arg, read) for arg in relation.args]
-    ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
-    lower, upper = (np.array(far) if end is None else value_of(end, read) for end, far in ends)
-    cdf, ccdf = family.cdf, family.ccdf
-    if cdf is None or ccdf is None:
+    lower, upper = limits(relation, read)
+    if not family.has_tails:
         return np.asarray(lower + (upper - lower) * level)
     below = np.ceil(lower) - 1 if family.discrete else lower
-    start, stop = cdf(below, *args), np.where(upper == np.inf, 1.0, cdf(upper, *args))
+    (start, left), (stop, beyond) = (np.exp(family.log_tails(x, *args)) for x in (below, upper))
     valid = family.accepts(args) & (lower <= upper)
     wanted = start + (stop - start) * level
     far_right = start > 0.999
@@ -117,11 +115,13 @@ def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Flo
             np.where(valid, np.clip(family.quantile(wanted, *args), lower, upper), np.nan)
         )
     # The upper tail keeps its precision only when measured from the right.
-    beyond = np.where(upper == np.inf, 0.0, ccdf(upper, *args))
-    left = beyond + (ccdf(below, *args) - beyond) * (1 - level)
-    found = _bisect(
-        lambda x: np.where(far_right, ccdf(x, *args) <= left, cdf(x, *args) >= wanted), below, upper
-    )
+    left = beyond + (left - beyond) * (1 - level)
+
+    def reached(x: Floats) -> Bools:
+        up_to, past = np.exp(family.log_tails(x, *args))
+        return np.asarray(np.where(far_right, past <= left, up_to >= wanted))
+
+    found = _bisect(reached, below, upper)
     return np.where(valid, np.round(found) if family.discrete else found, np.nan)
 
 

@@ -23,7 +23,6 @@ _SPELLINGS = {
     "inprod2": "inprod",
     "Phi": "phi",
 } | {f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
-_NEVER_NEGATIVE = {"dbeta", "dgamma", "dexp", "dlnorm", "dweib", "dchisqr", "dpois", "dbin", "dcat"}
 _MAX_REPEATS = 1_000_000
 
 
@@ -139,7 +138,8 @@ def _never_negative(resolver: Resolver, term: Term) -> bool:
         return True
     statements = resolver.scope.samplings(term.name) if isinstance(term, Name) else []
     return bool(statements) and all(
-        s.distribution in _NEVER_NEGATIVE
+        DISTRIBUTIONS[distribution_name(resolver, s.distribution, s.target.line)].support.ends[0]
+        == 0
         or (s.distribution == "dunif" and any(isinstance(low, Number) for low in s.args[:1]))
         for s in statements
     )
@@ -200,6 +200,6 @@ def _log_chance(
 ) -> Expr:
     name, args, shape = distribution(resolver, written, terms[1:], term.line)
     value = of_rank(resolver.expression(terms[0]), len(shape))
-    if value.shape != shape or (cumulative and DISTRIBUTIONS[name].cdf is None):
+    if value.shape != shape or (cumulative and not DISTRIBUTIONS[name].has_tails):
         raise ShapeError(f"cannot be computed for this value under {written}")
     return Density(name, (value, *args), "cdf" if cumulative else "density")

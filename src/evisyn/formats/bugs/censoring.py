@@ -93,7 +93,9 @@ def with_censoring(model: Model, censored: Bools) -> Model:
                     relation, distribution="dunif", args=ends, lower=None, upper=None
                 )
             relations.append(relation)
-            if not (relation.truncated and censored[relation.target[0]] and relation.family.cdf):
+            if not (
+                relation.truncated and relation.family.has_tails and censored[relation.target[0]]
+            ):
                 continue
             limits = tuple(end for end in (relation.lower, relation.upper) if end is not None)
             fixed = [
@@ -122,7 +124,7 @@ def _from_intervals(
         return model, []
     able = np.zeros(model.size, dtype=bool)
     for own in model.stochastic_rows(model.unknown):
-        able[own.target] = own.family.cdf is not None and own.distribution != "dinterval"
+        able[own.target] = own.family.has_tails and own.distribution != "dinterval"
     able &= ~censored
     relations = [r for r in model.relations if not any(r is other for other in intervals)]
     evidence: list[tuple[Stochastic, Stochastic]] = []

@@ -8,6 +8,7 @@ import numpy as np
 from evisyn.arrays import Bools
 from evisyn.errors import InputError
 from evisyn.formats.bugs.dialects import BUGS, Reading
+from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Const, Expr, Ref, number
 from evisyn.model.functions import call
 from evisyn.model.model import Model
@@ -22,7 +23,8 @@ def with_fractional_counts(model: Model, reading: Reading) -> Model:
         return model
     relations, notes = [], []
     for relation in model.stochastic_rows(model.observed):
-        if relation.distribution not in ("dbin", "dpois") or relation.truncated:
+        name = f"fractional {relation.distribution}"
+        if name not in DISTRIBUTIONS or relation.truncated:
             continue
         counts = [model.fold(x) for x in (Ref(relation.target), *relation.args[1:])]
         parts = np.array(np.broadcast_arrays(*(x.value for x in counts if isinstance(x, Const))))
@@ -30,7 +32,6 @@ def with_fractional_counts(model: Model, reading: Reading) -> Model:
             allowed = reading.certain | (parts % 0.5 == 0).all(axis=0)
             rows = np.flatnonzero((parts % 1 > 0).any(axis=0) & allowed)
         if len(rows):
-            name = f"fractional {relation.distribution}"
             relations.append(replace(relation.take(rows), distribution=name))
             names = listed(model.names(relation.target[rows]), 1)
             notes.append(
@@ -120,9 +121,9 @@ def _factorised(relation: Stochastic, seen: Bools) -> Iterator[Stochastic]:
     observed, within = relation.target[:, seen], block(precision, ~seen, ~seen)
     marginal = part(mean, seen), block(covariance, seen, seen)
     yield replace(relation, target=observed, distribution="dmnorm.vcov", args=marginal)
-    gap = call("-", Ref(observed), part(mean, seen))
+    gap = Ref(observed) - part(mean, seen)
     pull = call("matrix_vector", block(precision, ~seen, seen), gap)
-    centre = call("-", part(mean, ~seen), call("matrix_vector", call("inverse", within), pull))
+    centre = part(mean, ~seen) - call("matrix_vector", call("inverse", within), pull)
     yield replace(
         relation, target=relation.target[:, ~seen], distribution="dmnorm", args=(centre, within)
     )

@@ -49,15 +49,14 @@ class Guards:
         None if they always are. `varies` marks the arguments that differ from case to case.
         """
         margins: list[Expr] = []
-        for domain, arg, own in zip(
-            each.family.parameters.values(), each.args, varies, strict=True
-        ):
+        domains = each.family.parameters.values()
+        for domain, arg, own in zip(domains, each.args, varies, strict=True):
             if own and domain in _RANGES:
                 margins.append(arg)
                 if domain is base.PROBABILITY:
-                    margins.append(call("-", 1, arg))
+                    margins.append(1 - arg)
         if each.distribution == "dunif" and any(varies):
-            margins.append(call("-", *each.args[::-1]))
+            margins.append(each.args[1] - each.args[0])
         terms = [_penalty(margin) for margin in margins if self._doubtful(margin, open_rows)]
         return base.total(*terms) if terms else None
 
@@ -84,13 +83,13 @@ class Guards:
             fractional = live & (self.extension.known(args[1]).clip(-_FAR, _FAR) % 1 != 0)
             if guarded(x, fractional):
                 # The absolute value, since a negative power of a number near 0 would overflow.
-                args[0] = call("fmax", x, call("*", x, Const(np.where(fractional, -1.0, 1.0))))
+                args[0] = call("fmax", x, x * Const(np.where(fractional, -1.0, 1.0)))
         elif expr.function in _DOMAINS:
             low, high = _DOMAINS[expr.function]
-            if guarded(call("-", x, low), live):
+            if guarded(x - low, live):
                 inside = np.nextafter(low, high) if low else TINY
                 args[0] = call("fmax", args[0], Const(np.where(live, inside, -_FAR)))
-            if high < np.inf and guarded(call("-", high, x), live):
+            if high < np.inf and guarded(high - x, live):
                 args[0] = call("fmin", args[0], Const(np.where(live, np.nextafter(high, 0), _FAR)))
         return replace(expr, args=tuple(args))
 
@@ -109,9 +108,9 @@ class Guards:
         if isinstance(matrix, Ref) and np.isin(matrix.nodes, drawn_or_given).all():
             return matrix
         valid = Ref(self.extension.define("definite", call("definite", matrix), rows, place))
-        penalties.append(_penalty(call("-", valid, 1)))
-        identity = call("*", call("-", 1, valid), number(np.eye(matrix.shape[0])))
-        safe = call("+", call("*", valid, matrix), identity)
+        penalties.append(_penalty(valid - 1))
+        identity = (1 - valid) * number(np.eye(matrix.shape[0]))
+        safe = valid * matrix + identity
         return Ref(self.extension.define("matrix", safe, rows, place))
 
     def _doubtful(self, margin: Expr, rows: Bools) -> bool:
@@ -132,11 +131,8 @@ class Guards:
         elif relation.family.support is base.SIMPLEX:
             found = [np.zeros(1), np.ones(1)]
         else:
-            ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
-            found = [
-                self._of(number(far) if end is None else end)[side]
-                for side, (end, far) in enumerate(ends)
-            ]
+            low, high = relation.bounds()
+            found = [self._of(low or number(-np.inf))[0], self._of(high or number(np.inf))[1]]
         unknown = np.isnan(self.extension.values[relation.target])
         for side, end in enumerate(found):
             self.ends[side, relation.target[unknown]] = np.broadcast_to(end, unknown.shape)[unknown]
@@ -146,8 +142,8 @@ class Guards:
 
 
 def _penalty(margin: Expr) -> Expr:
-    excess = call("fmin", call("+", margin, _ROUNDING), 0)
-    return call("*", VAST, call("sum", excess) if excess.shape else excess)
+    excess = call("fmin", margin + _ROUNDING, 0)
+    return VAST * (call("sum", excess) if excess.shape else excess)
 
 
 def _may_be_undefined(expr: Expr) -> bool:
@@ -166,5 +162,5 @@ def clamped(each: Stochastic, varies: list[bool]) -> Stochastic:
             if high < np.inf:
                 args[at] = call("fmin", args[at], high)
     if each.distribution == "dunif":
-        args[1] = call("fmax", args[1], call("+", args[0], 1e-9))
+        args[1] = call("fmax", args[1], args[0] + 1e-9)
     return replace(each, args=tuple(args))

@@ -11,9 +11,6 @@ from evisyn.model.expressions import Call, Expr, Ref, refs
 from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Stochastic
 
-# Which values these allow does not depend on a probability or rate inside its range.
-FIXED_SUPPORT = ("dbern", "dbin", "dpois", "dnegbin", "dcat", "dmulti")
-
 
 @dataclass(frozen=True, eq=False)
 class Ranges:

@@ -12,10 +12,11 @@ import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
 from evisyn.inference.discrete.intervals import TESTS
-from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges, discrete_parameters
+from evisyn.inference.discrete.ranges import Ranges, discrete_parameters
 from evisyn.inference.reads import reads_any
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.distributions.base import COUNT, PROBABILITY, total
+from evisyn.model.distributions.discrete import log_choose
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
 from evisyn.model.expressions import Call, Const, Expr, Ref
 from evisyn.model.functions import call
@@ -159,7 +160,7 @@ class _Builder:
             whole = tuple(
                 x for x, domain in zip(expr.args, domains, strict=True) if domain is COUNT
             )
-            whole = expr.args if expr.distribution not in FIXED_SUPPORT else whole
+            whole = whole if family.fixed_support else expr.args
         if any(map(self._is_real, whole)):
             raise NotSmoothError
         for arg in expr.args:
@@ -191,8 +192,8 @@ class _Builder:
         if (self.ranges.of(size)[0] >= self.ranges.of(least)[1]).all():
             return size, None
         held = self._node(relation, "size", call("fmax", size, least))
-        short = call("-", held, size)
-        return held, call("*", -2, call("*", short, short))
+        short = held - size
+        return held, -2 * (short * short)
 
     def add_count(self, relation: Stochastic) -> None:
         target, place, rows = relation.target, relation.place, len(relation.target)
@@ -205,43 +206,40 @@ class _Builder:
             args = (args[0], size)
             if not isinstance(self.original.fold(relation.args[1]), Const):
                 # A size that rounds up to n must leave room for all of n's cell.
-                roomy = call("+", size, 1)
+                roomy = size + 1
                 top = call("fmin", roomy, top) if top and relation.upper else roomy
         if relation.truncated and not self._is_real(relation.log_mass()):
-            mass = call("negate", relation.log_mass())
+            mass = -relation.log_mass()
         density = total(_log_density(relation.distribution, x, *args), push, mass)
         self.terms.append(Factor(density, rows, place))
 
         # The coordinate follows a normal approximation, which a factor cancels. It tells the
         # sampler how the count moves with its parents, so that it can be non-centred.
         mean, variance = _moments(relation.distribution, *args)
-        mean, spread = self._node(relation, "mean", mean), call("+", variance, 1)
+        mean, spread = self._node(relation, "mean", mean), variance + 1
         spread = self._node(relation, "variance", spread)
-        above = self._node(relation, "above", _positive(call("-", mean, least), spread))
-        u, gap = self._node(relation, "relaxed", None), call("-", x, least)
+        above = self._node(relation, "above", _positive(mean - least, spread))
+        u, gap = self._node(relation, "relaxed", None), x - least
         slope: Expr = above
         jacobian: Expr = u
         if top is None:
             location, value, inverse = call("log", above), call("exp", u), call("log", gap)
         else:
-            below = self._node(relation, "below", _positive(call("-", top, mean), spread))
-            location = call("log", call("/", above, below))
-            slope = call("/", call("*", above, below), call("+", above, below))
-            width = call("-", top, least)
-            value, inverse = (
-                call("*", width, call("ilogit", u)),
-                call("logit", call("/", gap, width)),
-            )
-            both_tails = call("-", u, call("*", 2, call("log_add_exp", u, call("*", u, 0))))
-            jacobian = call("+", call("log", width), both_tails)
-        precision = call("+", call("/", call("*", slope, slope), spread), 0.5)
+            below = self._node(relation, "below", _positive(top - mean, spread))
+            location = call("log", above / below)
+            slope = above * below / (above + below)
+            width = top - least
+            value, inverse = width * call("ilogit", u), call("logit", gap / width)
+            both_tails = u - 2 * call("log_add_exp", u, u * 0)
+            jacobian = call("log", width) + both_tails
+        precision = slope * slope / spread + 0.5
         normal = self._node(relation, "centre", location), self._node(relation, "tau", precision)
         self.relations.append(Stochastic(u.nodes, "dnorm", normal, place))
-        self.relations.append(Logical(target, call("+", least, value), place))
+        self.relations.append(Logical(target, least + value, place))
         self.coordinates.append((u.nodes, inverse))
-        miss = call("-", u, normal[0])
-        twice = call("-", call("*", normal[1], call("*", miss, miss)), call("log", normal[1]))
-        self.factors.append(Factor(total(density, jacobian, call("*", 0.5, twice)), rows, place))
+        miss = u - normal[0]
+        twice = normal[1] * (miss * miss) - call("log", normal[1])
+        self.factors.append(Factor(total(density, jacobian, 0.5 * twice), rows, place))
 
     def add_child(self, relation: Stochastic) -> None:
         place, rows, first = relation.place, len(relation.target), first_nodes(relation)
@@ -255,7 +253,7 @@ class _Builder:
                 return
             size, push = self._size(relation, Ref(relation.target))
             density = _log_density("dbin", Ref(relation.target), child.args[0], size)
-            term = Factor(call("*", weights, total(density, push)), rows, place)
+            term = Factor(weights * total(density, push), rows, place)
             self.terms.append(term)
             self.factors.append(term)
             self.replaced += relation.target.tolist()
@@ -264,14 +262,13 @@ class _Builder:
             raise NotSmoothError
         for log_value in child.log_terms():
             self.check_smooth(log_value)
-            self.terms.append(Factor(call("*", weights, log_value), rows, place))
+            self.terms.append(Factor(weights * log_value, rows, place))
         self.relations.append(child)
 
 
 def _positive(gap: Expr, variance: Expr) -> Expr:
     """Roughly the mean of a normal variable with these moments, given that it is positive."""
-    root = call("sqrt", call("+", call("*", gap, gap), call("*", 4, variance)))
-    return call("*", 0.5, call("+", gap, root))
+    return 0.5 * (gap + call("sqrt", gap * gap + 4 * variance))
 
 
 def _moments(distribution: str, *args: Expr) -> tuple[Expr, Expr]:
@@ -279,10 +276,9 @@ def _moments(distribution: str, *args: Expr) -> tuple[Expr, Expr]:
         return args[0], args[0]
     p, size = args
     if distribution == "dbin":
-        mean = call("*", p, size)
-        return mean, call("*", mean, call("-", 1, p))
-    mean = call("/", call("*", size, call("-", 1, p)), p)
-    return mean, call("/", mean, p)
+        return p * size, p * size * (1 - p)
+    mean = size * (1 - p) / p
+    return mean, mean / p
 
 
 def _log_density(distribution: str, x: Expr, *args: Expr) -> Expr:
@@ -291,8 +287,4 @@ def _log_density(distribution: str, x: Expr, *args: Expr) -> Expr:
         return formula(x, *args)
     # Unlike the binomial's own formula, this goes on smoothly until x is one above the size.
     p, size = args
-    failures = call("-", size, x)
-    ways = call(
-        "-", call("logfact", size), call("+", call("logfact", x), call("logfact", failures))
-    )
-    return total(ways, call("xlogy", x, p), call("xlogy", failures, call("-", 1, p)))
+    return log_choose(size, x) + call("xlogy", x, p) + call("xlogy", size - x, 1 - p)

@@ -60,15 +60,15 @@ def with_steps(model: Model) -> Model | None:
 def _steps(model: Model, prior: Stochastic, shift: float) -> tuple[float, Floats] | None:
     """The first whole number and the probability of each, if a fixed prior has few enough."""
     family, read = prior.family, reader_of(model.constant_values)
-    if family.discrete or not (family.cdf and family.ccdf and model.constant[prior.parents].all()):
+    if family.discrete or not (family.has_tails and model.constant[prior.parents].all()):
         return None
-    args = [model.known(arg, 1).item() for arg in prior.args]
+    args = [model.known(arg, 1)[:, None] for arg in prior.args]
     low, high = (None if end is None else model.known(end, 1).item() for end in prior.bounds())
     with np.errstate(all="ignore"):
         middle = np.round(truncated_quantile(prior, read, np.full((1, 1), 0.5)).item())
         values = middle + np.arange(-_MAX_STEPS, _MAX_STEPS + 1)
         edges = np.clip(np.concatenate([[-np.inf], values - shift, [np.inf]]), low, high)
-        below, above = family.cdf(edges, *args), family.ccdf(edges, *args)
+        below, above = np.exp(family.log_tails(edges[None], *args))[:, 0]
         # The first and last are the two tails. Each side is precise only from its own end.
         masses = np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
         masses /= masses.sum()

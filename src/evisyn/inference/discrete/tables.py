@@ -13,9 +13,9 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import Place
 from evisyn.inference.discrete.extension import IMPOSSIBLE, UNDEFINED, Extension
 from evisyn.inference.discrete.guards import Guards, clamped
-from evisyn.inference.discrete.ranges import FIXED_SUPPORT, Ranges
+from evisyn.inference.discrete.ranges import Ranges
 from evisyn.model.distributions.base import POSITIVE_DEFINITE, Domain, total
-from evisyn.model.distributions.discrete import TINY
+from evisyn.model.distributions.discrete import TINY, log_choose
 from evisyn.model.expressions import Call, Const, Expr, Ref, number, parents, refs, take
 from evisyn.model.functions import call
 from evisyn.model.model import Model
@@ -223,7 +223,7 @@ class Tabulator:
                 self.has_limits = True
         weights = self.model.weights[first][cases.row]
         if (weights != 1).any():
-            term = call("*", Const(weights, "weight"), term)
+            term = Const(weights, "weight") * term
         self._add(self._name(relation), term, cases, relation.place, fixed)
         if sampled.any():
             self._stand_in(relation, each, cases, np.isnan(fixed))
@@ -232,27 +232,24 @@ class Tabulator:
         """The commonest densities as arithmetic, which Stan does on whole vectors at once."""
 
         def log(value: Expr) -> Expr:
-            logged = call("log", call("+", value, TINY))
+            logged = call("log", value + TINY)
             return Ref(self.extension.define("log", logged, len(each.target), each.place))
 
         def power(count: Expr, base: Expr) -> Expr:
             # A count of exactly 0 would drop the logarithm, and with it the check of its range.
-            return call("*", call("+", count, TINY), log(base))
+            return (count + TINY) * log(base)
 
         if each.distribution == "dnorm":
-            miss, precision = call("-", x, each.args[0]), each.args[1]
-            twice = call("-", log(precision), call("*", precision, call("pow", miss, 2)))
-            return call("*", 0.5, twice)
+            miss, precision = x - each.args[0], each.args[1]
+            return 0.5 * (log(precision) - precision * miss**2)
         if each.distribution == "dpois":
-            return call("-", power(x, each.args[0]), call("+", each.args[0], call("logfact", x)))
+            return power(x, each.args[0]) - (each.args[0] + call("logfact", x))
         if each.distribution not in ("dbern", "dbin"):
             return None
         p, size = (*each.args, number(1))[:2]
         if np.isnan(self.extension.known(size)).any():
             return None
-        rest = call("-", size, x)
-        ways = call("-", call("logfact", size), total(call("logfact", x), call("logfact", rest)))
-        return total(ways, power(x, p), power(rest, call("-", 1, p)))
+        return total(log_choose(size, x), power(x, p), power(size - x, 1 - p))
 
     def _settled(self, each: Stochastic, value: Expr) -> Floats:
         """The log density of the cases that Stan would refuse to evaluate; NaN for the others."""
@@ -266,10 +263,9 @@ class Tabulator:
                 if end is not None:
                     ruled_out |= beyond(x, known(end))
         fixed = np.full(len(ruled_out), np.nan)
-        if each.distribution in FIXED_SUPPORT:
+        if family.fixed_support:
             inside = [np.where(np.isnan(arg), 0.5, arg)[:, None] for arg in args]
-            sized = each.distribution in ("dbin", "dmulti") and np.isnan(args[1]).any()
-            if not sized:
+            if not (family.trials and np.isnan(known(family.trials(*each.args))).any()):
                 ruled_out |= family.log_density(x[:, None], *inside)[:, 0] == -np.inf
             if each.distribution == "dnegbin":
                 empty = np.broadcast_to(args[1] == 0, fixed.shape)
@@ -299,7 +295,7 @@ class Tabulator:
             upper=relation.upper,
         )
         self.stand_ins.append(one)
-        self.factors += (Factor(call("negate", term), rows, place) for term in one.log_terms())
+        self.factors += (Factor(-term, rows, place) for term in one.log_terms())
 
     def _envelope(self, end: Expr, cases: _Cases, widest: np.ufunc) -> Const | None:
         values = np.broadcast_to(self.extension.known(end), len(cases.row))

@@ -86,16 +86,16 @@ def _pairs(model: Model) -> list[tuple[Stochastic, Stochastic]]:
 def _thinned(total: Stochastic, part: Stochastic) -> tuple[tuple[Expr, ...], tuple[Expr, ...]]:
     """The parameters of the part alone, and of the remainder given the part."""
     share, seen, first = part.args[0], Ref(part.target), total.args[0]
-    missed = call("-", 1, share)
+    missed = 1 - share
     if total.distribution == "dpois":
-        return (call("*", first, share),), (call("*", first, missed),)
+        return (first * share,), (first * missed,)
     size = total.args[1]
     if total.distribution == "dbin":
-        both = call("*", first, share)
-        unseen = call("/", call("*", first, missed), call("fmax", call("-", 1, both), 1e-300))
-        return (both, size), (call("fmin", unseen, 1), call("-", size, seen))
-    either = call("+", share, call("*", first, missed))
-    return (call("/", first, either), size), (call("fmin", either, 1), call("+", size, seen))
+        both = first * share
+        unseen = first * missed / call("fmax", 1 - both, 1e-300)
+        return (both, size), (call("fmin", unseen, 1), size - seen)
+    either = share + first * missed
+    return (first / either, size), (call("fmin", either, 1), size + seen)
 
 
 def _is_beta(model: Model, share: Expr) -> bool:
@@ -123,8 +123,8 @@ def split_multinomials(model: Model) -> Model | None:
         for cell in range(cells.shape[1] - 1):
             later: list[Expr] = [Ref(column) for column in shares.nodes.T[cell:]]
             rest = call("fmax", base.total(*later), 1e-300)
-            args = (call("/", later[0], rest), left)
+            args = (later[0] / rest, left)
             relations.append(Stochastic(cells[:, cell], "dbin", args, place))
-            left = call("-", left, Ref(cells[:, cell]))
+            left = left - Ref(cells[:, cell])
         relations.append(Logical(cells[:, -1], left, place))
     return model.redefine(*relations) if found else None

@@ -12,7 +12,7 @@ from evisyn.model.checks import row_name, show
 from evisyn.model.evaluator import Draws, evaluate, evaluate_expression, log_densities
 from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
-from evisyn.model.values import Reader, truncated_quantile, value_of
+from evisyn.model.values import Reader, limits, truncated_quantile, value_of
 
 _SPREADS = (1.0, 0.3, 0.03, 3.0, 0.001, 10.0)
 _REPAIRS = 400
@@ -20,15 +20,16 @@ _MAX_GROUPS = 60
 
 
 def _typical(relation: Stochastic, read: Reader, draws: int) -> Floats:
-    if relation.truncated and relation.family.cdf is None:
-        ends = zip(relation.bounds(), (-np.inf, np.inf), strict=True)
-        lower, upper = (np.full((1, 1), far) if x is None else value_of(x, read) for x, far in ends)
-        margin = np.minimum((upper - lower) / 2, 0.5)
-        return np.asarray(np.clip(0.0, lower + margin, upper - margin))
-    if relation.truncated:
+    family, args = relation.family, (value_of(arg, read) for arg in relation.args)
+    if family.typical and not relation.truncated:
+        return np.asarray(family.typical(*args))
+    if family.quantile and not relation.truncated:
+        return np.asarray(family.quantile(0.5, *args))
+    if family.has_tails:
         return truncated_quantile(relation, read, np.full((1, draws), 0.5))
-    value = np.asarray(relation.family.typical(*(value_of(arg, read) for arg in relation.args)))
-    return value if value.ndim else np.full((1, 1), value)
+    lower, upper = limits(relation, read)
+    margin = np.minimum((upper - lower) / 2, 0.5)
+    return np.asarray(np.clip(0.0, lower + margin, upper - margin))
 
 
 def _centre(form: SamplingForm, inits: Mapping[str, Floats]) -> Floats:

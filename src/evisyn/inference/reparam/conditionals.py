@@ -9,7 +9,6 @@ import numpy as np
 
 from evisyn.inference.stan.render import varies
 from evisyn.model.expressions import Const, Expr, Ref, take
-from evisyn.model.functions import call
 from evisyn.model.model import Model
 from evisyn.model.relations import Logical, Relation, Stochastic
 
@@ -48,12 +47,11 @@ class _Rewriter:
         for k in range(size):
             location: Expr = _element(mean, k)
             for i in range(k + 1, size):
-                slope = self._named(relation, call("/", left[i, k], left[k, k]))
-                gap = call("-", Ref(relation.target[:, i]), _element(mean, i))
-                location = call("-", location, call("*", slope, gap))
+                slope = self._named(relation, left[i, k] / left[k, k])
+                gap = Ref(relation.target[:, i]) - _element(mean, i)
+                location = location - slope * gap
                 for j in range(k + 1, i + 1):
-                    reduced = call("-", left[i, j], call("*", slope, left[j, k]))
-                    left[i, j] = self._named(relation, reduced)
+                    left[i, j] = self._named(relation, left[i, j] - slope * left[j, k])
             args = (location, left[k, k])
             self.relations.append(Stochastic(relation.target[:, k], "dnorm", args, relation.place))
 

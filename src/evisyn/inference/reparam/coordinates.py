@@ -235,30 +235,24 @@ class _Builder:
     def _between(self, relation: Stochastic, lower: Expr | None, upper: Expr | None) -> None:
         own = Ref(relation.target)
         if lower is not None and upper is not None:
-            width = call("-", upper, lower)
-            raw = self._raw(relation, call("/", call("-", own, lower), width), 0.0, 1.0)
-            self._define(relation, call("+", lower, call("*", width, raw)), call("log", width))
+            width = upper - lower
+            raw = self._raw(relation, (own - lower) / width, 0.0, 1.0)
+            self._define(relation, lower + width * raw, call("log", width))
         elif lower is not None:
-            self._define(
-                relation, call("+", lower, self._raw(relation, call("-", own, lower), 0.0))
-            )
+            self._define(relation, lower + self._raw(relation, own - lower, 0.0))
         elif upper is not None:
-            self._define(
-                relation, call("-", upper, self._raw(relation, call("-", upper, own), 0.0))
-            )
+            self._define(relation, upper - self._raw(relation, upper - own, 0.0))
 
     def _partly_centred(self, relation: Stochastic, information: Floats, pull: Floats) -> None:
         """x = mean + sd * raw, with the mean and SD of x given its parents and data, roughly."""
         assert relation.family.location_precision is not None
         location, precision = relation.family.location_precision(*relation.args)
-        spread = call("inv_sqrt", call("+", precision, Const(information, "information")))
-        weighted = call("+", call("*", precision, location), Const(pull, "pull"))
-        inverse = call("-", call("/", Ref(relation.target), spread), call("*", weighted, spread))
+        spread = call("inv_sqrt", precision + Const(information, "information"))
+        weighted = precision * location + Const(pull, "pull")
+        inverse = Ref(relation.target) / spread - weighted * spread
         raw, sd = self._raw(relation, inverse), Ref(self._new(relation, "sd", ()))
         self.relations.append(Logical(sd.nodes, spread, relation.place))
-        self._define(
-            relation, call("*", sd, call("+", call("*", weighted, sd), raw)), call("log", sd)
-        )
+        self._define(relation, sd * (weighted * sd + raw), call("log", sd))
 
 
 def _constant_blocks(nodes: Ints, *ends: Expr | None) -> Iterator[Block]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evisyn.errors import InputError
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.expressions import Call, Const, Density, Expr, Ref, number
+from evisyn.model.expressions import Call, Const, Density, Expr, Ref
 from evisyn.model.functions import FUNCTIONS, call
 from evisyn.model.model import Model
 
@@ -30,21 +30,16 @@ def _rewritten(model: Model, expr: Expr) -> Expr:
                 f"{expr.function}() cannot be applied to an unknown that the data inform."
             )
         return expr
-    formula = _density(model, expr) if expr.kind == "density" else _tail(model, expr)
-    return expr if formula is None else for_stan(model, formula)
+    return _density(model, expr) if expr.kind == "density" else _tail(model, expr)
 
 
-def _density(model: Model, expr: Density) -> Expr | None:
+def _density(model: Model, expr: Density) -> Expr:
     family = DISTRIBUTIONS[expr.distribution]
-    if expr.distribution == "dflat":
-        return number(0)
-    # stanli's Wishart has no gradient in its degrees of freedom.
-    sloped = expr.distribution != "dwish" or isinstance(expr.args[2], Const)
-    if family.stan and sloped and _has_its_integers(model, expr):
-        return None
+    if _stan_has(model, expr):
+        return expr
     if family.formula is None:
         raise InputError(f"The counts and sizes of {expr.distribution} must be fixed by the data.")
-    return family.formula(*expr.args)
+    return for_stan(model, family.formula(*expr.args))
 
 
 def _censored(expr: Density) -> Expr | None:
@@ -58,26 +53,24 @@ def _censored(expr: Density) -> Expr | None:
     return None
 
 
-def _tail(model: Model, expr: Density) -> Expr | None:
+def _tail(model: Model, expr: Density) -> Expr:
     family = DISTRIBUTIONS[expr.distribution]
     if family.tails is not None:
-        return family.tails(*expr.args)[expr.kind == "ccdf"]
-    if family.stan and _has_its_integers(model, expr):
-        return None
-    value, *parameters = expr.args
-    if family.discrete and isinstance(value, Const) and (value.value % 1 > 0).any():
-        return replace(expr, args=(call("floor", value), *parameters))
+        return for_stan(model, family.tails(*expr.args)[expr.kind == "ccdf"])
+    whole = replace(expr, args=(model.fold(call("floor", expr.args[0])), *expr.args[1:]))
+    if _stan_has(model, whole):
+        return whole
     when = " by limits or sizes that are unknown" if family.stan else ""
     raise InputError(f"{expr.distribution} cannot be truncated or censored{when}.")
 
 
-def _has_its_integers(model: Model, expr: Density) -> bool:
+def _stan_has(model: Model, expr: Density) -> bool:
     family = DISTRIBUTIONS[expr.distribution]
+    needed = model.fold(family.stan_if(*expr.args))
+    if not (family.stan and isinstance(needed, Const) and needed.value.all()):
+        return False
     operands = (expr.args[0], *family.stan_args(*expr.args[1:]))
     integers = [model.fold(operands[position]) for position in family.stan_integers]
-    if expr.distribution == "dmulti":
-        # Stan's multinomial takes its size from the counts, without a check.
-        integers.append(model.fold(call("log", call("==", call("sum", operands[0]), expr.args[2]))))
     return all(
         isinstance(x, Const)
         and bool(((np.abs(x.value) <= MAX_INTEGER) & (x.value == np.floor(x.value))).all())

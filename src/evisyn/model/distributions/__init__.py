@@ -7,11 +7,4 @@ from evisyn.model.distributions.multivariate import MULTIVARIATE
 
 DISTRIBUTIONS: dict[str, Distribution] = CONTINUOUS | DISCRETE | MULTIVARIATE | FRACTIONAL
 
-ALIASES = {
-    "ddirich": "ddirch",
-    "dbinom": "dbin",
-    "dnbinom": "dnegbin",
-    "dchisq": "dchisqr",
-    "dweibull": "dweib",
-    "dggamma": "dgen.gamma",
-}
+ALIASES = {alias: name for name, family in DISTRIBUTIONS.items() for alias in family.aliases}

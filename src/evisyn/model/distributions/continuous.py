@@ -1,5 +1,8 @@
 """Continuous scalar distributions, in BUGS's parameterisations."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -11,122 +14,129 @@ from evisyn.model.distributions.base import (
     PROBABILITY,
     REAL,
     Distribution,
+    Domain,
     beta_tails,
-    from_log_survival,
+    centred_on,
     gamma_tails,
-    total,
 )
-from evisyn.model.expressions import Density, Expr, number
+from evisyn.model.expressions import Expr, number
 from evisyn.model.functions import call
 
-_LOG_2PI = np.log(2 * np.pi)
+
+def _location_family(
+    others: Mapping[str, Domain], log_cdf: Callable[..., Expr], **entry: Any
+) -> Distribution:
+    """`others` follow the mean: a precision or an inverse scale, and any that shape `log_cdf`."""
+    squared = "precision" in others
+
+    def tails(x: Expr, mu: Expr, tau: Expr, *shape: Expr) -> tuple[Expr, Expr]:
+        z = (x - mu) * (call("sqrt", tau) if squared else tau)
+        return log_cdf(z, *shape), log_cdf(-z, *shape)
+
+    return Distribution(
+        {"mean": REAL, **others},
+        REAL,
+        tails=tails,
+        stan_args=lambda mu, tau, *shape: (
+            *shape,
+            mu,
+            call("inv_sqrt", tau) if squared else 1 / tau,
+        ),
+        saturated=centred_on,
+        symmetric=True,
+        location_precision=lambda mu, tau, *_: (mu, tau if squared else tau * tau),
+        **entry,
+    )
 
 
-def _symmetric_tails(log_cdf: str, x: Expr, centre: Expr, rate: Expr) -> tuple[Expr, Expr]:
-    z = call("*", call("-", x, centre), rate)
-    return call(log_cdf, z), call(log_cdf, call("negate", z))
+def _normal_log_pdf(x: Floats, mu: Floats, tau: Floats) -> Floats:
+    return 0.5 * (np.log(tau) - np.log(2 * np.pi) - tau * (x - mu) ** 2)
 
 
-def _laplace_cdf(z: Floats) -> Floats:
-    return np.where(z < 0, np.exp(z) / 2, 1 - np.exp(-z) / 2)
-
-
-def _laplace_tails(x: Expr, mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
-    def log_cdf(z: Expr) -> Expr:
-        right = call(
-            "log", call("-", 1, call("/", call("exp", call("fmin", call("negate", z), 0)), 2))
-        )
-        return call("+", call("fmin", z, 0), right)
-
-    z = call("*", call("-", x, mu), tau)
-    return log_cdf(z), log_cdf(call("negate", z))
+def _t_log_cdf(z: Expr, k: Expr) -> Expr:
+    """As a symmetric beta. The usual form, in z squared, has a kink at the centre."""
+    logit, half = 2 * call("arcsinh", z / call("sqrt", k)), k / 2
+    return call("log_beta_area", call("ilogit", logit), half, half)
 
 
 def _at_least(x: Expr, least: Expr | float = LEAST) -> Expr:
     return call("fmax", x, least)
 
 
+def _log_normal_tails(x: Expr, mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
+    z = (call("log", _at_least(x)) - mu) * call("sqrt", tau)
+    return call("log_phi", z), call("log_phi", -z)
+
+
 def _uniform_tails(x: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    share = call("fmin", _at_least(call("/", call("-", x, a), call("-", b, a))), 1)
+    share = call("fmin", _at_least((x - a) / (b - a)), 1)
     return call("log", share), call("log1m", share)
 
 
-def _hazard(x: Expr, shape: Expr, rate: Expr) -> Expr:
-    """Minus the Weibull's cumulative hazard."""
-    return call("negate", call("*", rate, call("pow", _at_least(x), shape)))
+def _from_hazard(cumulative: Expr) -> tuple[Expr, Expr]:
+    return call("log1m_exp", -cumulative), -cumulative
 
 
-def _weibull_formula(x: Expr, shape: Expr, rate: Expr) -> Expr:
-    power = call("xlogy", call("-", shape, 1), x)
-    return total(call("log", shape), call("log", rate), power, _hazard(x, shape, rate))
+def _weibull_formula(x: Expr, v: Expr, rate: Expr) -> Expr:
+    return call("log", v) + call("log", rate) + call("xlogy", v - 1, x) - rate * _at_least(x) ** v
 
 
-def _scaled_gamma_log_pdf(x: Floats, scale: Floats, k: Floats) -> Floats:
-    spread = np.log1p(1 / (x * k * scale**2))
-    constant = -special.betaln(0.5, k / 2) - 0.5 * np.log(k) - np.log(scale)
-    density: Floats = constant - (k + 1) / 2 * spread - 1.5 * np.log(x)
-    return density
+def _scaled_gamma_formula(x: Expr, scale: Expr, k: Expr) -> Expr:
+    ratio = x * k * scale**2
+    twice = (k + 1) * call("log1p", 1 / ratio) + call("log", ratio)
+    return -twice / 2 - call("log", x) - call("log_beta", k / 2, 0.5)
 
 
-def _half_t(x: Expr, scale: Expr, k: Expr) -> tuple[Expr, ...]:
-    """The t distribution whose absolute value is 1 / sqrt(x)."""
-    return call("inv_sqrt", x), number(0), call("pow", scale, -2), k
+def _scaled_gamma_tails(x: Expr, scale: Expr, k: Expr) -> tuple[Expr, Expr]:
+    ratio = _at_least(x) * k * scale**2
+    return beta_tails(ratio / (ratio + 1), k / 2, number(0.5), 1 / (ratio + 1))
 
 
 def _generalised_gamma_formula(x: Expr, r: Expr, rate: Expr, b: Expr) -> Expr:
-    log_power = call("*", b, call("log", call("*", rate, x)))
-    kernel = call("-", call("*", r, log_power), call("exp", log_power))
-    return total(kernel, call("log", call("/", b, x)), call("negate", call("loggam", r)))
+    log_power = b * call("log", rate * x)
+    return r * log_power - call("exp", log_power) + call("log", b / x) - call("loggam", r)
 
 
 CONTINUOUS = {
-    "dnorm": Distribution(
-        {"mean": REAL, "precision": POSITIVE},
-        REAL,
-        log_pdf=lambda x, mu, tau: 0.5 * (np.log(tau) - _LOG_2PI - tau * (x - mu) ** 2),
+    "dnorm": _location_family(
+        {"precision": POSITIVE},
+        lambda z: call("log_phi", z),
+        log_pdf=_normal_log_pdf,
         draw=lambda rng, mu, tau: mu + rng.standard_normal(mu.shape) / np.sqrt(tau),
-        cdf=lambda x, mu, tau: special.ndtr((x - mu) * np.sqrt(tau)),
-        ccdf=lambda x, mu, tau: special.ndtr((mu - x) * np.sqrt(tau)),
         quantile=lambda q, mu, tau: mu + special.ndtri(q) / np.sqrt(tau),
-        typical=lambda mu, tau: mu,
         stan="normal",
-        stan_args=lambda mu, tau: (mu, call("inv_sqrt", tau)),
-        tails=lambda x, mu, tau: _symmetric_tails("log_phi", x, mu, call("sqrt", tau)),
-        location_precision=lambda mu, tau: (mu, tau),
+        as_prior=("dnorm", lambda mu, tau: (tau * mu, tau)),
+        updates={
+            0: ("dnorm", lambda y, s, tau: (tau * s * y, tau * s**2)),
+            1: ("dgamma", lambda y, s, mu: (0.5, s * (y - mu) ** 2 / 2)),
+        },
+        polynomial=lambda y, mu, tau: (_normal_log_pdf(y, mu, tau), tau * (mu - y), -tau / 2),
+        beyond_mean=(1,),
+        more_data=lambda rng, by, mu, tau: mu + rng.standard_normal(mu.shape) / np.sqrt(by * tau),
+        expansion="scale",
     ),
-    "dt": Distribution(
-        {"mean": REAL, "precision": POSITIVE, "degrees of freedom": POSITIVE},
-        REAL,
+    "dt": _location_family(
+        {"precision": POSITIVE, "degrees of freedom": POSITIVE},
+        _t_log_cdf,
         log_pdf=lambda x, mu, tau, k: (
             0.5 * np.log(tau / k)
             - special.betaln(0.5, k / 2)
             - (k + 1) / 2 * np.log1p(tau * (x - mu) ** 2 / k)
         ),
         draw=lambda rng, mu, tau, k: mu + rng.standard_t(k) / np.sqrt(tau),
-        cdf=lambda x, mu, tau, k: special.stdtr(k, (x - mu) * np.sqrt(tau)),
-        ccdf=lambda x, mu, tau, k: special.stdtr(k, (mu - x) * np.sqrt(tau)),
         quantile=lambda q, mu, tau, k: mu + special.stdtrit(k, q) / np.sqrt(tau),
-        typical=lambda mu, tau, k: mu,
         stan="student_t",
         tail_power=lambda mu, tau, k: k,
-        stan_args=lambda mu, tau, k: (k, mu, call("inv_sqrt", tau)),
-        location_precision=lambda mu, tau, k: (mu, tau),
     ),
     "dlnorm": Distribution(
         {"log-scale mean": REAL, "log-scale precision": POSITIVE},
         POSITIVE,
-        log_pdf=lambda x, mu, tau: (
-            0.5 * (np.log(tau) - _LOG_2PI - tau * (np.log(x) - mu) ** 2) - np.log(x)
-        ),
+        log_pdf=lambda x, *args: _normal_log_pdf(np.log(x), *args) - np.log(x),
         draw=lambda rng, mu, tau: rng.lognormal(mu, 1 / np.sqrt(tau)),
-        cdf=lambda x, mu, tau: special.ndtr((np.log(np.maximum(x, 0)) - mu) * np.sqrt(tau)),
-        ccdf=lambda x, mu, tau: special.ndtr((mu - np.log(np.maximum(x, 0))) * np.sqrt(tau)),
         quantile=lambda q, mu, tau: np.exp(mu + special.ndtri(q) / np.sqrt(tau)),
-        typical=lambda mu, tau: np.exp(mu),
-        bounds=lambda mu, tau: (0.0, None),
-        tails=lambda x, mu, tau: _symmetric_tails(
-            "log_phi", call("log", _at_least(x)), mu, call("sqrt", tau)
-        ),
+        tails=_log_normal_tails,
+        saturated=lambda y, mu, tau: (np.log(y), tau),
+        statistic=lambda y: np.log(np.maximum(y, LEAST)),
         stan="lognormal",
         stan_args=lambda mu, tau: (mu, call("inv_sqrt", tau)),
     ),
@@ -135,13 +145,11 @@ CONTINUOUS = {
         REAL,
         log_pdf=lambda x, a, b: np.where((x >= a) & (x <= b) & (a < b), -np.log(b - a), -np.inf),
         draw=lambda rng, a, b: np.where(a < b, a + (b - a) * rng.random(a.shape), np.nan),
-        cdf=lambda x, a, b: np.clip((x - a) / (b - a), 0, 1),
-        ccdf=lambda x, a, b: np.clip((b - x) / (b - a), 0, 1),
         quantile=lambda q, a, b: a + (b - a) * q,
-        typical=lambda a, b: (a + b) / 2,
-        bounds=lambda a, b: (a, b),
+        ends=lambda a, b: (a, b),
         stan="uniform",
         level=lambda a, b: True,
+        as_prior=("dbeta", lambda a, b: (np.where((a == 0) & (b == 1), 1.0, np.nan), 1.0)),
         tails=_uniform_tails,
     ),
     "dbeta": Distribution(
@@ -151,14 +159,12 @@ CONTINUOUS = {
             special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
         ),
         draw=lambda rng, a, b: rng.beta(a, b),
-        cdf=lambda x, a, b: special.betainc(a, b, np.clip(x, 0, 1)),
-        ccdf=lambda x, a, b: special.betainc(b, a, np.clip(1 - x, 0, 1)),
         quantile=lambda q, a, b: special.betaincinv(a, b, q),
         typical=lambda a, b: a / (a + b),
-        bounds=lambda a, b: (0.0, 1.0),
         stan="beta",
         level=lambda a, b: (a <= 1) & (b <= 1),
         tails=beta_tails,
+        as_prior=("dbeta", lambda a, b: (a, b)),
     ),
     "dgamma": Distribution(
         {"shape": POSITIVE, "rate": POSITIVE},
@@ -167,26 +173,28 @@ CONTINUOUS = {
             r * np.log(rate) + special.xlogy(r - 1, x) - rate * x - special.gammaln(r)
         ),
         draw=lambda rng, r, rate: rng.standard_gamma(r) / rate,
-        cdf=lambda x, r, rate: special.gammainc(r, rate * np.maximum(x, 0)),
-        ccdf=lambda x, r, rate: special.gammaincc(r, rate * np.maximum(x, 0)),
         quantile=lambda q, r, rate: special.gammaincinv(r, q) / rate,
         typical=lambda r, rate: r / rate,
-        bounds=lambda r, rate: (0.0, None),
         stan="gamma",
         tails=gamma_tails,
+        saturated=lambda y, r, rate: (r, r / y),
+        plug_in=(lambda r, rate: (r / rate, r), lambda mean, r: (r, r / mean)),
+        as_prior=("dgamma", lambda r, rate: (r, rate)),
+        updates={1: ("dgamma", lambda y, s, r: (r, s * y))},
     ),
     "dexp": Distribution(
         {"rate": POSITIVE},
         NON_NEGATIVE,
         log_pdf=lambda x, rate: np.log(rate) - rate * x,
         draw=lambda rng, rate: rng.exponential(1 / rate),
-        cdf=lambda x, rate: -np.expm1(-rate * np.maximum(x, 0)),
-        ccdf=lambda x, rate: np.exp(-rate * np.maximum(x, 0)),
         quantile=lambda q, rate: -np.log1p(-q) / rate,
         typical=lambda rate: 1 / rate,
-        bounds=lambda rate: (0.0, None),
         stan="exponential",
-        tails=lambda x, rate: from_log_survival(call("negate", call("*", rate, _at_least(x)))),
+        saturated=lambda y, rate: (1 / y,),
+        as_prior=("dgamma", lambda rate: (1.0, rate)),
+        updates={0: ("dgamma", lambda y, s: (1.0, s * y))},
+        beyond_mean=(),
+        tails=lambda x, rate: _from_hazard(rate * _at_least(x)),
     ),
     "dchisqr": Distribution(
         {"degrees of freedom": POSITIVE},
@@ -195,135 +203,84 @@ CONTINUOUS = {
             special.xlogy(k / 2 - 1, x) - x / 2 - k / 2 * np.log(2) - special.gammaln(k / 2)
         ),
         draw=lambda rng, k: rng.chisquare(k),
-        cdf=lambda x, k: special.gammainc(k / 2, np.maximum(x, 0) / 2),
-        ccdf=lambda x, k: special.gammaincc(k / 2, np.maximum(x, 0) / 2),
         quantile=lambda q, k: 2 * special.gammaincinv(k / 2, q),
         typical=lambda k: k,
-        bounds=lambda k: (0.0, None),
         stan="chi_square",
-        tails=lambda x, k: gamma_tails(x, call("/", k, 2), 0.5),
+        aliases=("dchisq",),
+        tails=lambda x, k: gamma_tails(x, k / 2, 0.5),
     ),
     "dweib": Distribution(
         {"shape": POSITIVE, "rate": POSITIVE},
         NON_NEGATIVE,
-        log_pdf=lambda x, v, rate: np.log(v * rate) + special.xlogy(v - 1, x) - rate * x**v,
         draw=lambda rng, v, rate: (rng.standard_exponential(v.shape) / rate) ** (1 / v),
-        cdf=lambda x, v, rate: -np.expm1(-rate * np.maximum(x, 0) ** v),
-        ccdf=lambda x, v, rate: np.exp(-rate * np.maximum(x, 0) ** v),
         quantile=lambda q, v, rate: (-np.log1p(-q) / rate) ** (1 / v),
-        typical=lambda v, rate: (np.log(2) / rate) ** (1 / v),
-        bounds=lambda v, rate: (0.0, None),
         # Stan's own takes the scale, rate ^ (-1 / shape), which overflows for small shapes.
-        stan="",
         formula=_weibull_formula,
-        tails=lambda x, v, rate: from_log_survival(_hazard(x, v, rate)),
+        tails=lambda x, v, rate: _from_hazard(rate * _at_least(x) ** v),
+        aliases=("dweibull",),
+        saturated=lambda y, v, rate: (v, y**-v),
+        plug_in=(lambda v, rate: (v, np.log(rate) / v), lambda v, u: (v, np.exp(u * v))),
     ),
     "dgen.gamma": Distribution(
         {"shape": POSITIVE, "rate": POSITIVE, "power": POSITIVE},
         POSITIVE,
-        log_pdf=lambda x, r, rate, b: (
-            np.log(b / x) + b * r * np.log(rate * x) - (rate * x) ** b - special.gammaln(r)
-        ),
         draw=lambda rng, r, rate, b: rng.standard_gamma(r) ** (1 / b) / rate,
-        cdf=lambda x, r, rate, b: special.gammainc(r, (rate * np.maximum(x, 0)) ** b),
-        ccdf=lambda x, r, rate, b: special.gammaincc(r, (rate * np.maximum(x, 0)) ** b),
         quantile=lambda q, r, rate, b: special.gammaincinv(r, q) ** (1 / b) / rate,
         typical=lambda r, rate, b: r ** (1 / b) / rate,
-        bounds=lambda r, rate, b: (0.0, None),
-        stan="",
         formula=_generalised_gamma_formula,
-        tails=lambda x, r, rate, b: gamma_tails(
-            call("pow", call("*", rate, _at_least(x)), b), r, 1
+        aliases=("dggamma",),
+        saturated=lambda y, r, rate, b: (r, r ** (1 / b) / y, b),
+        plug_in=(
+            lambda r, rate, b: (r, np.log(rate) - np.log(r) / b, b),
+            lambda r, u, b: (r, np.exp(u) * r ** (1 / b), b),
         ),
+        tails=lambda x, r, rate, b: gamma_tails((rate * _at_least(x)) ** b, r, 1),
     ),
-    "dlogis": Distribution(
-        {"mean": REAL, "inverse scale": POSITIVE},
-        REAL,
+    "dlogis": _location_family(
+        {"inverse scale": POSITIVE},
+        lambda z: call("log_ilogit", z),
         log_pdf=lambda x, mu, tau: (
             np.log(tau) + special.log_expit(tau * (x - mu)) + special.log_expit(tau * (mu - x))
         ),
         draw=lambda rng, mu, tau: rng.logistic(mu, 1 / tau),
-        cdf=lambda x, mu, tau: special.expit(tau * (x - mu)),
-        ccdf=lambda x, mu, tau: special.expit(tau * (mu - x)),
         quantile=lambda q, mu, tau: mu + special.logit(q) / tau,
-        typical=lambda mu, tau: mu,
         stan="logistic",
-        stan_args=lambda mu, tau: (mu, call("/", 1, tau)),
-        tails=lambda x, mu, tau: _symmetric_tails("log_ilogit", x, mu, tau),
-        location_precision=lambda mu, tau: (mu, call("*", tau, tau)),
     ),
-    "ddexp": Distribution(
-        {"mean": REAL, "inverse scale": POSITIVE},
-        REAL,
+    "ddexp": _location_family(
+        {"inverse scale": POSITIVE},
+        lambda z: call("fmin", z, 0) + call("log1m", call("exp", call("fmin", -z, 0)) / 2),
         log_pdf=lambda x, mu, tau: np.log(tau / 2) - tau * np.abs(x - mu),
         draw=lambda rng, mu, tau: rng.laplace(mu, 1 / tau),
-        cdf=lambda x, mu, tau: _laplace_cdf(tau * (x - mu)),
-        ccdf=lambda x, mu, tau: _laplace_cdf(tau * (mu - x)),
         quantile=lambda q, mu, tau: mu + np.sign(0.5 - q) * np.log(2 * np.minimum(q, 1 - q)) / tau,
-        typical=lambda mu, tau: mu,
         stan="double_exponential",
-        stan_args=lambda mu, tau: (mu, call("/", 1, tau)),
-        tails=_laplace_tails,
-        location_precision=lambda mu, tau: (mu, call("*", tau, tau)),
     ),
     "dpar": Distribution(
         {"shape": POSITIVE, "lower limit": POSITIVE},
         POSITIVE,
         log_pdf=lambda x, a, c: np.where(x >= c, np.log(a / x) + a * np.log(c / x), -np.inf),
         draw=lambda rng, a, c: c * np.exp(rng.exponential(1 / a)),
-        cdf=lambda x, a, c: -np.expm1(a * np.log(c / np.maximum(x, c))),
-        ccdf=lambda x, a, c: (c / np.maximum(x, c)) ** a,
         quantile=lambda q, a, c: c * (1 - q) ** (-1 / a),
-        typical=lambda a, c: c * 2 ** (1 / a),
-        bounds=lambda a, c: (c, None),
+        ends=lambda a, c: (c, None),
         stan="pareto",
         tail_power=lambda a, c: a,
+        saturated=lambda y, a, c: (1 / np.log(y / c), c),
         stan_args=lambda a, c: (c, a),
-        tails=lambda x, a, c: from_log_survival(
-            call("*", a, call("log", call("/", c, _at_least(x, c))))
-        ),
+        tails=lambda x, a, c: _from_hazard(a * call("log", _at_least(x, c) / c)),
     ),
     # A precision whose standard deviation is `scale` times a half-t.
     "dscaled.gamma": Distribution(
         {"scale": POSITIVE, "degrees of freedom": POSITIVE},
         POSITIVE,
-        log_pdf=_scaled_gamma_log_pdf,
         draw=lambda rng, scale, k: (scale * rng.standard_t(k)) ** -2.0,
-        cdf=lambda x, scale, k: special.fdtr(k, 1, scale**2 * np.maximum(x, 0)),
-        ccdf=lambda x, scale, k: special.fdtrc(k, 1, scale**2 * np.maximum(x, 0)),
         quantile=lambda q, scale, k: special.fdtri(k, 1, q) / scale**2,
         typical=lambda scale, k: scale**-2.0,
-        bounds=lambda scale, k: (0.0, None),
         tail_power=lambda scale, k: k,
-        stan="",
-        formula=lambda x, scale, k: call(
-            "-", Density("dt", _half_t(x, scale, k)), call("*", 1.5, call("log", x))
-        ),
-        tails=lambda x, scale, k: from_log_survival(
-            call(
-                "log1m_exp",
-                call("+", np.log(2), Density("dt", _half_t(_at_least(x), scale, k), "ccdf")),
-            )
-        ),
+        formula=_scaled_gamma_formula,
+        tails=_scaled_gamma_tails,
+        saturated=lambda y, scale, k: (y**-0.5, k),
     ),
     # A term of the likelihood, written out. The node that carries it is a dummy, and has no draws.
-    "dloglik": Distribution(
-        {"log likelihood": REAL},
-        REAL,
-        log_pdf=lambda x, term: term,
-        draw=lambda rng, term: np.nan,
-        typical=lambda term: 0.0,
-        stan="",
-        formula=lambda x, term: term,
-    ),
-    # Improper: it has no draws, and adds nothing to the Stan program.
-    "dflat": Distribution(
-        {},
-        REAL,
-        log_pdf=np.zeros_like,
-        draw=lambda rng: np.nan,
-        typical=lambda: 0.0,
-        stan="",
-        level=lambda: True,
-    ),
+    "dloglik": Distribution({"log likelihood": REAL}, REAL, formula=lambda x, term: term),
+    # Improper: it has no draws.
+    "dflat": Distribution({}, REAL, formula=lambda x: number(0), level=lambda: True),
 }

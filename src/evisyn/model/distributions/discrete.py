@@ -1,11 +1,12 @@
 """Discrete scalar distributions, in BUGS's parameterisations."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.model.distributions.base import (
     COUNT,
@@ -18,6 +19,7 @@ from evisyn.model.distributions.base import (
     WEIGHTS,
     Distribution,
     beta_tails,
+    centred_on,
     gamma_tails,
     total,
 )
@@ -27,26 +29,21 @@ from evisyn.model.functions.scalar import multiply
 
 # Stan's gradient is 0 / 0 for a count of 0 whose mean is exactly 0, as when nobody is at risk.
 TINY = 1e-300
+# From this size a negative binomial is a Poisson, and beyond it log gammas lose their precision.
+_POISSON_SIZE = 1e10
+
+_count = partial(Distribution, support=COUNT, discrete=True, stan_integers=(0,))
 
 
-def _log_choose(n: Expr, k: Expr) -> Expr:
-    below = call("+", call("logfact", k), call("logfact", call("-", n, k)))
-    return call("-", call("logfact", n), below)
-
-
-def _only_if(holds: Expr, log_density: Expr) -> Expr:
-    return call("+", log_density, call("log", holds))
+def log_choose(n: Expr, k: Expr) -> Expr:
+    return call("logfact", n) - (call("logfact", k) + call("logfact", n - k))
 
 
 def _binomial_formula(y: Expr, p: Expr, n: Expr) -> Expr:
     size = call("fmax", n, y)
-    kernel = call("xlogy", y, p), call("xlogy", call("-", size, y), call("-", 1, p))
+    kernel = call("xlogy", y, p), call("xlogy", size - y, 1 - p)
     valid = call("&&", call("<=", y, n), call("&&", call(">=", p, 0), call("<=", p, 1)))
-    return _only_if(valid, total(_log_choose(size, y), *kernel))
-
-
-def _poisson_formula(y: Expr, mean: Expr) -> Expr:
-    return call("-", call("xlogy", y, mean), call("+", mean, call("logfact", y)))
+    return total(log_choose(size, y), *kernel, call("log", valid))
 
 
 def _negative_binomial_log_pdf(y: Floats, p: Floats, r: Floats) -> Floats:
@@ -56,20 +53,15 @@ def _negative_binomial_log_pdf(y: Floats, p: Floats, r: Floats) -> Floats:
 
 
 def _negative_binomial_formula(y: Expr, p: Expr, r: Expr) -> Expr:
-    r = call("+", r, TINY)
-    ways = call(
-        "-", call("loggam", call("+", y, r)), call("+", call("loggam", r), call("logfact", y))
-    )
-    return total(ways, call("*", r, call("log", p)), call("xlogy", y, call("-", 1, p)))
+    r = r + TINY
+    ways = call("loggam", y + r) - (call("loggam", r) + call("logfact", y))
+    return total(ways, r * call("log", p), call("xlogy", y, 1 - p))
 
 
 def _categorical_tails(y: Expr, p: Expr) -> tuple[Expr, Expr]:
     levels = number(np.arange(1, p.shape[0] + 1))
-    below, above = (
-        call("log", call("/", call("inprod", p, call(sign, levels, y)), call("sum", p)))
-        for sign in ("<=", ">")
-    )
-    return below, above
+    below, above = (call("inprod", p, call(sign, levels, y)) for sign in ("<=", ">"))
+    return call("log", below / call("sum", p)), call("log", above / call("sum", p))
 
 
 def _beta_binomial_log_pdf(y: Floats, a: Floats, b: Floats, n: Floats) -> Floats:
@@ -79,7 +71,7 @@ def _beta_binomial_log_pdf(y: Floats, a: Floats, b: Floats, n: Floats) -> Floats
 
 def _beta_binomial_table(a: Floats, b: Floats, n: Floats) -> Floats:
     counts = np.arange(np.max(n, where=np.isfinite(n), initial=0) + 1)
-    return np.exp(_beta_binomial_log_pdf(counts, a[..., None], b[..., None], n[..., None]))
+    return _beta_binomial_log_pdf(counts, a[..., None], b[..., None], n[..., None])
 
 
 def _urn_ways(n1: Floats, n2: Floats, m: Floats) -> Floats:
@@ -94,25 +86,26 @@ def _urn_ways(n1: Floats, n2: Floats, m: Floats) -> Floats:
 
 def _urn_log_table(n1: Floats, n2: Floats, m: Floats, odds: Floats) -> Floats:
     ways = _urn_ways(n1, n2, m)
-    table: Floats = special.log_softmax(
-        ways + np.arange(ways.shape[-1]) * np.log(odds)[..., None], -1
-    )
-    return table
+    logs = ways + np.arange(ways.shape[-1]) * np.log(odds)[..., None]
+    return np.asarray(special.log_softmax(logs, -1))
 
 
 def _urn_formula(y: Expr, n1: Expr, n2: Expr, m: Expr, odds: Expr) -> Expr:
     if not (isinstance(n1, Const) and isinstance(n2, Const) and isinstance(m, Const)):
         raise InputError("The three counts that dhyper takes must be fixed by the data.")
     ways = np.maximum(_urn_ways(n1.value, n2.value, m.value), -1e200)
-    log_odds, rest = call("log", odds), call("-", m, y)
-    terms = call("+", Const(ways, "ways"), call("*", number(np.arange(ways.shape[-1])), log_odds))
-    cells = (call("logfact", x) for x in (y, call("-", n1, y), rest, call("-", n2, rest)))
-    return call("-", call("*", y, log_odds), total(call("log_sum_exp", terms), *cells))
+    log_odds, rest = call("log", odds), m - y
+    terms = Const(ways, "ways") + number(np.arange(ways.shape[-1])) * log_odds
+    cells = (call("logfact", x) for x in (y, n1 - y, rest, n2 - rest))
+    return y * log_odds - total(call("log_sum_exp", terms), *cells)
 
 
 def _interval(t: Floats, cuts: Floats) -> Floats:
-    passed: Floats = (t[..., None] > cuts).sum(-1) * 1.0
-    return passed
+    return np.asarray((t[..., None] > cuts).sum(-1) * 1.0)
+
+
+def _certain(y: Expr, value: Expr) -> tuple[Expr, Expr]:
+    return call("log", call("<=", value, y)), call("log", call(">", value, y))
 
 
 def _binomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
@@ -121,43 +114,46 @@ def _binomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
     return np.where(y <= n, ways, -np.inf) + kernel
 
 
-def _binomial_ccdf(y: Floats, p: Floats, n: Floats) -> Floats:
-    y = np.floor(y)
-    return np.where(y < 0, 1.0, np.where(y >= n, 0.0, special.betainc(y + 1, n - y, p)))
+def _binomial_tails(y: Expr, p: Expr, n: Expr) -> tuple[Expr, Expr]:
+    return beta_tails(p, call("floor", y) + 1, n - call("floor", y))[::-1]
 
 
-def _binomial_cdf(y: Floats, p: Floats, n: Floats) -> Floats:
-    return _binomial_ccdf(n - np.floor(y) - 1, 1 - p, n)
+def _log(x: Floats) -> Floats:
+    return np.asarray(np.log(np.maximum(x, TINY)))
 
 
-def _next(y: Expr) -> Expr:
-    return call("+", call("floor", y), 1)
+def _binomial_polynomial(y: Floats, p: Floats, n: Floats | float = 1) -> tuple[Floats, Floats]:
+    return y * _log(p) + (n - y) * _log(1 - p), _log(p) - _log(1 - p)
 
 
-def _poisson_draw(rng: np.random.Generator, mean: Floats) -> Floats:
+def _usable(size: Floats) -> Floats:
+    return np.clip(np.nan_to_num(size), TINY, _POISSON_SIZE)
+
+
+def _negative_binomial_polynomial(y: Floats, p: Floats, r: Floats) -> tuple[Floats, Floats]:
+    size = _usable(r)
+    odds = (1 - p) / p * np.maximum(r / size, 1)
+    slope = _log(odds / (1 + odds))
+    return y * slope - size * np.log1p(odds) - special.gammaln(size), slope
+
+
+def more_trials(by: float, n: Floats) -> Ints:
+    """Each row's trials times `by`, rounded so that their total is."""
+    return np.diff(np.round(by * n[:, 0].cumsum()), prepend=0).astype(int)[:, None]
+
+
+def poisson_draw(rng: np.random.Generator, mean: Floats) -> Floats:
     # NumPy refuses huge means, at which the noise is below floating-point resolution anyway.
     return np.where(mean < 1e18, rng.poisson(np.minimum(mean, 1e18)), mean)
 
 
-def _categorical_log_pdf(y: Floats, p: Floats) -> Floats:
-    chosen = y[..., None] == np.arange(1, p.shape[-1] + 1)
-    density: Floats = np.log((p * chosen).sum(-1) / p.sum(-1))
-    return density
+def _one_hot(y: Floats, levels: int) -> Floats:
+    return 1.0 * (y[..., None] == np.arange(levels) + 1)
 
 
-def _categorical_cdf(y: Floats, p: Floats) -> Floats:
-    below: Floats = (p * (np.arange(1, p.shape[-1] + 1) <= y[..., None])).sum(-1) / p.sum(-1)
-    return below
-
-
-def _categorical_ccdf(y: Floats, p: Floats) -> Floats:
-    return _categorical_cdf(p.shape[-1] - np.floor(y), p[..., ::-1])
-
-
-def _pick(count: Floats, log_table: Floats) -> Floats:
-    chosen = count[..., None] == np.arange(log_table.shape[-1])
-    picked: Floats = np.where(chosen, log_table, -np.inf).max(-1)
-    return picked
+def _urn_log_pdf(y: Floats, *args: Floats) -> Floats:
+    table = _urn_log_table(*args)
+    return np.asarray(np.where(_one_hot(y + 1, table.shape[-1]), table, -np.inf).max(-1))
 
 
 def _categorical_draw(rng: np.random.Generator, p: Floats) -> Floats:
@@ -166,163 +162,157 @@ def _categorical_draw(rng: np.random.Generator, p: Floats) -> Floats:
     return level
 
 
+_binomial = partial(
+    _count,
+    polynomial=_binomial_polynomial,
+    beyond_mean=(),
+    fixed_support=True,
+    event=lambda p: call("log", p) + call("log1m", p),
+    dummy=1,
+)
+
 DISCRETE = {
-    "dbin": Distribution(
+    "dbin": _binomial(
         {"probability": PROBABILITY, "size": COUNT},
-        COUNT,
         log_pdf=_binomial_log_pdf,
         draw=lambda rng, p, n: rng.binomial(n.astype(np.int64), p),
-        cdf=_binomial_cdf,
-        ccdf=_binomial_ccdf,
         typical=lambda p, n: np.round(n * p),
-        bounds=lambda p, n: (0.0, n),
+        ends=lambda p, n: (0.0, n),
         stan="binomial",
-        dummy=1,
         stan_args=lambda p, n: (n, p),
         stan_integers=(0, 1),
         fused={"ilogit": "binomial_logit"},
         formula=_binomial_formula,
-        tails=lambda y, p, n: beta_tails(p, _next(y), call("-", n, call("floor", y)))[::-1],
-        discrete=True,
+        tails=_binomial_tails,
+        aliases=("dbinom",),
+        saturated=lambda y, p, n: (y / np.maximum(n, TINY), n),
+        plug_in=(lambda p, n: (p * n, n), lambda y, n: (np.minimum(y / np.maximum(n, TINY), 1), n)),
+        updates={0: ("dbeta", lambda y, s, n: (y, n - y))},
+        more_data=lambda rng, by, p, n: rng.binomial(more_trials(by, n), p.clip(0, 1)),
+        trials=lambda p, n: n,
+        expansion="dispersion",
     ),
-    "dbern": Distribution(
+    "dbern": _binomial(
         {"probability": PROBABILITY},
-        COUNT,
         log_pdf=lambda y, p: _binomial_log_pdf(y, p, np.ones(())),
         draw=lambda rng, p: rng.random(p.shape) < p,
-        cdf=lambda y, p: _binomial_cdf(y, p, np.ones(())),
-        ccdf=lambda y, p: _binomial_ccdf(y, p, np.ones(())),
         typical=np.round,
-        bounds=lambda p: (0.0, 1.0),
+        ends=lambda p: (0.0, 1.0),
         stan="bernoulli",
-        dummy=1,
-        stan_integers=(0,),
         fused={"ilogit": "bernoulli_logit"},
         formula=lambda y, p: _binomial_formula(y, p, number(1)),
-        discrete=True,
+        tails=lambda y, p: _binomial_tails(y, p, number(1)),
+        saturated=centred_on,
+        updates={0: ("dbeta", lambda y, s: (y, 1 - y))},
+        more_data=lambda rng, by, p: rng.binomial(more_trials(by, np.ones_like(p)), p.clip(0, 1)),
+        trials=lambda p: number(1),
     ),
-    "dpois": Distribution(
+    "dpois": _count(
         {"mean": NON_NEGATIVE},
-        COUNT,
         log_pdf=lambda y, mean: multiply(y, np.log(mean)) - mean - special.gammaln(y + 1),
-        draw=_poisson_draw,
-        cdf=lambda y, mean: np.where(y < 0, 0.0, special.gammaincc(np.floor(y) + 1, mean)),
-        ccdf=lambda y, mean: np.where(y < 0, 1.0, special.gammainc(np.floor(y) + 1, mean)),
+        draw=poisson_draw,
         typical=np.round,
-        bounds=lambda mean: (0.0, None),
         stan="poisson",
         dummy=0,
-        stan_integers=(0,),
-        stan_args=lambda mean: (call("+", mean, TINY),),
+        stan_args=lambda mean: (mean + TINY,),
         fused={"exp": "poisson_log"},
-        formula=_poisson_formula,
-        tails=lambda y, mean: gamma_tails(mean, call("fmax", _next(y), LEAST), 1)[::-1],
-        discrete=True,
+        formula=lambda y, mean: call("xlogy", y, mean) - (mean + call("logfact", y)),
+        tails=lambda y, mean: gamma_tails(mean, call("fmax", call("floor", y) + 1, LEAST), 1)[::-1],
+        saturated=centred_on,
+        updates={0: ("dgamma", lambda y, s: (y, s))},
+        polynomial=lambda y, mean: (y * _log(mean) - mean, _log(mean)),
+        beyond_mean=(),
+        more_data=lambda rng, by, mean: poisson_draw(rng, by * mean),
+        fixed_support=True,
+        event=lambda mean: call("log", mean),
+        expansion="dispersion",
     ),
-    "dnegbin": Distribution(
+    "dnegbin": _count(
         {"probability": PROBABILITY, "size": NON_NEGATIVE},
-        COUNT,
         log_pdf=_negative_binomial_log_pdf,
-        draw=lambda rng, p, r: _poisson_draw(rng, rng.standard_gamma(r) * (1 - p) / p),
-        cdf=lambda y, p, r: np.where(y < 0, 0.0, special.betainc(r + TINY, np.floor(y) + 1, p)),
-        ccdf=lambda y, p, r: np.where(
-            y < 0, 1.0, special.betainc(np.floor(y) + 1, r + TINY, 1 - p)
-        ),
+        draw=lambda rng, p, r: poisson_draw(rng, rng.standard_gamma(r) * (1 - p) / p),
         typical=lambda p, r: np.round(r * (1 - p) / p),
-        bounds=lambda p, r: (0.0, None),
         stan="neg_binomial",
-        stan_args=lambda p, r: (call("+", r, TINY), call("/", p, call("-", 1, p))),
-        stan_integers=(0,),
+        stan_args=lambda p, r: (r + TINY, p / (1 - p)),
         formula=_negative_binomial_formula,
-        tails=lambda y, p, r: beta_tails(p, call("+", r, TINY), _next(y)),
-        discrete=True,
+        tails=lambda y, p, r: beta_tails(p, r + TINY, call("floor", y) + 1),
+        aliases=("dnbinom",),
+        saturated=lambda y, p, r: (r / (r + y), r),
+        plug_in=(lambda p, r: (r * (1 - p) / p, p), lambda mean, p: (p, mean * p / (1 - p))),
+        updates={0: ("dbeta", lambda y, s, r: (r, y))},
+        polynomial=_negative_binomial_polynomial,
+        remainder=lambda y, p, r: special.gammaln(_usable(r) + y),
+        fixed_support=True,
     ),
-    "dcat": Distribution(
+    "dcat": _count(
         {"probabilities": WEIGHTS},
-        COUNT,
-        log_pdf=_categorical_log_pdf,
         draw=_categorical_draw,
-        cdf=_categorical_cdf,
-        ccdf=_categorical_ccdf,
         typical=lambda p: p.argmax(-1) + 1.0,
-        bounds=lambda p: (1.0, float(p.shape[0])),
+        ends=lambda p: (1.0, float(p.shape[0])),
         stan="categorical",
-        stan_args=lambda p: (call("/", p, call("sum", p)),),
-        stan_integers=(0,),
-        formula=lambda y, p: call("log", call("/", call("select", p, y), call("sum", p))),
+        stan_args=lambda p: (p / call("sum", p),),
+        formula=lambda y, p: call("log", call("select", p, y) / call("sum", p)),
         tails=_categorical_tails,
-        discrete=True,
+        saturated=lambda y, p: (_one_hot(y, p.shape[-1]),),
+        updates={0: ("ddirch", lambda y, s: (_one_hot(y, s.shape[1]), 0.0))},
+        tally=_one_hot,
+        fixed_support=True,
     ),
-    "dbetabin": Distribution(
+    "dbetabin": _count(
         {"first shape": POSITIVE, "second shape": POSITIVE, "size": COUNT},
-        COUNT,
         log_pdf=_beta_binomial_log_pdf,
+        table=_beta_binomial_table,
         draw=lambda rng, a, b, n: rng.binomial(n.astype(np.int64), rng.beta(a, b)),
-        cdf=lambda y, *args: _categorical_cdf(y + 1, _beta_binomial_table(*args)),
-        ccdf=lambda y, *args: _categorical_ccdf(y + 1, _beta_binomial_table(*args)),
         typical=lambda a, b, n: np.round(n * a / (a + b)),
-        bounds=lambda a, b, n: (0.0, n),
+        ends=lambda a, b, n: (0.0, n),
         stan="beta_binomial",
         stan_args=lambda a, b, n: (n, a, b),
         stan_integers=(0, 1),
-        discrete=True,
     ),
     # Fisher's non-central hypergeometric, with JAGS's arguments.
-    "dhyper": Distribution(
-        {
-            "first group": COUNT,
-            "second group": COUNT,
-            "number drawn": COUNT,
-            "odds ratio": POSITIVE,
-        },
-        COUNT,
-        log_pdf=lambda y, *args: _pick(y, _urn_log_table(*args)),
+    "dhyper": _count(
+        dict.fromkeys(("first group", "second group", "number drawn"), COUNT)
+        | {"odds ratio": POSITIVE},
+        log_pdf=_urn_log_pdf,
+        table=_urn_log_table,
         draw=lambda rng, *args: _categorical_draw(rng, np.exp(_urn_log_table(*args))) - 1,
-        cdf=lambda y, *args: _categorical_cdf(y + 1, np.exp(_urn_log_table(*args))),
-        ccdf=lambda y, *args: _categorical_ccdf(y + 1, np.exp(_urn_log_table(*args))),
         typical=lambda *args: _urn_log_table(*args).argmax(-1) * 1.0,
-        bounds=lambda n1, n2, m, odds: (call("fmax", call("-", m, n2), 0), call("fmin", n1, m)),
-        stan="",
+        ends=lambda n1, n2, m, odds: (call("fmax", m - n2, 0), call("fmin", n1, m)),
         formula=_urn_formula,
-        discrete=True,
     ),
     # Which interval a value lies in, counted from 0. Most uses become censoring when compiled.
-    "dinterval": Distribution(
+    "dinterval": _count(
         {"value": REAL, "cut points": CUT_POINTS},
-        COUNT,
-        log_pdf=lambda y, t, cuts: np.where(y == _interval(t, cuts), 0.0, -np.inf),
         draw=lambda rng, t, cuts: _interval(t, cuts),
-        cdf=lambda y, t, cuts: (_interval(t, cuts) <= y) * 1.0,
-        ccdf=lambda y, t, cuts: (_interval(t, cuts) > y) * 1.0,
         typical=_interval,
-        bounds=lambda t, cuts: (0.0, float(cuts.shape[0])),
-        stan="",
+        ends=lambda t, cuts: (0.0, float(cuts.shape[0])),
         formula=lambda y, t, cuts: call("log", call("==", y, call("sum", call(">", t, cuts)))),
-        discrete=True,
+        tails=lambda y, t, cuts: _certain(y, call("sum", call(">", t, cuts))),
     ),
     # An observed total of counts. Its arguments are added up when it is compiled.
-    "dsum": Distribution(
+    "dsum": _count(
         {"sum": COUNT},
-        COUNT,
-        log_pdf=lambda y, parts: np.where(y == parts, 0.0, -np.inf),
         draw=lambda rng, parts: parts,
-        cdf=lambda y, parts: (parts <= y) * 1.0,
-        ccdf=lambda y, parts: (parts > y) * 1.0,
         typical=lambda parts: parts,
-        bounds=lambda parts: (parts, parts),
-        stan="",
+        ends=lambda parts: (parts, parts),
         formula=lambda y, parts: call("log", call("==", y, parts)),
-        discrete=True,
+        tails=_certain,
     ),
 }
 
 # OpenBUGS lets an observed count be fractional, as it is after a continuity correction.
+_fractional = partial(
+    replace,
+    support=NON_NEGATIVE,
+    aliases=(),
+    fixed_support=None,
+    **dict.fromkeys(("updates", "polynomial", "more_data", "trials", "event", "expansion")),
+)
 FRACTIONAL = {
-    "fractional dbin": replace(
+    "fractional dbin": _fractional(
         DISCRETE["dbin"],
         parameters={"probability": PROBABILITY, "size": NON_NEGATIVE},
-        support=NON_NEGATIVE,
         draw=lambda rng, p, n: rng.binomial(np.round(n).astype(np.int64), p),
     ),
-    "fractional dpois": replace(DISCRETE["dpois"], support=NON_NEGATIVE),
+    "fractional dpois": _fractional(DISCRETE["dpois"]),
 }

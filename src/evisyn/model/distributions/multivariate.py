@@ -1,5 +1,7 @@
 """Distributions of vectors and matrices, in BUGS's parameterisations."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -14,24 +16,35 @@ from evisyn.model.distributions.base import (
     VECTOR,
     WEIGHTS,
     Distribution,
-    total,
+    centred_on,
 )
-from evisyn.model.distributions.discrete import TINY
+from evisyn.model.distributions.discrete import TINY, more_trials
 from evisyn.model.expressions import Expr, number
 from evisyn.model.functions import ShapeError, call, cholesky, describe, inverse, log_det, square
 
 
-def _normal_shape(mean: Shape, precision: Shape) -> Shape:
+def _normal_shape(mean: Shape, precision: Shape, *_: Shape) -> Shape:
     if precision != mean * 2:
         raise ShapeError(f"has {describe(mean)} as mean but {describe(precision)} as precision")
     return mean
 
 
+_centred = partial(
+    Distribution,
+    support=VECTOR,
+    typical=lambda mean, *_: mean,
+    shape=_normal_shape,
+    saturated=centred_on,
+)
+
+
+def _distance(gap: Floats, precision: Floats) -> Floats:
+    return np.asarray(np.vecdot(gap, np.matvec(precision, gap)))
+
+
 def _normal_log_pdf(x: Floats, mean: Floats, precision: Floats) -> Floats:
-    gap = x - mean
-    distance = np.vecdot(gap, (precision @ gap[..., None])[..., 0])
-    density: Floats = 0.5 * (log_det(precision) - x.shape[-1] * np.log(2 * np.pi) - distance)
-    return density
+    scale = log_det(precision) - x.shape[-1] * np.log(2 * np.pi)
+    return np.asarray(scale - _distance(x - mean, precision)) / 2
 
 
 def _normal_draw(rng: np.random.Generator, mean: Floats, precision: Floats) -> Floats:
@@ -40,8 +53,7 @@ def _normal_draw(rng: np.random.Generator, mean: Floats, precision: Floats) -> F
 
 
 def _t_log_pdf(x: Floats, mean: Floats, precision: Floats, k: Floats) -> Floats:
-    side, gap = x.shape[-1], x - mean
-    distance = np.vecdot(gap, (precision @ gap[..., None])[..., 0])
+    side, distance = x.shape[-1], _distance(x - mean, precision)
     gammas = special.gammaln((k + side) / 2) - special.gammaln(k / 2)
     scale = log_det(precision) - side * np.log(k * np.pi)
     density: Floats = gammas + scale / 2 - (k + side) / 2 * np.log1p(distance / k)
@@ -53,8 +65,12 @@ def _t_draw(rng: np.random.Generator, mean: Floats, precision: Floats, k: Floats
 
 
 def _multinomial_formula(y: Expr, p: Expr, n: Expr) -> Expr:
-    cells = call("-", call("xlogy", y, call("/", p, call("sum", p))), call("logfact", y))
-    return total(call("sum", cells), call("logfact", n), call("log", call("==", call("sum", y), n)))
+    cells = call("xlogy", y, p / call("sum", p)) - call("logfact", y)
+    return call("sum", cells) + call("logfact", n) + call("log", call("==", call("sum", y), n))
+
+
+def _shares(p: Floats) -> Floats:
+    return np.asarray(p / p.sum(-1, keepdims=True))
 
 
 def _dirichlet_draw(rng: np.random.Generator, alpha: Floats) -> Floats:
@@ -63,26 +79,12 @@ def _dirichlet_draw(rng: np.random.Generator, alpha: Floats) -> Floats:
     return np.asarray(special.softmax(logs, axis=-1))
 
 
-def _multinomial_log_pdf(y: Floats, p: Floats, n: Floats) -> Floats:
-    cells = special.xlogy(y, p / p.sum(-1, keepdims=True)) - special.gammaln(y + 1)
-    return np.where(y.sum(-1) == n, special.gammaln(n + 1) + cells.sum(-1), -np.inf)
-
-
-def _wishart_log_pdf(x: Floats, r: Floats, k: Floats) -> Floats:
-    side = x.shape[-1]
-    gammas = special.gammaln((k[..., None] - np.arange(side)) / 2).sum(-1)
-    scale = k * side / 2 * np.log(2) + side * (side - 1) / 4 * np.log(np.pi) + gammas
-    kernel = k * log_det(r) + (k - side - 1) * log_det(x) - (r * x).sum(axis=(-1, -2))
-    return np.asarray(np.where(k > side - 1, kernel / 2 - scale, -np.inf))
-
-
 def _wishart_formula(x: Expr, r: Expr, k: Expr) -> Expr:
     side = x.shape[0]
-    gammas = call("sum", call("loggam", call("/", call("-", k, number(np.arange(side))), 2)))
-    scale = total(call("*", k, side * np.log(2)), side * (side - 1) / 2 * np.log(np.pi))
-    powers = call("*", k, call("logdet", r)), call("*", call("-", k, side + 1), call("logdet", x))
-    kernel = call("-", total(*powers), call("+", scale, call("sum", call("*", r, x))))
-    return call("-", call("/", kernel, 2), gammas)
+    gammas = call("sum", call("loggam", (k - number(np.arange(side))) / 2))
+    scale = k * (side * np.log(2)) + side * (side - 1) / 2 * np.log(np.pi) + call("sum", r * x)
+    kernel = k * call("logdet", r) + (k - (side + 1)) * call("logdet", x) - scale
+    return kernel / 2 - gammas + call("log", call(">", k, side - 1))
 
 
 def _wishart_draw(rng: np.random.Generator, r: Floats, k: Floats) -> Floats:
@@ -95,32 +97,26 @@ def _wishart_draw(rng: np.random.Generator, r: Floats, k: Floats) -> Floats:
 
 
 MULTIVARIATE = {
-    "dmnorm": Distribution(
+    "dmnorm": _centred(
         {"mean": VECTOR, "precision": POSITIVE_DEFINITE},
-        VECTOR,
         log_pdf=_normal_log_pdf,
         draw=_normal_draw,
-        typical=lambda mean, precision: mean,
-        shape=_normal_shape,
         stan="multi_normal_prec",
+        symmetric=True,
+        expansion="scale",
     ),
-    "dmnorm.vcov": Distribution(
+    "dmnorm.vcov": _centred(
         {"mean": VECTOR, "covariance": POSITIVE_DEFINITE},
-        VECTOR,
         log_pdf=lambda x, mean, covariance: _normal_log_pdf(x, mean, inverse(covariance)),
         draw=lambda rng, mean, covariance: _normal_draw(rng, mean, inverse(covariance)),
-        typical=lambda mean, covariance: mean,
-        shape=_normal_shape,
         stan="multi_normal",
     ),
-    "dmt": Distribution(
+    "dmt": _centred(
         {"mean": VECTOR, "precision": POSITIVE_DEFINITE, "degrees of freedom": POSITIVE},
-        VECTOR,
         log_pdf=_t_log_pdf,
         draw=_t_draw,
-        typical=lambda mean, precision, k: mean,
-        shape=lambda mean, precision, k: _normal_shape(mean, precision),
         stan="multi_student_t",
+        symmetric=True,
         tail_power=lambda mean, precision, k: k,
         stan_args=lambda mean, precision, k: (k, mean, call("inverse", precision)),
     ),
@@ -132,32 +128,43 @@ MULTIVARIATE = {
             + (special.xlogy(alpha - 1, x) - special.gammaln(alpha)).sum(-1)
         ),
         draw=_dirichlet_draw,
-        typical=lambda alpha: alpha / alpha.sum(-1, keepdims=True),
+        typical=_shares,
         shape=lambda alpha: alpha,
         stan="dirichlet",
         level=lambda alpha: alpha <= 1,
+        as_prior=("ddirch", lambda alpha: (alpha, 0.0)),
+        aliases=("ddirich",),
     ),
     "dmulti": Distribution(
         {"probabilities": WEIGHTS, "size": COUNT},
         COUNTS,
-        log_pdf=_multinomial_log_pdf,
-        draw=lambda rng, p, n: rng.multinomial(n.astype(np.int64), p / p.sum(-1, keepdims=True)),
-        typical=lambda p, n: np.round(n[..., None] * p / p.sum(-1, keepdims=True)),
+        draw=lambda rng, p, n: rng.multinomial(n.astype(np.int64), _shares(p)),
+        typical=lambda p, n: np.round(n[..., None] * _shares(p)),
         shape=lambda p, n: p,
         stan="multinomial",
-        stan_args=lambda p, n: (call("+", call("/", p, call("sum", p)), TINY),),
+        stan_args=lambda p, n: (p / call("sum", p) + TINY,),
         stan_integers=(0,),
+        # Stan's takes its size from the counts, without a check.
+        stan_if=lambda y, p, n: call("==", call("sum", y), n),
         formula=_multinomial_formula,
         discrete=True,
+        saturated=lambda y, p, n: (y + TINY, n),
+        updates={0: ("ddirch", lambda y, s, n: (y, 0.0))},
+        beyond_mean=(),
+        more_data=lambda rng, by, p, n: rng.multinomial(more_trials(by, n), _shares(p)),
+        trials=lambda p, n: n,
+        tally=lambda y, levels: y,
+        fixed_support=True,
     ),
     "dwish": Distribution(
         {"inverse scale": POSITIVE_DEFINITE, "degrees of freedom": POSITIVE},
         POSITIVE_DEFINITE,
-        log_pdf=_wishart_log_pdf,
         draw=_wishart_draw,
         typical=lambda r, k: k[..., None, None] * inverse(r),
         shape=lambda r, k: square(r),
         stan="wishart",
+        # stanli's has no gradient in its degrees of freedom, so they must be known.
+        stan_if=lambda x, r, k: k,
         formula=_wishart_formula,
         stan_args=lambda r, k: (k, call("inverse", r)),
     ),

@@ -1,7 +1,9 @@
 """Each function, declared once with its NumPy form and its Stan form."""
 
+from collections.abc import Callable
 from functools import reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ __all__ = [
     "apply",
     "call",
     "cholesky",
+    "computed",
     "describe",
     "inverse",
     "log_det",
@@ -80,3 +83,16 @@ def apply(expr: Call, values: list[Floats]) -> Floats:
         rank = 2 + len(expr.shape)
         values = [x.reshape(x.shape + (1,) * (rank - x.ndim)) for x in values]
     return np.asarray(function.numpy(*values), dtype=float)
+
+
+def computed(build: Callable[..., Any], *values: Floats) -> Any:
+    """The expression or expressions that `build` makes of its arguments, at these values."""
+
+    def value_of(expr: Any) -> Any:
+        if isinstance(expr, Call):
+            return apply(expr, value_of(expr.args))
+        if isinstance(expr, Const | Ref):
+            return values[expr.nodes.flat[0]] if isinstance(expr, Ref) else expr.value[:, None]
+        return expr and list(map(value_of, expr))
+
+    return value_of(build(*(Ref(np.full((1, *x.shape[2:]), at)) for at, x in enumerate(values))))

@@ -1,6 +1,7 @@
 """Operators and functions that apply element by element."""
 
 from collections.abc import Callable
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
@@ -37,31 +38,32 @@ def _log_diff_exp(a: Floats, b: Floats) -> Floats:
     return np.where(b == -np.inf, a, a + np.log(-np.expm1(b - a)))
 
 
+def _log_gamma_area(area: Callable[..., Any], stan: str) -> Function:
+    # A limit far out in a tail has no mass beyond it, and the log of 0 would have no gradient.
+    template = f"log({stan}({{0}}, {{1}}) + 1e-300)"
+    return Function(lambda a, x: np.log(area(a, x)), template, 2, internal=True)
+
+
+_COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
+_ANGLES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_SAME_NAME = ("abs", "exp", "log", "sqrt", "trunc", "floor", *_ANGLES)
+
 SCALAR: dict[str, Function] = {
+    **{name: _elementwise(getattr(np, name), name + "({0})") for name in _SAME_NAME},
+    **{f"arc{f}": _elementwise(getattr(np, f"arc{f}"), f"a{f}({{0}})") for f in _ANGLES},
     "+": _elementwise(np.add, "{0} + {1}", 2, precedence=1),
     "-": _elementwise(np.subtract, "{0} - {1}", 2, precedence=1),
     "*": Function(multiply, "{0} * {1}", 2, "{0} .* {1}", precedence=2),
     "/": Function(np.divide, "{0} / {1}", 2, "{0} ./ {1}", precedence=2),
     "negate": _elementwise(np.negative, "-{0}", precedence=3, internal=True),
     "pow": _elementwise(np.power, "pow({0}, {1})", 2),
-    "<": _test(np.less, "{0} < {1}"),
-    "<=": _test(np.less_equal, "{0} <= {1}"),
-    ">": _test(np.greater, "{0} > {1}"),
-    ">=": _test(np.greater_equal, "{0} >= {1}"),
-    "==": _test(np.equal, "{0} == {1}"),
-    "!=": _test(np.not_equal, "{0} != {1}"),
+    **{sign: _test(numpy, f"{{0}} {sign} {{1}}") for sign, numpy in _COMPARISONS.items()},
     "&&": _test(np.logical_and, "{0} != 0 && {1} != 0"),
     "||": _test(np.logical_or, "{0} != 0 || {1} != 0"),
     "!": _test(np.logical_not, "{0} == 0", 1),
     "step": _test(lambda x: x >= 0, "{0} >= 0", 1),
     "equals": _test(lambda a, b: np.abs(a - b) < 1e-12, "abs({0} - ({1})) < 1e-12"),
     "ifelse": Function(_choose, "({0} != 0 ? {1} : {2})", 3),
-    "abs": _elementwise(np.abs, "abs({0})"),
-    "exp": _elementwise(np.exp, "exp({0})"),
-    "log": _elementwise(np.log, "log({0})"),
-    "sqrt": _elementwise(np.sqrt, "sqrt({0})"),
-    "cos": _elementwise(np.cos, "cos({0})"),
-    "sin": _elementwise(np.sin, "sin({0})"),
     "logit": _elementwise(special.logit, "logit({0})"),
     "ilogit": _elementwise(special.expit, "inv_logit({0})"),
     "probit": _elementwise(special.ndtri, "inv_Phi({0})"),
@@ -70,19 +72,7 @@ SCALAR: dict[str, Function] = {
     "icloglog": _elementwise(lambda x: -np.expm1(-np.exp(x)), "inv_cloglog({0})"),
     "loggam": _elementwise(special.gammaln, "lgamma({0})"),
     "logfact": _elementwise(lambda x: special.gammaln(x + 1), "lgamma({0} + 1)"),
-    "tan": _elementwise(np.tan, "tan({0})"),
-    "sinh": _elementwise(np.sinh, "sinh({0})"),
-    "cosh": _elementwise(np.cosh, "cosh({0})"),
-    "tanh": _elementwise(np.tanh, "tanh({0})"),
-    "arcsin": _elementwise(np.arcsin, "asin({0})"),
-    "arccos": _elementwise(np.arccos, "acos({0})"),
-    "arctan": _elementwise(np.arctan, "atan({0})"),
-    "arcsinh": _elementwise(np.arcsinh, "asinh({0})"),
-    "arccosh": _elementwise(np.arccosh, "acosh({0})"),
-    "arctanh": _elementwise(np.arctanh, "atanh({0})"),
     "round": _elementwise(lambda x: np.floor(x + 0.5), "floor({0} + 0.5)"),
-    "trunc": _elementwise(np.trunc, "trunc({0})"),
-    "floor": _elementwise(np.floor, "floor({0})"),
     "gammap": Function(special.gammainc, "gamma_p({0}, {1})", 2),
     # It has no Stan form: a sampler that honours it removes it first.
     "cut": Function(lambda x: x, ""),
@@ -99,7 +89,9 @@ SCALAR: dict[str, Function] = {
     "log_ilogit": _elementwise(special.log_expit, "log_inv_logit({0})", internal=True),
     "log_phi": Function(special.log_ndtr, "std_normal_lcdf({0})", internal=True),
     "log_beta_area": LOG_BETA_AREA,
-    "gammaq": Function(special.gammaincc, "gamma_q({0}, {1})", 2, internal=True),
+    "log_beta": Function(special.betaln, "lbeta({0}, {1})", 2, internal=True),
+    "log_gammap": _log_gamma_area(special.gammainc, "gamma_p"),
+    "log_gammaq": _log_gamma_area(special.gammaincc, "gamma_q"),
     # The offset keeps the gradient defined where both arguments are 0.
     "xlogy": _elementwise(special.xlogy, "lmultiply({0}, {1} + 1e-300)", 2, internal=True),
     "log_add_exp": _elementwise(np.logaddexp, "log_sum_exp({0}, {1})", 2, internal=True),

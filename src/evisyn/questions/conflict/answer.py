@@ -90,11 +90,13 @@ class ConflictAnswer(SampledAnswer):
 
     def _overall_fit(self) -> str:
         m = self.fit_measures
-        return (
+        residual = (
             f"The residual deviance is {number(m.residual_deviance)} (MCSE "
-            f"{number(m.residual_mcse, 2)}) on {m.points:,} data points. pD is {number(m.pd)} and "
-            f"DIC is {m.dic:,.1f} (MCSE {number(m.dic_mcse, 2)})."
+            f"{number(m.residual_mcse, 2)}) on {m.points:,} data points."
         )
+        dic = f"pD is {number(m.pd)} and DIC is {m.dic:,.1f} (MCSE {number(m.dic_mcse, 2)})."
+        known = [residual] * isfinite(m.residual_deviance) + [dic] * isfinite(m.dic)
+        return " ".join([*known, *m.notes])
 
     def terminal_tables(self) -> list[Table]:
         methods = {finding.check.method for finding in self.ranked}
@@ -107,7 +109,7 @@ class ConflictAnswer(SampledAnswer):
             "DIC": f"{totals['dic']:,.1f}",
             "DIC_mcse": totals["dic_mcse"],
         }
-        overall = Table("Overall fit", shown, [{**totals, **criterion}])
+        overall = Table("Overall fit", shown, [{**totals, **criterion}], self.tables["dic"].note)
         return [*checked, tables.not_checkable(self._unchecked), overall]
 
     def conflict_section(self) -> Section:

@@ -1,6 +1,6 @@
 """Residual deviance, leverage and DIC (Spiegelhalter, Best, Carlin and van der Linde 2002)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.inference.posterior import Posterior
 from evisyn.model import values
-from evisyn.model.distributions.base import COUNT
+from evisyn.model.distributions.base import COUNT, COUNTS
 from evisyn.model.evaluator import readers
 from evisyn.model.relations import Stochastic, first_nodes
 from evisyn.numerics.jackknife import jackknife_error, kept_draws
@@ -18,46 +18,12 @@ from evisyn.questions.conflict.partition import refuse_likelihood_tricks
 _BLOCKS = 20
 
 
-def _centred_on(y: Floats, _: Floats, *others: Floats) -> Sequence[Floats]:
-    return (y, *others)
-
-
-# The parameters that fit a value best, with any dispersion held as it is.
-SATURATED: dict[str, Callable[..., Sequence[Floats]]] = {
-    **dict.fromkeys(
-        ("dnorm", "dt", "dlogis", "ddexp", "dmnorm", "dmt", "dbern", "dpois"), _centred_on
-    ),
-    "dlnorm": lambda y, mean, precision: (np.log(y), precision),
-    "dbin": lambda y, p, n: (y / np.maximum(n, 1), n),
-    "dmulti": lambda y, p, n: (y + 1e-300, n),
-    "dnegbin": lambda y, p, size: (size / (size + y), size),
-    "dexp": lambda y, rate: (1 / y,),
-    "dgamma": lambda y, shape, rate: (shape, shape / y),
-    "dcat": lambda y, p: (1.0 * (y[..., None] == np.arange(1, p.shape[-1] + 1)),),
-}
-
-
-# Plugging in the mean of each parameter could miss the mean of the data, so it is the fitted value
-# that is averaged. Each entry converts the parameters to that form, and back.
-_BY_FITTED_VALUE: dict[str, tuple[Callable[..., Sequence[Floats]], ...]] = {
-    "dnegbin": (lambda p, r: (r * (1 - p) / p, p), lambda mean, p: (p, mean * p / (1 - p))),
-    "dgamma": (
-        lambda shape, rate: (shape / rate, shape),
-        lambda mean, shape: (shape, shape / mean),
-    ),
-    "dbin": (
-        lambda p, n: (p * n, n),
-        lambda mean, n: (np.minimum(mean / np.maximum(n, 1e-300), 1), n),
-    ),
-}
-
-
 def unit_deviance(relation: Stochastic, value: Floats, args: Sequence[Floats]) -> Floats:
     """Twice the log likelihood lost against a perfect fit; NaN where that is not defined."""
     fit = relation.family.log_density(value, *args)
-    if relation.truncated or relation.distribution not in SATURATED:
+    if relation.truncated or not relation.family.saturated:
         return np.full(fit.shape, np.nan)
-    best = SATURATED[relation.distribution](value, *args)
+    best = relation.family.saturated(value, *args)
     # A count of 0 with a mean of 0 is already fitted perfectly, though `best` is then undefined.
     return 2 * (np.fmax(relation.family.log_density(value, *best), fit) - fit)
 
@@ -87,6 +53,7 @@ class Deviance:
     pd: float
     dic: float
     dic_mcse: float
+    notes: Sequence[str]
 
 
 def deviance(posterior: Posterior) -> Deviance:
@@ -96,17 +63,26 @@ def deviance(posterior: Posterior) -> Deviance:
     averages /= averages.sum(axis=0)
     residual, mean, leverage = np.zeros((3, model.size, _BLOCKS + 1))
     points, signs = np.zeros((2, model.size))
+    notes = []
     for relation in model.stochastic_rows(model.observed):
         rows = first_nodes(relation)
         with np.errstate(all="ignore"):
             residual[rows], mean[rows], leverage[rows], signs[rows] = _terms(
                 posterior, relation, averages
             )
-        points[rows] = relation.target[0].size - (relation.distribution == "dmulti")
+        points[rows] = relation.target[0].size - (relation.family.support is COUNTS)
         try:
             refuse_likelihood_tricks(model, rows)
-        except NotCheckableError:
+        except NotCheckableError as error:
             residual[rows] = leverage[rows] = np.nan
+            notes.append(f"There is no residual deviance or DIC: {error}")
+            continue
+        if relation.truncated or not relation.family.saturated:
+            kind = "a truncated " * relation.truncated + relation.distribution
+            notes.append(
+                f"{model.variable_of(rows[0]).name} has no residual deviance"
+                f"{' or DIC' * relation.truncated}: evisyn has no perfect fit for {kind}."
+            )
 
     def estimate(terms: Floats) -> tuple[float, float]:
         total = terms.sum(axis=0)
@@ -131,6 +107,7 @@ def deviance(posterior: Posterior) -> Deviance:
         estimate(mean)[0],
         estimate(leverage)[0],
         *estimate(mean + leverage),
+        tuple(dict.fromkeys(notes)),
     )
 
 
@@ -141,7 +118,7 @@ def _terms(
     observed = model.data[relation.target][:, None]
     residual, mean = np.zeros((2, rows, averages.shape[1]))
     fitted = [np.zeros((rows, averages.shape[1], *arg.shape)) for arg in relation.args]
-    forth, back = _BY_FITTED_VALUE.get(relation.distribution, (lambda *args: args,) * 2)
+    forth, back = family.plug_in or (lambda *args: args,) * 2
     for chunk, read in readers(model, posterior.draws, relation.parents.ravel()):
         weights = averages[chunk]
 
@@ -158,9 +135,7 @@ def _terms(
     pairs = zip(back(*fitted), family.parameters.values(), strict=True)
     fitted = [np.round(x) if domain is COUNT else x for x, domain in pairs]
     at_fit = np.nan if relation.truncated else -2 * family.log_density(observed, *fitted)
-    if family.cdf is not None and family.ccdf is not None:
-        tied = np.exp(-at_fit / 2) * family.discrete
-        gap = (family.cdf(observed, *fitted) - tied - family.ccdf(observed, *fitted))[:, 0]
-    else:
-        gap = np.zeros(rows)
-    return residual, mean, mean - at_fit, np.nan_to_num(gap)
+    below, above = (
+        family.mid_tails(observed, *fitted) if family.has_tails else np.zeros((2, rows, 1))
+    )
+    return residual, mean, mean - at_fit, np.nan_to_num(below - above)[:, 0]

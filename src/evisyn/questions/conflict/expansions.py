@@ -14,7 +14,7 @@ from evisyn.model.relations import Stochastic
 from evisyn.model.values import Reader
 from evisyn.numerics.transforms import from_free, to_free
 from evisyn.questions.conflict.checks import NotCheckableError
-from evisyn.questions.conflict.deviance import SATURATED, unit_deviance
+from evisyn.questions.conflict.deviance import unit_deviance
 
 # The tail of the score in which conflict lies: 1 is high, -1 low and 0 both.
 EXPANSIONS: dict[str, Literal[-1, 0, 1]] = {
@@ -33,14 +33,11 @@ def default_expansion(model: Model, relation: Stochastic, *, randomised: bool) -
     Once its precision is unknown, a normal is heavy-tailed and its location score falls back to 0
     far out, so only a known normal gets that; tilting never falls back.
     """
-    normal = relation.distribution in ("dnorm", "dmnorm") and not relation.truncated
+    own = None if relation.truncated else relation.family.expansion
     if not randomised:
+        normal = own == "scale"
         return "location" if normal and isinstance(model.fold(relation.args[1]), Const) else "tilt"
-    if normal:
-        return "scale"
-    if relation.distribution in ("dbin", "dpois") and not relation.truncated:
-        return "dispersion"
-    return "tempering" if relation.target.ndim > 1 else "tilt"
+    return own or ("tempering" if relation.target.ndim > 1 else "tilt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +54,7 @@ class Expansion:
             raise NotCheckableError(
                 f"A {self.name} expansion needs a continuous number or vector; use tilt."
             )
-        if self.name == "dispersion" and (
-            relation.truncated or relation.distribution not in SATURATED
-        ):
+        if self.name == "dispersion" and (relation.truncated or not family.saturated):
             raise NotCheckableError("A dispersion expansion needs a deviance; use tempering.")
 
     @property
@@ -95,32 +90,26 @@ class Expansion:
             args = [values.value_of(arg, read) for arg in relation.args]
             score = (1 - unit_deviance(relation, value, args)) / 2
         else:
-            free = to_free(value, *self._bounds(read))
+            free = to_free(value, *values.limits(self.relation, read))
             score = -self._gradient(read, free)
             if self.name == "scale":
                 centre = self._location(read)
                 if centre is None:
                     others = self.fresh(read, _CENTRING_DRAWS, value.shape[1], rng)
-                    centre = np.median(to_free(others, *self._bounds(read)), axis=0)
+                    centre = np.median(to_free(others, *values.limits(self.relation, read)), axis=0)
                 score = ((free - centre) * score - 1).reshape(*value.shape[:2], -1).sum(axis=2)
         return score.reshape(*score.shape[:2], -1)
 
     def _location(self, read: Reader) -> Floats | None:
-        symmetric = ("dnorm", "dt", "dlogis", "ddexp", "dmnorm", "dmt")
-        if self.relation.distribution not in symmetric or self.relation.truncated:
+        if not self.relation.family.symmetric or self.relation.truncated:
             return None
         return values.value_of(self.relation.args[0], read)
-
-    def _bounds(self, read: Reader) -> tuple[Floats, Floats]:
-        ends = zip(self.relation.bounds(), (-np.inf, np.inf), strict=True)
-        lower, upper = (np.array(far) if x is None else values.value_of(x, read) for x, far in ends)
-        return lower, upper
 
     def _gradient(self, read: Reader, free: Floats) -> Floats:
         """Of the log density on the unconstrained scale, by central differences."""
 
         def log_density(point: Floats) -> Floats:
-            value, log_slope = from_free(point, *self._bounds(read))
+            value, log_slope = from_free(point, *values.limits(self.relation, read))
             density = values.log_density(self.relation, read, value)
             return density + log_slope if point.ndim == 2 else density
 

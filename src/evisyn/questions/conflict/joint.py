@@ -25,9 +25,9 @@ def on_link_scale(model: Model, nodes: Ints, values: Floats) -> Floats:
     for relation in model.stochastic_rows(model.mask(nodes)):
         rows, family = position[by_row(relation.target)], relation.family
         x = values[rows]
-        size = model.fold(relation.args[1]) if relation.distribution == "dbin" else None
+        size = family.trials and model.fold(family.trials(*relation.args))
         with np.errstate(all="ignore"):
-            if isinstance(size, Const):
+            if isinstance(size, Const) and not family.tally:
                 x = np.log((x + 0.5) / (size.value.reshape(-1, 1, 1) - x + 0.5))
             elif family.discrete:
                 x = np.log(x + 0.5)

@@ -133,13 +133,9 @@ def _p_values(
     value = drawn.T.reshape(drawn.shape[2], parents.count, *relation.target.shape[1:])
     with np.errstate(all="ignore"):
         by_rank = family.name == "tilt" or relation.distribution == "dnorm"
-        if by_rank and distribution.cdf and distribution.ccdf and not relation.truncated:
+        if by_rank and distribution.has_tails and not relation.truncated:
             args = [values.value_of(arg, read) for arg in relation.args]
-            tied = (
-                np.exp(distribution.log_density(value, *args)) / 2 if distribution.discrete else 0
-            )
-            below, beyond = distribution.cdf(value, *args), distribution.ccdf(value, *args)
-            p = 2 * np.minimum(below - tied, beyond + tied)
+            p = 2 * np.minimum(*distribution.mid_tails(value, *args))
         else:
             count = max(_FRESH_VALUES * min(_COPIES, parents.count) // parents.count, 400)
             both = np.concatenate([value, family.fresh(read, count, parents.count, rng)])

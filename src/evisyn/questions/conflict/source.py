@@ -183,7 +183,7 @@ def _exact_tail(
     """
     model = without.model
     (relation,) = model.stochastic_rows(model.mask(node))
-    if relation.truncated or relation.family.cdf is None or relation.family.ccdf is None:
+    if relation.truncated or not relation.family.has_tails:
         return None
     simulated = vague.above(model, node) & model.stochastic & ~model.mask(draws.nodes)
     repeats = _REPEATS if simulated.any() else 1

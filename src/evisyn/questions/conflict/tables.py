@@ -98,6 +98,7 @@ def tables(
         "scores": _table("Score checks", scores),
     }
     sources = [asdict(source) for source in fit.sources]
+    totals = {key: x for key, x in vars(fit).items() if key not in ("sources", "notes")}
     return {
         "conflicts": Table("Conflict checks", (*_COLUMNS, "reliable"), rows, _HOW_TO_READ),
         **{name: table for name, table in details.items() if table.rows},
@@ -108,7 +109,7 @@ def tables(
             "A source that fits has a residual deviance near its number of points.",
             ("name", "points", "residual_deviance", "mcse", "leverage", "leverage_mcse"),
         ),
-        "dic": _table("Overall fit", [{k: x for k, x in vars(fit).items() if k != "sources"}]),
+        "dic": Table("Overall fit", tuple(totals), [totals], " ".join(fit.notes)),
     }
 
 

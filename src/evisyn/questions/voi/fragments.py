@@ -23,7 +23,6 @@ from evisyn.questions.voi.statistics import MOST, Observations, statistics
 from evisyn.questions.voi.studies import Design, check_defined
 
 _SIZE = "n"
-_SIZED = ("dbin", "dmulti")
 # In posterior standard deviations.
 _NUDGE = 0.01
 _FILE = "its model"
@@ -121,7 +120,8 @@ class Fragment(Design):
             raise InputError("its model has no data. Write them with ~, as in y ~ dbin(p, n).")
         relations = list(model.stochastic_rows(new))
         parents = model.parents(np.flatnonzero(new))
-        sizes = [r.nodes.ravel() for s in relations if _is_sized(s) for r in refs(s.args[1])]
+        trials = (r.family.trials(*r.args) for r in relations if r.family.trials)
+        sizes = [ref.nodes.ravel() for size in trials for ref in refs(size)]
         hidden = model.ancestors(model.mask(parents))
         for node in np.flatnonzero(model.descendants(new) & ~model.stochastic & ~hidden)[
             :1
@@ -169,10 +169,6 @@ class Fragment(Design):
         return statistics(blocks)
 
 
-def _is_sized(relation: Stochastic) -> bool:
-    return relation.distribution in _SIZED
-
-
 def _newton_steps(model: Model, given: Draws, data: Draws) -> Floats:
     """One step towards each input's posterior mode, from its mean. Where observations depend on
     each other, as on covariates, it is their products that inform, and these steps hold them."""
@@ -205,17 +201,14 @@ def _observations(
         for arg in (*relation.args, *limits)
     ]
     kinds = np.unique(np.column_stack([component, *marks]), axis=0, return_inverse=True)[1].ravel()
-    varying = [bool((mark != mark[:, :1]).any()) for mark in marks[: len(relation.args)]]
-    mean_suffices = relation.distribution in (*_SIZED, "dbern", "dpois", "dexp") or (
-        relation.distribution == "dnorm" and not varying[1]
-    )
-    if relation.distribution == "dcat":
+    family, beyond = relation.family, relation.family.beyond_mean
+    mean_suffices = beyond is not None and not any(np.ptp(marks[at], axis=1).any() for at in beyond)
+    if family.tally and not family.support.rank:
         levels = np.unique(values)[1:]
         if 0 < len(levels) * (kinds.max() + 1) <= 24:
             shares = [(values[kinds == k] == x).mean(axis=0) for k in set(kinds) for x in levels]
             return Observations(np.array(shares), np.arange(len(shares)))
-    if relation.distribution == "dlnorm":
-        values = np.log(np.maximum(values, 1e-300))
+    values = family.statistic(values) if family.statistic else values
     alike = kinds.max() + 1 < len(kinds)
     return Observations(values, kinds, spread=not (mean_suffices and alike))
 

@@ -1,7 +1,5 @@
 """More data from an existing source: the same design, scaled to another size."""
 
-from typing import Any
-
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
@@ -13,10 +11,7 @@ from evisyn.model.evaluator import Draws, evaluate, evaluate_expression
 from evisyn.model.expressions import refs
 from evisyn.model.relations import Stochastic
 from evisyn.questions.voi.statistics import Observations, statistics
-from evisyn.questions.voi.studies import Design, check_defined, poisson
-
-_COUNTED = ("dbin", "dmulti", "dbern")
-_SCALED = (*_COUNTED, "dpois", "dnorm")
+from evisyn.questions.voi.studies import Design, check_defined
 
 
 class MoreData(Design):
@@ -30,10 +25,11 @@ class MoreData(Design):
         self.model, own = model, model.mask(model.source(entry.source).nodes)
         self.relations = list(model.stochastic_rows(own))
         for relation in self.relations:
-            if relation.distribution not in _SCALED or relation.truncated:
+            family = relation.family
+            if not family.more_data or relation.truncated:
                 kind = "truncated " * relation.truncated + relation.distribution
                 raise InputError(f"a {kind} source has no size to scale. Write it as a model.")
-            sizes = refs(relation.args[1]) if relation.distribution in ("dbin", "dmulti") else ()
+            sizes = refs(family.trials(*relation.args)) if family.trials else ()
             if not all(model.constant[size.nodes].all() for size in sizes):
                 raise InputError("its size is unknown, so it cannot be scaled. Write a model.")
         parents = np.unique(model.parents(np.flatnonzero(own)))
@@ -52,18 +48,16 @@ class MoreData(Design):
 
     def _present_size(self, own: np.ndarray) -> float:
         """Counts out of one stated total, or out of each other, share their participants."""
-        if any(relation.distribution not in _COUNTED for relation in self.relations):
-            raise InputError(
-                "the model does not say how large this source is. Give its number of participants "
-                "as current_size."
-            )
         totals: dict[object, float] = {}
         for relation in self.relations:
-            if relation.distribution == "dbern":
-                totals[relation] = len(relation.target)
-                continue
-            read = [ref.nodes for ref in refs(relation.args[1])]
-            sizes = self.model.known(relation.args[1], len(relation.target))
+            if not relation.family.trials:
+                raise InputError(
+                    "the model does not say how large this source is. Give its number of "
+                    "participants as current_size."
+                )
+            trials = relation.family.trials(*relation.args)
+            read = [ref.nodes for ref in refs(trials)]
+            sizes = self.model.known(trials, len(relation.target))
             for row, size in enumerate(sizes):
                 nodes = [node for each in read for node in each[row % len(each)].ravel()]
                 if not own[nodes].any():
@@ -81,25 +75,18 @@ class MoreData(Design):
             args = self._arguments(relation, given)
             for arg in args:
                 check_defined(arg, n, "its parameters")
-            first: Any = args[0]
-            kinds = np.arange(len(first))
-            if relation.distribution != "dmulti":
+            assert relation.family.more_data
+            values = relation.family.more_data(rng, scale, *args) * 1.0
+            if relation.family.tally:
+                # The last category's count follows from the others.
+                values = np.moveaxis(values[..., :-1], -1, 1).reshape(-1, given.count)
+                kinds = np.arange(len(values))
+            else:
                 marks = np.hstack([arg[:, :: max(given.count // 8, 1)] for arg in args])
                 kinds = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
-            if relation.distribution in _COUNTED:
-                counted = args[1][:, 0] if len(args) > 1 else np.ones(len(first))
-                sizes = np.diff(np.round(scale * counted.cumsum()), prepend=0).astype(int)[:, None]
-                if relation.distribution == "dmulti":
-                    counts = rng.multinomial(sizes, first / first.sum(axis=-1, keepdims=True))
-                    values = np.moveaxis(counts[..., :-1], -1, 1).reshape(-1, given.count) * 1.0
-                    kinds = np.arange(len(values))
-                else:
-                    values = rng.binomial(sizes, np.clip(first, 0, 1)) * 1.0
-            elif relation.distribution == "dpois":
-                values = poisson(rng, scale * first)
-            else:
-                values = first + rng.standard_normal(first.shape) / np.sqrt(scale * args[1])
-                freedom = round(scale * len(first)) - len(set(kinds))
+            if relation.distribution == "dnorm":
+                # A normal sample's variance is a chi-squared, independent of its mean.
+                freedom = round(scale * len(values)) - len(set(kinds))
                 if freedom > 0 and np.ptp(args[1], axis=1).any():
                     scatter = np.log(rng.chisquare(freedom, given.count)) - np.log(args[1]).mean(0)
                     blocks.append(Observations(scatter[None], np.zeros(1, dtype=int)))

@@ -8,6 +8,7 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.evidence.base import DrawsView, Evidence
 from evisyn.formats.project.voi_entries import StudyEntry
+from evisyn.model.distributions.discrete import poisson_draw
 from evisyn.questions.voi.statistics import Observations, statistics
 
 # Simulated numbers held at once, and the fewest data sets worth regressing on.
@@ -58,19 +59,13 @@ class BuiltIn(Design):
         if self.entry.design == "binary":
             return rng.binomial(n, means) / n
         if self.entry.design == "count":
-            return poisson(rng, n * (self.entry.exposure or 1) * means) / n
+            return poisson_draw(rng, n * (self.entry.exposure or 1) * means) / n
         sd = np.asarray(self.entry.sd if self.sd is None else self.sd[:, draws])
         found: Floats = means + sd / np.sqrt(n) * rng.standard_normal(means.shape)
         if self.sd is None or n == 1:
             return found
         freedom = (n - 1) * self.arms // len(self.sd)
         return np.vstack([found, sd * np.sqrt(rng.chisquare(freedom, np.shape(sd)) / freedom)])
-
-
-def poisson(rng: np.random.Generator, means: Floats) -> Floats:
-    """NumPy refuses vast means, whose noise is negligible anyway."""
-    vast = means > 1e15
-    return np.where(vast, means, rng.poisson(np.where(vast, 0, means)))
 
 
 def _check_range(names: list[str], values: Floats, upper: float, words: str) -> None:
