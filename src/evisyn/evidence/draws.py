@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class OtherDraws(Evidence):
         basis = Basis(problems=table.problems, seed=seed, draws=table.count)
         super().__init__(basis, table.count, table.chains)
         self.table = table
+        self.repeats: list[str] = []
 
     def sources(self) -> list[str]:
         return self.table.find("log_lik")
@@ -33,14 +35,14 @@ class OtherDraws(Evidence):
     def log_prior(self, founder: str) -> Floats:
         return self.log_likelihood(founder)
 
-    def order_rows(self, rng: np.random.Generator, derived: Iterable[Column]) -> None:
+    def order_rows(self, rng: np.random.Generator, derived: Iterable[Floats]) -> None:
         """Errors are measured from runs of rows, so rows that are alike by design must lie
         together, and no others. The rows may have been sorted by something `derived`."""
         table = self.table
         if table.chains > 1:
             return
         own = (column for name, column in table.columns.items() if name not in table.incidental)
-        if any(map(_is_sorted, _readable([*own, *self.computed.columns.values(), *derived]))):
+        if any(map(_is_sorted, chain(_readable([*own, *self.computed.columns.values()]), derived))):
             self._reorder(rng.permutation(self.count))
         parameters = [self.table.columns[name] for name in self.candidates(())]
         if (order := _copies_together(parameters, self.count, rng)) is not None:
@@ -72,9 +74,18 @@ class OtherDraws(Evidence):
         return np.array([self.table.columns[name]() for name in names])
 
     def candidates(self, outputs: Sequence[str]) -> list[str]:
-        roles = (name for names in self.table.roles.values() for name in names)
-        left_out = {*outputs, *self.table.incidental, *roles}
-        return [name for name in self.table.columns if name not in left_out]
+        left_out = {*outputs, *self.repeats}
+        return [name for name in self.table.parameters if name not in left_out]
+
+    def set_aside(self, outputs: Iterable[Floats]) -> None:
+        """A column that is one of these outputs, but for its sign or rounding, is no parameter."""
+        some = slice(None, None, max(self.count // MIN_DRAWS, 1))
+        sizes = np.array([np.abs(values[some]) for values in outputs])
+        for name in self.table.parameters:
+            with suppress(InputError):
+                gaps = np.abs(sizes - np.abs(self.table.columns[name]()[some])).mean(axis=1)
+                if (gaps < sizes.std(axis=1) / 100).any():
+                    self.repeats.append(name)
 
 
 def _readable(columns: Iterable[Column]) -> Iterator[Floats]:

@@ -36,7 +36,7 @@ _PAGES = {"network": "Network", "tests": "Tests"}
 _FIELDS = {
     "audit": ("seed", "draws", "dialect"),
     "nma": ("seed", "draws", "reference", "better", "effect_prior", "heterogeneity_prior"),
-    "voi": ("seed", "threshold"),
+    "voi": ("seed", "threshold", "cohort"),
 }
 
 
@@ -49,6 +49,7 @@ class Form(BaseModel):
     costs: str = ""
     effects: str = ""
     threshold: str = ""
+    cohort: str = ""
     pooling: str = "random"
     reference: str = ""
     better: str = ""

@@ -6,6 +6,7 @@ from evisyn.registry import flag_of
 FIELDS = {
     "better": "Which outcomes are better?",
     "columns": "Columns' roles",
+    "cohort": "People in the cohort",
     "costs": "Columns of costs",
     "dependent": "Dependent pairs",
     "design": "Design",

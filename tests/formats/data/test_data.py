@@ -92,6 +92,7 @@ def test_three_dimensions(tmp_path):
     ("name", "content", "message"),
     [
         ("d.R", "n <- 1\nr <- system('ls')", r"line 2: r uses system\(\), but .* not run"),
+        ("d.csv", "1,2\n3,4", "must name the columns"),
         ("d.R", "source('x.R')", "not run as R code"),
         ("d.R", "n <- 1\nn <- 2", "line 2: n is already given in .*line 1"),
         ("d.R", "r <- c(1, 'two')", "r holds 'two'"),

@@ -94,7 +94,7 @@ def test_workbooks(tmp_path):
         ("a,x\nu,1_0\n", "not a number"),
         ("a,x\nu,NA\n", "line 2: in column 'x', a number is missing"),
         ("a,x\nu,inf\n", "infinite"),
-        ("1,2\n3,4\n", "must name the columns"),
+        ("2,5\n3,4\n", "must name the columns"),
         ('a,x\nu,1\nv,"2\nw,3\n', "line 3: a quotation"),
         ("a,x\nu,1\n#2,3\n", "comment or a row"),
         ("a,,x\nu,1,2\n", "column 2 holds '1' but has no name"),

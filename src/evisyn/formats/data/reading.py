@@ -143,6 +143,11 @@ def _from_table_file(path: Path) -> _Contents:
 
 
 def _from_table(table: UserTable, place: Place | None = None) -> _Contents:
+    if all(name.isdecimal() for name in table.columns):
+        raise InputError(
+            "the first row must name the columns, but holds numbers.", Place(table.file)
+        )
+
     def column(name: str) -> Entry:
         try:
             return Entry(name, table.numbers(name, allow_missing=True), place or Place(table.file))

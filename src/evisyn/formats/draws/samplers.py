@@ -13,21 +13,12 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
 from evisyn.formats.draws.table import Column, DrawsTable, array_columns, checked
-from evisyn.formats.kinds import CODA_LINE
+from evisyn.formats.kinds import CODA_LINE, kind_of_file
 from evisyn.formats.text import decode, read_text
 
 # JAGS also writes monitors that pool the chains, as chain 0, and monitors of means, as tables.
 _NOT_DRAWS = re.compile(r".*(index0|chain0|table\d+)\.txt")
 _GROUPS = ("posterior", "posterior_predictive", "predictions")
-
-
-def _is_coda_index(path: Path) -> bool:
-    if path.suffix.lower() not in (".txt", ".ind") or not path.is_file():
-        return False
-    if path.stat().st_size > 20_000_000:
-        return False
-    lines = read_text(path).strip().split("\n", 3)[:3]
-    return all(CODA_LINE.fullmatch(line) for line in lines)
 
 
 def coda_files(paths: Sequence[Path]) -> list[Path]:
@@ -36,7 +27,8 @@ def coda_files(paths: Sequence[Path]) -> list[Path]:
     An index alone stands for the chains that JAGS or BUGS writes beside it.
     """
     kept = [path for path in paths if not _NOT_DRAWS.fullmatch(path.name)]
-    indexes = [path for path in kept if _is_coda_index(path)]
+    texts = [path for path in kept if path.suffix.lower() in (".txt", ".ind")]
+    indexes = [path for path in texts if kind_of_file(path) == "draws"]
     if not indexes:
         return []
     index = indexes[0]
@@ -74,8 +66,7 @@ def read_coda(index: Path, *chains: Path) -> DrawsTable:
                     Place(str(path), span.start + 1),
                 )
         columns[name] = checked(np.concatenate([c[span, 1] for c in read]), name, str(index))
-    count = len(iterations) * len(read)
-    return DrawsTable(str(index), columns, count, len(read), frozenset({"deviance"}))
+    return DrawsTable(str(index), columns, len(iterations) * len(read), len(read))
 
 
 def _coda_chain(path: Path, length: int) -> Floats:
@@ -105,6 +96,10 @@ def cmdstan_settings(file: str) -> dict[str, str]:
         )
         head = list(takewhile(lambda line: line.startswith(b"#"), lines))
     return dict(re.findall(r"(\w+) *= *(\w+)", decode(b"".join(head), file)))
+
+
+def is_stan(file: str, columns: Sequence[str]) -> bool:
+    return "lp__" in columns or "stan_version_major" in cmdstan_settings(file)
 
 
 def cmdstan_first_draw(file: str, columns: Sequence[str]) -> int:

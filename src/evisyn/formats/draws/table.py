@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
+from evisyn.formats.draws.headings import is_result
 from evisyn.formats.tables.user_table import name_key
-from evisyn.phrases import did_you_mean
+from evisyn.phrases import counted, did_you_mean, listed
 
 type Column = Callable[[], Floats]
 """Reads a column when it is needed, so that a fault in an unused one stops nothing."""
@@ -22,7 +23,7 @@ type Column = Callable[[], Floats]
 class DrawsTable:
     """The draws are laid out chain after chain. An array's elements are named `d[1]`, `d[2]`.
 
-    `incidental` columns, such as labels and sampler statistics, are used only when named.
+    `incidental` columns, such as a "label" or a "counter", are used only when named.
     `roles` says which of COSTS, EFFECTS and NET_BENEFITS the layout itself provides.
     `numbering` is each row's draw number or name, if the table gives one.
     """
@@ -31,10 +32,29 @@ class DrawsTable:
     columns: Mapping[str, Column]
     count: int
     chains: int = 1
-    incidental: frozenset[str] = frozenset()
+    incidental: Mapping[str, str] = field(default_factory=dict)
     roles: Mapping[str, list[str]] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
     numbering: NDArray[Any] | None = None
+    is_chain: bool = False
+    is_per_person: bool = False
+    layout: str = ""
+
+    @property
+    def parameters(self) -> list[str]:
+        left_out = {*self.incidental, *(name for names in self.roles.values() for name in names)}
+        return [name for name in self.columns if name not in left_out and not is_result(name)]
+
+    def described(self, whole: DrawsTable) -> str:
+        """What this table gives to the `whole` of which it is a part."""
+        chains = f" in {self.chains} chains" if self.chains > 1 else ""
+        facts = [f"{counted(self.count, 'draw')}{chains} {self.layout}".strip()]
+        uses = {f"{role} of {counted(len(c), 'option')}": c for role, c in whole.roles.items()}
+        uses["quantities"] = whole.parameters
+        used = {name for names in uses.values() for name in names}
+        uses["not used unless named"] = [name for name in self.columns if name not in used]
+        owned = {use: [c for c in names if c in self.columns] for use, names in uses.items()}
+        return "; ".join([*facts, *(f"{use}: {listed(c, 6)}" for use, c in owned.items() if c)])
 
     def reordered(self, rows: Ints) -> DrawsTable:
         def taken(column: Column) -> Column:
@@ -44,8 +64,8 @@ class DrawsTable:
 
     def find(self, name: str) -> list[str]:
         """The column of this name, or the elements of this array; failing that, in another case."""
-        if name in self.columns:
-            return [name]
+        if name in self.roles or name in self.columns:
+            return self.roles.get(name, [name])
         for key in (lambda text: "".join(text.split()), name_key):
             wanted = key(name)
             same = [column for column in self.columns if key(column) == wanted]
@@ -58,9 +78,7 @@ class DrawsTable:
         found = self.find(name)
         if not found:
             known = list(dict.fromkeys(column.partition("[")[0] for column in self.columns))
-            hint = did_you_mean(name, [*known, *self.columns]) or (
-                f" The columns are: {', '.join(known[:20])}{', ...' * (len(known) > 20)}."
-            )
+            hint = did_you_mean(name, [*known, *self.columns]) or f" There are {listed(known, 20)}."
             raise InputError(f"there is no column {name!r}.{hint}", Place(self.file))
         return found
 
@@ -115,6 +133,14 @@ def same_count(counts: Mapping[str, int]) -> int:
                 "be the same draw in both."
             )
     return count
+
+
+def counts_steadily(values: NDArray[Any]) -> bool:
+    """In equal steps once sorted, but for a few gaps, as failed runs leave."""
+    if values.dtype.kind != "f" or len(values) < 3:
+        return False
+    steps = np.diff(np.sort(values))
+    return bool(0 < steps.mean() <= 1.1 * steps.min())
 
 
 def indices_of(element: str) -> tuple[int, ...] | None:

@@ -24,3 +24,4 @@ class DrawsFile(VoiEntries):
     title: str | None = None
     draws: NameList = Field(min_length=1)
     sheet: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)

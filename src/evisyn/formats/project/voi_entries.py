@@ -20,6 +20,7 @@ from evisyn.phrases import option
 # The keys of a decision, and what the columns of a whole table in that role are called.
 COSTS, EFFECTS, NET_BENEFITS = "cost", "effect", "net_benefit"
 ROLES = {"net_benefit": NET_BENEFITS, "costs": COSTS, "effects": EFFECTS}
+_NAME = f"Name them with {option('net_benefit')}, or {option('costs')} and {option('effects')}."
 
 
 def _several(value: Any) -> Any:
@@ -112,6 +113,7 @@ class Decision(Schema):
     thresholds: Annotated[list[NonNegativeFloat], _SEVERAL] = Field(
         default_factory=list, max_length=500
     )
+    cohort: PositiveFloat | None = None
     population: PositiveFloat | None = None
     horizon: PositiveFloat | None = None
     discount: NonNegativeFloat | None = None
@@ -119,7 +121,7 @@ class Decision(Schema):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if bool(self.net_benefit) == bool(self.costs or self.effects):
-            raise ValueError("a decision needs either net benefits, or costs and effects.")
+            raise ValueError(f"a decision needs either net benefits, or costs and effects. {_NAME}")
         if bool(self.costs) != bool(self.effects):
             raise ValueError("costs and effects go together. Give both.")
         if self.costs and self.threshold is None:

@@ -48,7 +48,9 @@ class TableBuilder:
                 place(lines[other]),
             )
         rows, header, lines = rows[at + 1 :], place(lines[at]), lines[at + 1 :]
-        if all(is_number(name) for name in names if name):
+        given = [name for name in names if name]  # Options may be numbered 1, 2, 3.
+        numbered = len(given) > 1 and given == [str(n + 1) for n in range(len(given))]
+        if all(map(is_number, given)) and not numbered:
             raise InputError("the first row must name the columns, but holds numbers.", header)
         if rows and all(
             len(row) == len(names) + 1 and row[0] == str(n) and row[-1]

@@ -1,25 +1,61 @@
 """`voi` for draws from another tool."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
+import numpy as np
+
+from evisyn.arrays import Floats
+from evisyn.errors import InputError
 from evisyn.evidence.draws import OtherDraws
 from evisyn.formats.project.voi_entries import COSTS, EFFECTS, ROLES
 from evisyn.inference.settings import Settings
+from evisyn.phrases import option
+from evisyn.questions.voi.alternatives import alternatives
 from evisyn.questions.voi.answer import VoiAnswer
 from evisyn.questions.voi.options import VoiOptions
-from evisyn.questions.voi.problem import increments
 from evisyn.questions.voi.request import answer_from, asked_by
 from evisyn.subjects.draws import DrawsSubject
 
+_MOST_COMPARED = 12
+_LONGEST_LIFE = 120
+
 
 def answer(subject: DrawsSubject, options: VoiOptions, settings: Settings) -> VoiAnswer:
-    (asked, outputs), file = asked_by(options), subject.file
+    (asked, outputs), file, table = asked_by(options), subject.file, subject.table
     decision = asked.decision
     stated = decision.keys() & ROLES.keys() or (file and (file.decision or file.targets))
-    if COSTS in subject.table.roles and not stated and (decision or "targets" not in asked.main):
+    laid_out = COSTS in table.roles and EFFECTS in table.roles
+    if laid_out and not stated and (decision or "targets" not in asked.main):
         asked = replace(asked, decision={**decision, "costs": COSTS, "effects": EFFECTS})
     entries = asked.required(file)
-    evidence = OtherDraws(subject.table, settings.seed)
+    evidence = OtherDraws(table, settings.seed)
     evidence.compute(outputs)
-    evidence.order_rows(settings.rng("row order"), increments(entries.decision, evidence))
-    return answer_from(entries, evidence, settings)
+    benefits = np.empty(0)
+    if entries.decision:
+        found, cohort = alternatives(entries.decision, evidence, []), entries.decision.cohort
+        _check_cohort(cohort, found.effects, table.is_per_person)
+        evidence.set_aside(_with_leads(benefits := found.net_benefits * (cohort or 1)))
+    evidence.order_rows(settings.rng("row order"), _with_leads(benefits))
+    result = answer_from(entries, evidence, settings)
+    notes = [f"{name} repeats a net benefit, so it is no parameter." for name in evidence.repeats]
+    return replace(result, warnings=[*result.warnings, *notes * (not entries.parameters)])
+
+
+def _with_leads(benefits: Floats) -> Iterator[Floats]:
+    """Each option's net benefit, and its lead over each of the first few others."""
+    yield from benefits
+    yield from (first - second for first, second in combinations(benefits[:_MOST_COMPARED], 2))
+
+
+def _check_cohort(cohort: float | None, effects: Floats | None, is_per_person: bool) -> None:
+    if is_per_person and cohort not in (None, 1):
+        raise InputError(f"The table gives its cohort's size, so leave out {option('cohort')}.")
+    largest = 0 if effects is None else abs(effects.mean(axis=1)).max()
+    if cohort is None and largest > _LONGEST_LIFE:
+        raise InputError(
+            f"An option's effect averages {largest:,.0f}, more years than one person lives. If "
+            f"these are totals for a cohort, give its size, as in {option('cohort', 1000)}. If "
+            f"they are for one person, in another unit such as days, give {option('cohort', 1)}."
+        )

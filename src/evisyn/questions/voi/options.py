@@ -1,6 +1,7 @@
 """The options of `voi`. They take the place of the analysis file's keys of the same name."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Protocol
@@ -9,9 +10,8 @@ from evisyn.formats.kinds import names_a_table
 from evisyn.options import parsers
 from evisyn.options.declaration import Groups, Names, Option
 from evisyn.options.shared import Frame, QuestionOptions
-from evisyn.provenance import Kind
 
-_DRAWN: tuple[Kind, ...] = ("model", "draws")
+_drawn = partial(Option, only=("model", "draws"))
 _LOSSES = ("variance", "sum", "trace", "quadratic", "determinant", "determinant-root")
 
 
@@ -45,7 +45,7 @@ def _by_option(value: object) -> object:
 
 def _role(what: str) -> Option:
     words = f"{what}: an array, a column for each option, or a table's file."
-    return Option(words, "X", _by_option, many=True, only=_DRAWN)
+    return _drawn(words, "X", _by_option, many=True)
 
 
 def _studies(value: object) -> list[object]:
@@ -66,77 +66,59 @@ class VoiOptions(QuestionOptions, total=False):
     ]
     loss: Annotated[
         str | None,
-        Option(
+        _drawn(
             "For targets: variance (of each, the default), or over them all: sum, trace, "
             "quadratic, determinant or determinant-root.",
             "NAME",
             parsers.word(*_LOSSES),
-            only=_DRAWN,
         ),
     ]
     weights: Annotated[
         Sequence[float] | Sequence[Sequence[float]] | Array | None,
-        Option(
-            "One for each target, or a quadratic loss's matrix by rows.",
-            "W,W...",
-            parsers.numbers,
-            only=_DRAWN,
+        _drawn(
+            "One for each target, or a quadratic loss's matrix by rows.", "W,W...", parsers.numbers
         ),
     ]
     net_benefit: Annotated[ByOption | None, _role("Net benefits")]
     costs: Annotated[ByOption | None, _role("Costs")]
     effects: Annotated[ByOption | None, _role("Effects")]
     options: Annotated[
-        Names,
-        Option(
-            "The name of each option.",
-            "NAME",
-            parsers.names,
-            flag="option",
-            many=True,
-            only=_DRAWN,
-        ),
+        Names, _drawn("The name of each option.", "NAME", parsers.names, flag="option", many=True)
     ]
     threshold: Annotated[
-        float | None,
-        Option("The most to pay for one unit of effect.", "N", parsers.amount, only=_DRAWN),
+        float | None, _drawn("The most to pay for one unit of effect.", "N", parsers.amount)
     ]
     thresholds: Annotated[
         Sequence[float] | Array,
-        Option(
-            "Thresholds to plot. Default: up to 2.5 times the main.",
-            "FROM:TO:STEP",
-            parsers.steps,
-            only=_DRAWN,
+        _drawn(
+            "Thresholds to plot. Default: up to 2.5 times the main.", "FROM:TO:STEP", parsers.steps
         ),
     ]
+    cohort: Annotated[
+        float | None, _drawn("How many people costs and effects are for.", "N", parsers.amount)
+    ]
     population: Annotated[
-        float | None,
-        Option("People affected by the decision a year.", "N", parsers.amount, only=_DRAWN),
+        float | None, _drawn("People affected by the decision a year.", "N", parsers.amount)
     ]
     horizon: Annotated[
-        float | None,
-        Option("Years for which the decision stands.", "N", parsers.number, only=_DRAWN),
+        float | None, _drawn("Years for which the decision stands.", "N", parsers.number)
     ]
     discount: Annotated[
-        float | None,
-        Option("The yearly discount rate, such as 0.035.", "N", parsers.number, only=_DRAWN),
+        float | None, _drawn("The yearly discount rate, such as 0.035.", "N", parsers.number)
     ]
     studies: Annotated[
         StudyLike | Sequence[StudyLike | Mapping[str, object]] | None,
-        Option("Studies that could be run. See `Study`.", parse=_studies, only=_DRAWN),
+        _drawn("Studies that could be run. See `Study`.", parse=_studies),
     ]
     per_variance: Annotated[
         float | Sequence[float],
-        Option(
-            "What a unit of the target's variance is worth.", parse=parsers.numbers, only=_DRAWN
-        ),
+        _drawn("What a unit of the target's variance is worth.", parse=parsers.numbers),
     ]
     per_halving: Annotated[
         float | Sequence[float],
-        Option("What halving the target's variance is worth.", parse=parsers.numbers, only=_DRAWN),
+        _drawn("What halving the target's variance is worth.", parse=parsers.numbers),
     ]
     outputs: Annotated[
         Mapping[str, Computed] | None,
-        Option("Further quantities by name: arrays, or functions of the draws.", only=_DRAWN),
+        _drawn("Further quantities by name: arrays, or functions of the draws."),
     ]

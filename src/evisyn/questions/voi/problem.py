@@ -1,24 +1,21 @@
 """From names in a user's questions to losses on draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
 from evisyn.evidence.base import Evidence, usable
-from evisyn.formats.draws.table import Column
 from evisyn.formats.project.voi_entries import Decision, VoiEntries
 from evisyn.phrases import split_names
-from evisyn.questions.voi.alternatives import option_names, paired_effects
+from evisyn.questions.voi.alternatives import Alternatives, alternatives
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
 
 NET_BENEFIT = "net benefit"
-_MOST_COMPARED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +33,9 @@ class Estimation:
 
 
 @dataclass(frozen=True, eq=False)
-class Choosing:
+class Choosing(Alternatives):
     """`loss` is at the main threshold, and `swept` at each of `thresholds`."""
 
-    options: list[str]
-    names: list[str]
-    net_benefits: Floats
     loss: Choice
     threshold: float | None
     thresholds: Floats
@@ -136,30 +130,8 @@ def _matrix(questions: VoiEntries, size: int) -> Floats:
 
 
 def _choosing(decision: Decision, evidence: Evidence, warnings: list[str]) -> Choosing:
-    def elements(given: list[str]) -> list[str]:
-        """Options may share a column, as when two have the same effect."""
-        names = (
-            n
-            for text in given
-            for n in ([text] if evidence.has(text) else _members_or_itself(text))
-        )
-        return [element for name in names for element in evidence.names([name])]
-
-    names = elements(decision.net_benefit or decision.costs)
-    options, effects, read = option_names(names), None, list(names)
-    benefits = evidence.finite(names)
-    if decision.costs:
-        paired = paired_effects(names, elements(decision.effects), warnings)
-        effects, read = evidence.finite(paired), [*names, *paired]
-        benefits = (decision.threshold or 0) * effects - benefits
-    if len(options) == 1:
-        # A lone column is an increment over the comparator.
-        options, benefits = ["comparator", *options], np.vstack([0 * benefits, benefits])
-        effects = None if effects is None else np.vstack([0 * effects, effects])
-    if decision.options:
-        if len(set(decision.options)) != len(options) or len(decision.options) != len(options):
-            raise InputError(f"The decision has {len(options)} options. Give each its own name.")
-        options = list(decision.options)
+    found = alternatives(decision, evidence, warnings)
+    benefits, effects = found.net_benefits, found.effects
     swept, thresholds = None, np.empty(0)
     if effects is not None and decision.threshold is not None:
         shown = decision.thresholds or _usual_thresholds(decision.threshold, benefits, effects)
@@ -169,8 +141,8 @@ def _choosing(decision: Decision, evidence: Evidence, warnings: list[str]) -> Ch
     people = decision.population and people_affected(
         decision.population, decision.horizon, decision.discount
     )
-    loss = Choice(benefits, evidence.chains)
-    return Choosing(options, read, benefits, loss, decision.threshold, thresholds, swept, people)
+    loss, read = Choice(benefits, evidence.chains), (found.options, found.names, benefits, effects)
+    return Choosing(*read, loss, decision.threshold, thresholds, swept, people)
 
 
 def _usual_thresholds(main: float, benefits: Floats, effects: Floats) -> list[float]:
@@ -185,19 +157,6 @@ def _usual_thresholds(main: float, benefits: Floats, effects: Floats) -> list[fl
         if slopes[new] > slopes[old]
     ]
     return [*thresholds, *(float(f"{switch:.4g}") for switch in switches)]
-
-
-def increments(decision: Decision | None, evidence: Evidence) -> Iterator[Column]:
-    """Each option's net benefit, and its lead over each of the first few others."""
-    if decision is not None:
-        benefits = _choosing(decision, evidence, []).net_benefits
-        yield from (row.view for row in benefits)
-        for first, second in combinations(benefits[:_MOST_COMPARED], 2):
-            yield partial(np.subtract, first, second)
-
-
-def _members_or_itself(text: str) -> list[str]:
-    return group_members(text) or [text]
 
 
 def group_members(item: str | Sequence[str]) -> list[str]:
