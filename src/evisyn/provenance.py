@@ -1,7 +1,7 @@
 """What a result rests on: what was read, what was altered, and how it was fitted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 type Kind = Literal["model", "network", "draws", "trials", "tests", "trial", "record"]
@@ -60,17 +60,13 @@ class Basis:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provenance:
+class Provenance(Basis):
     """How a result was made. `choices` are those that a file or a default may have made.
 
     `call` reruns it in Python, and `command` on the command line, if it can be said there.
     """
 
     inputs: Sequence[InputRead]
-    seed: int | None
-    draws: int | None
-    dialect: str | None
-    alterations: Sequence[Alteration]
     call: str
     command: str | None
-    choices: Mapping[str, str] = field(default_factory=dict)
+    choices: Mapping[str, str]

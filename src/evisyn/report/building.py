@@ -59,10 +59,7 @@ def build[R: Result[Answer]](kind: type[R], answer: Answer, subject: Subject, ca
         call = replace(call, given={**call.given, "seed": basis.seed})
     provenance = Provenance(
         inputs=subject.inputs,
-        seed=basis.seed,
-        draws=basis.draws,
-        dialect=basis.dialect,
-        alterations=basis.alterations,
+        **vars(basis),
         call=call.python(subject),
         command=call.command(subject),
         choices={name: str(value) for name, value in answer.choices().items()},

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evisyn.designs.nma.bugs import Priors, compiled, scaled_priors
+from evisyn.designs.nma.bugs import MEASURES, Priors, compiled, scaled_priors
 from evisyn.designs.nma.columns import TRIALS
 from evisyn.designs.nma.network import TrialNetwork
 from evisyn.designs.nma.table import read_trials
@@ -14,6 +14,7 @@ from evisyn.formats.tables.user_table import UserTable
 from evisyn.formats.text import input_read
 from evisyn.inference.posterior import Posterior
 from evisyn.phrases import counted
+from evisyn.provenance import InputRead
 from evisyn.subjects.base import Subject
 from evisyn.subjects.model import ModelSubject
 
@@ -36,11 +37,16 @@ class TrialsSubject(Subject):
         network = self.network
         priors = self.priors or scaled_priors(network, random=True, effect_sd=None, tau_scale=None)
         file = analysis_file(network, priors, self.reference, self.title)
-        model = replace(compiled(network, priors, self.reference), inputs=self.inputs)
-        analysis = Analysis(model, self.title, tuple(file.targets), file).with_sources(file.sources)
         numbered = "; ".join(f"{j} is {name}" for j, name in enumerate(network.treatments, 1))
-        key = f"effect[j] is treatment j against {network.treatments[self.reference]}: {numbered}."
-        design = replace(self, notes=(*self.notes, *self.cautions, key))
+        made = InputRead(
+            "the model made from it",
+            "a fixed-effect model" if priors.tau_scale is None else "a random-effects model",
+            f"effect[j] is the {MEASURES[network.outcome]} of treatment j against "
+            f"{network.treatments[self.reference]}, where {numbered}",
+        )
+        model = replace(compiled(network, priors, self.reference), inputs=(*self.inputs, made))
+        analysis = Analysis(model, self.title, tuple(file.targets), file).with_sources(file.sources)
+        design = replace(self, notes=(*self.notes, *self.cautions))
         return ModelSubject.of(analysis, design, self.posterior)
 
 
