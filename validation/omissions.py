@@ -71,9 +71,7 @@ def route(posterior):
     diagnostics = posterior.diagnostics
     if posterior.method == "reweighted":
         return "reweighted"
-    if not diagnostics.min_ess:
-        return "exact"
-    return "resampled" if diagnostics.iterations < posterior.draws.count else "NUTS"
+    return "NUTS" if diagnostics.min_ess else "exact"
 
 
 def compare(chosen, seed):

@@ -19,32 +19,24 @@ BUDGET_SECONDS = 60.0
 
 
 def sample(
-    model: Model,
-    settings: Settings,
-    *,
-    start: Draws | None = None,
-    budget: float = BUDGET_SECONDS,
-    may_resample: bool = False,
+    model: Model, settings: Settings, *, start: Draws | None = None, budget: float = BUDGET_SECONDS
 ) -> Posterior:
     """Fit a model. Check `diagnostics.reliable` on the result.
 
     `start` holds draws of the parameters, chain after chain, from a similar model. `budget` limits
     retries and extensions, in nominal seconds of work, so that results never depend on a clock.
-    `may_resample` lets a small model with a `start` get most of its draws from proposals.
     """
     refuse_cuts(model)
-    posterior = _fit(model, settings, start, budget=budget, may_resample=may_resample)
+    posterior = _fit(model, settings, start, budget=budget)
     return replace(posterior, model=model, fit_seed=settings.seed)
 
 
-def _fit(
-    model: Model, settings: Settings, start: Draws | None, *, budget: float, may_resample: bool
-) -> Posterior:
+def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float) -> Posterior:
     """Each method takes away some parameters, and comes back here for the rest."""
     if not model.parameters.any():
         nothing = Draws.of_nothing(settings.draws or DEFAULT_DRAWS)
         return Posterior(model, nothing, CHAINS, settings.for_task("predictions").seed, "simulated")
-    fit = partial(_fit, budget=budget, may_resample=may_resample)
+    fit = partial(_fit, budget=budget)
     conjugate = find_conjugate(model)
     if conjugate is not None:
         rest = fit(conjugate.rest(), settings, start)
@@ -53,8 +45,8 @@ def _fit(
         method = "sampled" if start is None else "refit"
         return replace(rest, model=model, draws=rest.draws.joined(exact), method=method)
     if discrete_parameters(model).any() or with_steps(model):
-        return sample_discrete(model, settings, start, partial(fit, may_resample=False))
+        return sample_discrete(model, settings, start, fit)
     if start is not None:
         start = start.only(model.parameters)
         start = start if len(start.nodes) == model.parameters.sum() else None
-    return sample_continuous(model, settings, start, budget, may_resample=may_resample)
+    return sample_continuous(model, settings, start, budget)

@@ -4,27 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats, Ints
+from evisyn.arrays import Ints
 from evisyn.inference.posterior import Posterior
 from evisyn.numerics.summaries import describe
+from evisyn.numerics.tails import rests_on_few_draws
 
 # A derived quantity can mix worse than the parameters that it is computed from.
 _MIN_ROW_ESS, _MAX_ROW_RHAT = 100, 1.05
 _NUMBERS_AT_ONCE = 8_000_000
-# An SD is unstable if the tail is far from normal and fewer than this many draws carry it.
-_HEAVY_KURTOSIS, _FEW_DRAWS = 20, 50
 _HEAVY = "heavy tail: the mean and SD are unstable, so use the median and interval"
-
-
-def _heavy_tailed(values: Floats) -> Bools:
-    """The rows whose variance rests on a few extreme draws, and may not exist at all."""
-    with np.errstate(all="ignore"):
-        squares = values - values.mean(axis=1, keepdims=True)
-        squares /= np.abs(squares).max(axis=1, keepdims=True)
-        squares *= squares
-        carrying = squares.sum(axis=1) ** 2 / np.einsum("qd,qd->q", squares, squares)
-    heavy: Bools = carrying < min(_FEW_DRAWS, values.shape[1] / _HEAVY_KURTOSIS)
-    return heavy
 
 
 def summarise(posterior: Posterior, nodes: Ints) -> list[dict[str, Any]]:
@@ -35,7 +23,7 @@ def summarise(posterior: Posterior, nodes: Ints) -> list[dict[str, Any]]:
     for start in range(0, len(nodes), block):
         part = nodes[start : start + block]
         values = posterior.values(part)
-        columns = describe(values, posterior.chains), _heavy_tailed(values)
+        columns = describe(values, posterior.chains), rests_on_few_draws(values)
         for node, row, heavy in zip(part, *columns, strict=True):
             # A rare event's indicator is all tail, but its mean is what is wanted.
             row["note"] = _HEAVY * bool(heavy and row["lower"] < row["upper"])

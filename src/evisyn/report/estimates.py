@@ -1,13 +1,8 @@
 """A posterior row and a fit's diagnostics, in the words that every result uses."""
 
-from typing import TYPE_CHECKING
-
 from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.report.parts import Row, Section
 from evisyn.report.words import cell
-
-if TYPE_CHECKING:
-    pass
 
 
 def estimate(row: Row) -> str:

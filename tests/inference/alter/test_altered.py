@@ -9,12 +9,9 @@ import evisyn
 from evisyn.errors import SamplingError
 from evisyn.inference.alter.altered import altered_posterior
 from evisyn.inference.alter.spreads import leaves_a_spread_loose
-from evisyn.inference.nuts.topping_up import topped_up
-from evisyn.inference.reparam.coordinates import sampling_form
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
 from evisyn.model.evaluator import Draws
-from evisyn.numerics.convergence import mcse_of_mean
 from evisyn.report.result import answer_of
 
 # The t with huge freedom is normal, but keeps the model from being drawn exactly.
@@ -56,6 +53,7 @@ def test_matches_the_closed_form(fitted, name):
     alter, (mean, variance), method = CASES[name]
     posterior = altered_posterior(fitted, alter(fitted.model), Settings())
     assert posterior.method == method
+    assert bool(posterior.diagnostics.refit_reason) == (method == "refit")
     mu = posterior.values(fitted.model.nodes("mu"))
     for values, truth in ((mu, mean), ((mu - mean) ** 2, variance)):
         assert_close(posterior.mean(values)[0], truth, posterior.mcse(values)[0])
@@ -140,6 +138,7 @@ def test_no_study_of_a_small_meta_analysis_is_reweighted():
     y, s = np.array([0.3, 0.1, 0.35, 0.2, 0.45, 0.25]), np.linspace(0.2, 0.5, 6)
     found = evisyn.explain(text, {"y": y, "s": s}, targets="mu").findings
     assert set(found["method"]) == {"refit"}
+    assert set(found["refit_reason"]) == {"it is one of few sources that inform a spread"}
 
 
 def test_a_freed_parameter_is_integrated_only_within_its_limits():
@@ -158,20 +157,6 @@ def test_a_freed_parameter_is_integrated_only_within_its_limits():
     assert_close(posterior.mean(values)[0], truth, posterior.mcse(values)[0])
 
 
-def test_topping_up_keeps_an_arm_that_proposals_miss():
-    """Only the product is well known, so the posterior of p runs thinly out to 1."""
-    text = "model { p ~ dunif(0, 1); q ~ dunif(0, 1); x ~ dbin(p * q, 1000); z ~ dbin(q, 5) }"
-    form = sampling_form(evisyn.load(text, {"x": 30, "z": 2}).model)
-    p, q = (x.ravel() for x in np.meshgrid(*[(np.arange(1500) + 0.5) / 1500] * 2))
-    density = (p * q) ** 30 * (1 - p * q) ** 970 * q**2 * (1 - q) ** 3
-    rng = np.random.default_rng(0)
-    run = np.array([p, q])[:, rng.choice(len(p), 4000, p=density / density.sum())]
-    drawn = topped_up(form, form.to_free(run), 8000, rng).values[:1]
-    for summary in (lambda x: x, lambda x: x**2, lambda x: 1.0 * (x > 0.6)):
-        truth = np.average(summary(p), weights=density)
-        assert_close(summary(drawn).mean(), truth, mcse_of_mean(summary(drawn), 4)[0])
-
-
 def test_only_the_part_that_a_source_bears_on_is_refitted():
     text = """model { for (k in 1:2) {
       a[k] ~ dt(0, 0.01, 1e7); y[k] ~ dnorm(a[k], 100); z[k] ~ dnorm(a[k], 1)
@@ -181,7 +166,6 @@ def test_only_the_part_that_a_source_bears_on_is_refitted():
     a = strata.model.nodes("a")
     values = posterior.values(a)
     assert_close(posterior.mean(values)[0], 3 / 1.01, posterior.mcse(values)[0])
-    assert posterior.diagnostics.max_rhat is None  # The short cut was taken.
     np.testing.assert_array_equal(values[1], strata.values(a)[1])
 
 

@@ -205,7 +205,8 @@ def test_a_narrowing_tail_is_entered():
     truth = np.average(b > 1.55, weights=density * stats.norm.pdf(b, 0, 1000**0.5))
     model = evisyn.load(text, {"y": y, "z": z}).model
     fits = [sample_continuous(model, Settings(seed=seed), None, 60) for seed in range(4)]
-    assert all(fit.diagnostics.attempts > 1 for fit in fits)
     shares = [(fit.values(model.nodes("b")) > 1.55) * 1.0 for fit in fits]
-    errors = (fit.mcse(x)[0] / len(fits) for fit, x in zip(fits, shares, strict=True))
-    assert_close(np.mean([x.mean() for x in shares]), truth, *errors)
+    errors = np.array([fit.mcse(x)[0] for fit, x in zip(fits, shares, strict=True)])
+    for share, error in zip(shares, errors, strict=True):
+        assert_close(share.mean(), truth, error)
+    assert_close(np.mean([x.mean() for x in shares]), truth, *errors / len(fits))

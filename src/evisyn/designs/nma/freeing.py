@@ -19,16 +19,13 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.designs.nma.fitted import Effects, Fitted
 from evisyn.designs.nma.network import Pair
 from evisyn.designs.nma.proposal import Proposal
-from evisyn.inference.alter.reweighting import MAX_PARETO_K, MIN_WEIGHT_EFFICIENCY
-from evisyn.inference.alter.spreads import MIN_FREEDOM
-from evisyn.numerics.psis import smoothed_weights
+from evisyn.numerics.tails import MIN_FREEDOM
+from evisyn.numerics.weights import Weights
 
 _BANDS, _MAX_OFFSETS, _BLOCK = 6, 16, 32_000
 _MAX_NUMBERS, _MIN_DRAWS = 20_000_000, 4000
 # About the variance that is added to the log weights by leaving effects where they are.
 _NEGLIGIBLE_LEVERAGE = 0.05
-# When the weights are nearly even, their tail is too small for the stricter limit on k to matter.
-_NEARLY_EVEN, _USUAL_PARETO_K = 0.8, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,18 +122,17 @@ class Freeing:
         try:
             with np.errstate(all="ignore"):
                 d, ratios, standard = self._attempt(design, split, proposal, rng)
-                weights, k = smoothed_weights(ratios)
-                if _efficiency(weights) < _NEARLY_EVEN:
+                weights = Weights.of(ratios)
+                if not weights.nearly_even:
                     # Few events skew the offsets, so the first weights show where to propose.
-                    proposal = proposal.matched(standard, weights)
+                    proposal = proposal.matched(standard, weights.values)
                     d, ratios, _ = self._attempt(design, split, proposal, rng)
-                    weights, k = smoothed_weights(ratios)
+                    weights = Weights.of(ratios)
         except np.linalg.LinAlgError:
             return None
-        most = _USUAL_PARETO_K if _efficiency(weights) >= _NEARLY_EVEN else MAX_PARETO_K
-        if not (k <= most and _efficiency(weights) >= MIN_WEIGHT_EFFICIENCY):
+        if weights.fault("moved"):
             return None
-        reweighted = replace(self.main.posterior, weights=weights, method="reweighted")
+        reweighted = replace(self.main.posterior, weights=weights.values, method="reweighted")
         return Effects(d, self.main.tau, reweighted)
 
     def _leaves_tau_loose(self, offsets: int) -> bool:
@@ -243,7 +239,3 @@ class Freeing:
             expected = np.log(1 + expected)
         total += value @ shift.reshape(len(value), -1) - size @ expected.reshape(len(size), -1)
         return total
-
-
-def _efficiency(weights: Floats) -> float:
-    return float(1 / (weights @ weights) / len(weights))

@@ -8,7 +8,7 @@ import numpy as np
 
 from evisyn.arrays import Bools
 from evisyn.errors import InputError, SamplingError
-from evisyn.inference.alter.reweighting import changed_nodes, reweighted
+from evisyn.inference.alter.reweighting import Refusal, changed_nodes, reweighted
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.sampler import BUDGET_SECONDS, sample
 from evisyn.inference.settings import Settings
@@ -16,21 +16,25 @@ from evisyn.inference.tasks import run_tasks
 from evisyn.model.model import Model
 from evisyn.model.sources import Source
 
+# With iterations this quick, most of a refit is warm-up, so more draws cost little.
+_QUICK_MICROSECONDS, _QUICK_DRAWS = 100, 8000
+
 
 def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
     """The posterior of an alteration of `fitted.model`. Raises `SamplingError` if unreliable."""
     if not fitted.diagnostics.reliable:
         raise SamplingError("It was not tried, because the main fit is not reliable.")
-    changed, k = changed_nodes(fitted.model, model), None
+    changed, refusal = changed_nodes(fitted.model, model), Refusal("it changes the model's form")
     if changed is not None:
-        weighted, k = reweighted(fitted, model, np.flatnonzero(changed), settings)
-        if weighted is not None:
-            return weighted
+        found = reweighted(fitted, model, np.flatnonzero(changed), settings)
+        if isinstance(found, Posterior):
+            return found
+        refusal = found
     if changed is None or fitted.weights is not None or model.factors:
         refit = _refit(fitted, model, settings)
     else:
         refit = _refit_part(fitted, model, _connected(fitted.model, changed), settings)
-    diagnostics = replace(refit.diagnostics, pareto_k=k)
+    diagnostics = replace(refit.diagnostics, pareto_k=refusal.pareto_k, refit_reason=refusal.reason)
     return replace(refit, model=model, method="refit", diagnostics=diagnostics)
 
 
@@ -57,8 +61,11 @@ def _refit_part(fitted: Posterior, model: Model, part: Bools, settings: Settings
 
 def _refit(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
     start = fitted.draws if fitted.weights is None else None
+    steps = fitted.diagnostics.leapfrogs or np.inf
+    if fitted.program and steps * fitted.program.microseconds < _QUICK_MICROSECONDS:
+        settings = replace(settings, draws=settings.draws or _QUICK_DRAWS)
     try:
-        refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3, may_resample=True)
+        refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)
     except InputError as error:
         # The user's own model was accepted, so this must not stop the other alterations.
         raise SamplingError(str(error)) from None

@@ -1,10 +1,11 @@
 """Importance weights that carry a fit's draws over to an altered model, and when to trust them."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats, Ints
+from evisyn.arrays import Bools, Ints
 from evisyn.inference.alter.marginal_likelihood import log_likelihood
 from evisyn.inference.alter.spreads import leaves_a_spread_loose
 from evisyn.inference.checks import other_modes
@@ -18,12 +19,16 @@ from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.expressions import Const
 from evisyn.model.model import Model
-from evisyn.numerics.psis import smoothed_weights
+from evisyn.numerics.weights import Weights
 
-# Stricter than the usual 0.7, because variances and tail areas are wanted, not only means.
-MAX_PARETO_K = 0.4
-MIN_WEIGHT_EFFICIENCY = 0.25
-_NEARLY_NORMAL, _HEAVY_KURTOSIS, _MAX_TAIL_GROWTH, _MAX_WIDENING = 30, 5, 1.3, 1.4
+_NEARLY_NORMAL = 30
+
+
+class Refusal(NamedTuple):
+    """Why weights cannot give a posterior."""
+
+    reason: str
+    pareto_k: float | None = None
 
 
 def changed_nodes(old: Model, new: Model) -> Bools | None:
@@ -41,49 +46,48 @@ def changed_nodes(old: Model, new: Model) -> Bools | None:
 
 def reweighted(
     fitted: Posterior, model: Model, terms: Ints, settings: Settings
-) -> tuple[Posterior | None, float | None]:
-    """The posterior, if weights can give it, and their Pareto k. `terms` are the changed nodes."""
+) -> Posterior | Refusal:
+    """The posterior, if weights can give it. `terms` are the changed nodes."""
     old, diagnostics = fitted.model, fitted.diagnostics
-    if not _within_reach(fitted, model):
-        return None, None
     freed = np.flatnonzero(old.parameters & ~model.parameters)
     changed = np.union1d(terms, freed)
-    if _may_decide_a_state(old, model, changed):
-        return None, None
-    if leaves_a_spread_loose(old, model, changed, fitted.draws):
-        return None, None
+    if reason := _structural_fault(fitted, model, changed):
+        return Refusal(reason)
     modes = tuple(_mode_after(fitted, model, changed, mode) for mode in diagnostics.minor_modes)
     if any(mode.matters for mode in modes):
-        return None, None
+        return Refusal("a minor mode may come to matter")
     if (before := log_likelihood(fitted, terms, freed, settings)) is None:
-        return None, None
+        return Refusal("the discrete unknowns that only it informs cannot be summed out")
     with np.errstate(invalid="ignore"):
         ratios = log_joint(model, fitted.draws, terms) - before
-    # A term that is the same in every draw is a constraint, and may be all that hides another mode.
     if len(terms) and np.allclose(ratios, ratios[0], rtol=0, atol=1e-9):
-        return None, None
+        return Refusal("it acts as a constraint, and may be all that hides another mode")
     if fitted.weights is not None:
         ratios += np.log(fitted.weights)
-    weights, k = smoothed_weights(ratios)
-    efficiency = 1 / float(weights @ weights) / len(weights)
-    if not (k <= MAX_PARETO_K and efficiency >= MIN_WEIGHT_EFFICIENCY) or _pins_down(ratios):
-        return None, k
-    above = old.ancestors(old.mask(old.parents(terms)))
-    if _stretches_a_tail(fitted.draws.only(above & model.parameters).values, weights):
-        return None, k
-    ess = efficiency * (diagnostics.min_ess or len(weights))
-    kept = Diagnostics(min_ess=ess, pareto_k=k, minor_modes=modes)
+    weights = Weights.of(ratios)
+    above = old.ancestors(old.mask(old.parents(terms))) & model.parameters
+    if reason := weights.fault() or weights.fault_in_tails(ratios, fitted.draws.only(above).values):
+        return Refusal(reason, weights.pareto_k)
+    ess = weights.efficiency * (diagnostics.min_ess or len(ratios))
+    kept = Diagnostics(min_ess=ess, pareto_k=weights.pareto_k, minor_modes=modes)
     draws, seed = fitted.draws.only(model.parameters), settings.for_task("predictions").seed
-    return Posterior(model, draws, fitted.chains, seed, "reweighted", kept, weights), k
+    return Posterior(model, draws, fitted.chains, seed, "reweighted", kept, weights.values)
 
 
-def _within_reach(fitted: Posterior, model: Model) -> bool:
-    """Whether weights on the fit's draws could give the model's posterior, and are worth trying."""
+def _structural_fault(fitted: Posterior, model: Model, changed: Ints) -> str | None:
+    """What rules weights out, however even they may look."""
     diagnostics = fitted.diagnostics
-    # If the sampler meets a boundary, a source may be what sets it, and no weight sees beyond.
-    has_boundary = diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations
-    drawn_exactly = diagnostics.min_ess is None or not model.parameters.any()
-    return not (has_boundary or drawn_exactly or _may_gain_a_mode(model))
+    if diagnostics.min_ess is None or not model.parameters.any():
+        return "exact draws cost no more than weights"
+    if diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations:
+        return "the posterior reaches a hard limit, and no weight sees beyond it"
+    if _may_gain_a_mode(model):
+        return "a heavy-tailed distribution may open another mode"
+    if _may_decide_a_state(fitted.model, model, changed):
+        return "it may decide a discrete unknown"
+    if leaves_a_spread_loose(fitted.model, model, changed, fitted.draws):
+        return "it is one of few sources that inform a spread"
+    return None
 
 
 def _may_decide_a_state(old: Model, new: Model, changed: Ints) -> bool:
@@ -124,29 +128,3 @@ def _may_gain_a_mode(model: Model) -> bool:
     relations = model.stochastic_rows(model.observed | model.parameters)
     freedoms = (model.fold(power(*r.args)) for r in relations if (power := r.family.tail_power))
     return any(not isinstance(k, Const) or (k.value < _NEARLY_NORMAL).any() for k in freedoms)
-
-
-def _pins_down(log_ratios: Floats) -> bool:
-    """Evidence that alone pins a direction gives half a chi-squared, even when k looks small.
-
-    That has variance 0.5 and skewness 2.8, where a true k of 0.4 has variance 0.08.
-    """
-    finite = log_ratios[np.isfinite(log_ratios)]
-    variance = finite.var()
-    return bool(variance > 0.2 and np.mean((finite - finite.mean()) ** 3) > 2 * variance**1.5)
-
-
-def _stretches_a_tail(values: Floats, weights: Floats) -> bool:
-    """Whether the weights widen a parameter much, or favour the far draws of a heavy tail.
-
-    The part of the tail that the draws never reached then matters too, as it does for the mean
-    of a small meta-analysis, and the variance would be too small.
-    """
-    squares = (values - values.mean(axis=1, keepdims=True)) ** 2
-    with np.errstate(all="ignore"):
-        second, fourth = squares @ weights, squares**2 @ weights
-        shift = values @ weights - values.mean(axis=1)
-        wider = second - shift**2 > _MAX_WIDENING * squares.mean(axis=1)
-        heavy = fourth > _HEAVY_KURTOSIS * second**2
-        favoured = fourth > _MAX_TAIL_GROWTH * (squares**2).mean(axis=1)
-    return bool((wider | (heavy & favoured)).any())

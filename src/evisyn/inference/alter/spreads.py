@@ -8,16 +8,14 @@ those that fall short of the tail look the safest. So the model's structure is a
 
 import numpy as np
 
-from evisyn.arrays import Bools, Floats, Ints
+from evisyn.arrays import Bools, Ints
 from evisyn.inference.reads import reads_any
 from evisyn.model.distributions.base import REAL, VECTOR
 from evisyn.model.evaluator import Draws
 from evisyn.model.expressions import Expr, parents
 from evisyn.model.model import Model
 from evisyn.model.relations import Stochastic
-
-MIN_FREEDOM = 8
-_T_KURTOSIS = 3 + 6 / (MIN_FREEDOM - 4)
+from evisyn.numerics.tails import MIN_FREEDOM, is_heavy
 
 
 def leaves_a_spread_loose(old: Model, new: Model, changed: Ints, draws: Draws) -> bool:
@@ -28,7 +26,7 @@ def leaves_a_spread_loose(old: Model, new: Model, changed: Ints, draws: Draws) -
             continue
         sharing, founders = _sharing(new, spreads)
         # Studies that say next to nothing add to the count, but leave the tails heavy.
-        heavy = _has_location(relation) and _is_heavy(draws.only(founders).values)
+        heavy = _has_location(relation) and is_heavy(draws.only(founders).values).any()
         if heavy or sharing - founders.sum() < MIN_FREEDOM:
             return True
     return False
@@ -59,9 +57,3 @@ def _sharing(model: Model, spreads: Bools) -> tuple[int, Bools]:
         count += len(relation.target)
         located |= _parameters_in(model, relation, relation.args[:1])
     return count, located & ~model.descendants(model.parameters)
-
-
-def _is_heavy(values: Floats) -> bool:
-    squares = (values - values.mean(axis=1, keepdims=True)) ** 2
-    fourth = np.vecdot(squares, squares) / squares.shape[1]
-    return bool((fourth > _T_KURTOSIS * squares.mean(axis=1) ** 2).any())

@@ -35,6 +35,7 @@ class Diagnostics:
 
     `minor_modes` hold too little mass to matter, but might matter under other evidence.
     `long_tail` means that some tail was hard to enter, so that SDs may be too small.
+    `refit_reason` says why weights on another fit's draws would not do.
     """
 
     min_ess: float | None = None
@@ -44,6 +45,7 @@ class Diagnostics:
     attempts: int = 0
     leapfrogs: float | None = None
     pareto_k: float | None = None
+    refit_reason: str | None = None
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     suspects: Ints = field(default_factory=lambda: np.empty(0, dtype=int))

@@ -9,17 +9,17 @@ from scipy.special import expit
 from evisyn.arrays import Bools, Floats
 from evisyn.inference.checks import other_modes
 from evisyn.inference.checks.boundaries import beside_boundary, find_boundary
-from evisyn.inference.checks.sticky_tails import Tail, stickiest, tail_acceptance
 from evisyn.inference.checks.verdict import CHAINS, Diagnostics, OtherMode
 from evisyn.inference.nuts.warmup import Runner, Tuning
 from evisyn.model.evaluator import Draws
 from evisyn.numerics.convergence import by_chain, convergence
+from evisyn.numerics.tails import Grip, Tail, stickiest, tail_acceptance
 from evisyn.phrases import listed
 
 MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
-_MAX_GROWTH = 32
-# Acceptance rates in a tail below which a run is tried again, and below which it fails.
-_STICKY, _STILL_STICKY, _STUCK = 0.55, 0.7, 0.25
+ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
+"""What the steps are tuned for in each attempt."""
+_MAX_GROWTH, _NARROW_TAIL_LENGTH = 32, 4000
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Chains:
         spent = self.runner.spent
         self._extend(self.length, may_give_up and spent < budget / 2)
         self._measure()
-        while self.complete and not self.diverging() and self._unmixed().any():
+        while self.complete and not self.diverging() and self._too_short():
             more = self.iterations
             cost = self.runner.spent - spent
             hopeless = self.ess.min() * _MAX_GROWTH * self.length < MIN_ESS * self.iterations
@@ -68,6 +68,11 @@ class Chains:
                 self.thin *= 2
             self._extend(self.iterations + more, give_up=False)
             self._measure()
+
+    def _too_short(self) -> bool:
+        # Trips into a narrowing tail are rare and long, and a run with none looks precise.
+        narrow = self.attempt > 1 and self.tail.grip == Grip.NARROWING
+        return (narrow and self.iterations < _NARROW_TAIL_LENGTH) or bool(self._unmixed().any())
 
     def _extend(self, total: int, give_up: bool) -> None:
         """Run in short pieces, so that progress shows and a stop is heard."""
@@ -126,10 +131,11 @@ class Chains:
         return self.boundary is None
 
     def needs_smaller_steps(self) -> bool:
-        return self.diverging() or self._sticks(_STILL_STICKY if self.hard_tail else _STICKY)
+        return self.diverging() or self.tail.grip >= Grip.STICKY
 
     def tail_to_watch(self) -> Tail | None:
-        return self.hard_tail or (self.tail if self.complete and self._sticks(_STICKY) else None)
+        sticks = self.complete and self.tail.grip >= Grip.STICKY
+        return self.hard_tail or (self.tail if sticks else None)
 
     @property
     def tail(self) -> Tail:
@@ -140,10 +146,7 @@ class Chains:
             if self.boundary is None
             else beside_boundary(model, self.boundary)
         )
-        return stickiest(self.tail_rates, exempt[nodes])
-
-    def _sticks(self, limit: float) -> bool:
-        return self.tail.acceptance < limit
+        return stickiest(self.tail_rates, exempt[nodes], ACCEPTANCES[self.attempt - 1])
 
     def points(self) -> Floats:
         return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
@@ -218,8 +221,8 @@ class Chains:
             )
         elif self.divergences:
             notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
-        stuck = self._sticks(_STUCK) and not diverging
-        cured = self.attempt == 2 and not self.needs_smaller_steps()
+        stuck = self.tail.grip == Grip.STUCK and not diverging
+        cured = self.attempt == 2 and self.tail.grip == Grip.EASY
         if stuck:
             problems.append(
                 f"The sampler sticks in the {self.tail.side} tail of "

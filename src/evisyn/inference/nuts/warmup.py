@@ -12,7 +12,6 @@ from scipy.special import ndtri
 from evisyn.arrays import Floats
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.inference.nuts import metric
-from evisyn.inference.nuts.lbfgs import climb
 from evisyn.inference.nuts.starts import starting_points
 from evisyn.inference.reparam.centring import choose_centring
 from evisyn.inference.reparam.coordinates import SamplingForm, sampling_form
@@ -26,11 +25,10 @@ from evisyn.model.evaluator import Draws
 from evisyn.model.model import Model
 
 _PILOT_PER_CHAIN = 100
-_MAX_BURN_IN_STAGES, _SETTLING = 20, 30
+_MAX_BURN_IN_STAGES = 20
 _RIDGE_STAGES, _RIDGE_ACCEPTANCE = (60, 100), 0.88
 # Leapfrog steps an iteration above which a ridge is worth looking for.
 _LABOURED = 50
-_NEAR_NORMAL_LEAPFROGS = 20
 _MIN_CALIBRATED_SIZE, _CALIBRATION = 30, 12
 
 
@@ -130,22 +128,6 @@ class Runner:
     def _prepared(self, form: SamplingForm, recent: Draws) -> _Pilot:
         engine, points = self._engine_for(form), form.unconstrain(recent)
         return _Pilot(form, engine, points, engine.gradients(points))
-
-    def tuned_at_mode(self, near: Draws) -> Tuning | None:
-        """A short cut for a posterior that is close to normal, given draws from a similar one."""
-        near = _spaced(near)
-        form = self._centred_for(near)
-        engine, points = self._engine_for(form), form.unconstrain(near)
-        summit = climb(engine, points.mean(axis=1, keepdims=True), np.atleast_2d(np.cov(points)))
-        root = engine.normal_root_at(summit[:, 0], points.std(axis=1))
-        if root is None:
-            return None
-        positions = summit + root @ self.rng.standard_normal((len(summit), CHAINS))
-        if not _all_possible(engine, positions):
-            return None
-        tuning = Tuning(form, engine, positions, root @ root.T, step_size=0.5)
-        tuning = self.run(tuning, _SETTLING, acceptance=0.8, depth=5)[0]
-        return tuning if tuning.leapfrogs < _NEAR_NORMAL_LEAPFROGS else None
 
     def tune(
         self, recent: Draws, stages: tuple[int, ...], acceptance: float, *, dense: bool

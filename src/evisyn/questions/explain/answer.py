@@ -40,7 +40,7 @@ _NUMBERS = {
 _COLUMNS = (
     *("finding", "target", *_NUMBERS, "cost_of_omission", "cost_mcse", "method", "pareto_k"),
     *("probability_without", *shared.ROLE_COLUMNS, "distance_mcse"),
-    *("rests_on_prior", "note", "reliable"),
+    *("rests_on_prior", "note", "refit_reason", "reliable"),
 )
 _SHOWN = (
     *("finding", "target", "mean_without", "mcse", "sd_without", "variance_ratio"),
@@ -228,6 +228,7 @@ def _numbers(omission: Omission | SamplingError, position: int) -> dict[str, obj
         "cost_mcse": influence.cost.mcse,
         "method": omission.method,
         "pareto_k": omission.pareto_k,
+        "refit_reason": omission.refit_reason,
         "rests_on_prior": list(influence.rests_on_prior),
         "note": _caveat(influence, omission),
     }

@@ -40,6 +40,7 @@ class Omission:
 
     method: str
     pareto_k: float | None
+    refit_reason: str | None
     long_tail: bool
     influences: tuple[Influence, ...]
 
@@ -87,7 +88,7 @@ def _omission(
         for numbers, old, new, names in zip(columns, before, after, pinned, strict=True)
     )
     found = without.diagnostics
-    return Omission(without.method, found.pareto_k, found.long_tail, influences)
+    return Omission(without.method, found.pareto_k, found.refit_reason, found.long_tail, influences)
 
 
 def _mcse_of_change(fitted: Posterior, before: Floats, without: Posterior, after: Floats) -> Floats:
