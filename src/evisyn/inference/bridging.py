@@ -1,9 +1,7 @@
 """Pooling a chain's draws with proposals, as draws from a mixture of both (Meng and Wong 1996).
 
-Every weight is then bounded, and the pool also gives the posterior's total mass.
+Every weight is then bounded, and the pool gives the posterior's total mass.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp
@@ -16,25 +14,16 @@ from evisyn.model.evaluator import Draws
 _MAX_STEPS, _TOLERANCE = 200, 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Bridge:
-    """`weights` sum to 1. `variance` is that of `log_mass`, were the chain's draws independent."""
-
-    weights: Floats
-    log_mass: float
-    variance: float
-
-
 def log_density(form: SamplingForm, points: Floats) -> Floats:
     """Of the joint distribution of the parameters and the data, at unconstrained points."""
     model, draws = form.model, Draws(form.nodes, form.from_free(points))
     return log_joint(model, draws, np.arange(model.size), model.factors) + form.log_jacobian(points)
 
 
-def bridged(log_ratios: Floats, proposed: int) -> Bridge:
-    """Given the density over the proposal's, at the proposals and then at the chain's draws.
+def bridged(log_ratios: Floats, proposed: int) -> tuple[float, float]:
+    """The log of the posterior's mass, and its variance were the chain's draws independent.
 
-    The mixture needs the posterior's mass, which the weights in turn give.
+    `log_ratios` is the density over the proposal's, at the proposals and then at the chain's draws.
     """
     chained = len(log_ratios) - proposed
     with np.errstate(all="ignore"):
@@ -49,4 +38,4 @@ def bridged(log_ratios: Floats, proposed: int) -> Bridge:
                 break
         from_chain = chained * weights
         variance = 1 / (from_chain @ (1 - from_chain)) - 1 / proposed - 1 / chained
-        return Bridge(weights / total, float(log_mass), float(variance))
+        return float(log_mass), float(variance)

@@ -85,9 +85,9 @@ def _mass(posterior: Posterior, rng: np.random.Generator) -> tuple[float, float]
         volume = np.linalg.slogdet(proposal.spread).logabsdet / 2
         fresh.append(proposal.weighed(target, draws.count, rng)[1] + volume)
         chained.append(target(own) - proposal.log_density(own) + volume)
-    bridge = bridged(np.concatenate([*fresh, *chained]), 2 * draws.count)
+    log_mass, variance = bridged(np.concatenate([*fresh, *chained]), 2 * draws.count)
     slowness = max(draws.count / (posterior.diagnostics.min_ess or draws.count), 1)
-    return bridge.log_mass, max(bridge.variance, 0) * slowness
+    return log_mass, max(variance, 0) * slowness
 
 
 def _run_length(shares: Floats, variances: Floats, count: int) -> int:

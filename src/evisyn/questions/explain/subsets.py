@@ -8,6 +8,7 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, SamplingError
+from evisyn.formats.bugs.events import is_event
 from evisyn.inference.alter.altered import altered_posterior
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
@@ -17,6 +18,7 @@ from evisyn.model.sources import Source
 from evisyn.phrases import option
 
 MAX_SOURCES = 8
+MOMENTS = ("mean", "mcse", "sd", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,18 @@ def moments(nodes: Ints, posterior: Posterior, *_: object) -> Moments:
     lower, upper = posterior.quantiles(values, (0.025, 0.975))
     mcse = posterior.mcse_of_targets(nodes, values)
     return Moments(mean, mcse, sd, sd_mcse, lower, upper, posterior.method)
+
+
+def column_of(posteriors: Sequence[Moments], field: str, position: int) -> Floats:
+    return np.array([getattr(one, field)[position] for one in posteriors])
+
+
+def cells_of(one: Moments, name: str, position: int) -> dict[str, object]:
+    cells: dict[str, float | None]
+    cells = {field: float(getattr(one, field)[position]) for field in MOMENTS}
+    if is_event(name):
+        cells |= {"probability": cells["mean"], "sd": None, "lower": None, "upper": None}
+    return {"target": name, **cells, "method": one.method}
 
 
 def altered_moments(fitted: Posterior, model: Model, nodes: Ints, settings: Settings) -> Moments:

@@ -12,8 +12,7 @@ from evisyn.formats.bugs.events import is_event
 from evisyn.phrases import listed
 from evisyn.questions.explain import measures
 from evisyn.questions.explain.measures import Subsets, Thresholds
-from evisyn.questions.explain.moment_cells import MOMENTS, cells_of, column_of
-from evisyn.questions.explain.subsets import Moments
+from evisyn.questions.explain.subsets import MOMENTS, Moments, cells_of, column_of
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.words import number
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evisyn.formats.bugs.events import is_event
 from evisyn.questions.explain.measures import WhatIf
-from evisyn.questions.explain.moment_cells import MOMENTS, cells_of, column_of
+from evisyn.questions.explain.subsets import MOMENTS, cells_of, column_of
 from evisyn.questions.explain.what_if import Reobserved
 from evisyn.report.parts import Chart, Section, Table
 from evisyn.report.words import number
