@@ -56,6 +56,7 @@ class Form(BaseModel):
     effect_prior: str = ""
     heterogeneity_prior: str = ""
     dialect: str = ""
+    columns: str = ""
     seed: str = ""
     draws: str = ""
 
@@ -88,13 +89,13 @@ class _Opened:
 _OPENED: Recent[_Opened] = Recent(16)
 
 
-def open_paths(given: tuple[Path, ...], dialect: str | None = None) -> _Opened:
+def open_paths(given: tuple[Path, ...], **reading: object) -> _Opened:
     paths = tuple(path for path in given if path.suffix.lower() == ".toml") or given
     if paths != given and len(paths) > 1:
         raise InputError(
             f"Open one analysis file at a time, not {listed([p.name for p in paths])}."
         )
-    subject = open_input(paths, _KINDS, parsed(ModelOptions, {"dialect": dialect}))
+    subject = open_input(paths, _KINDS, parsed(ModelOptions, reading))
     read = {one.file for one in subject.inputs}
     unused = tuple(path for path in given if path.name not in read and path not in paths)
     opened = partial(
@@ -118,8 +119,13 @@ def open_paths(given: tuple[Path, ...], dialect: str | None = None) -> _Opened:
 
 
 def _opened(view: View, uploads: Stored) -> _Opened:
-    upload, dialect = uploads.get(view.files), view.form.dialect or None
-    return _OPENED.get((upload, dialect), lambda: open_paths(upload.paths, dialect))
+    upload, dialect, roles = uploads.get(view.files), view.form.dialect or None, _roles(view.form)
+    read = partial(open_paths, upload.paths, dialect=dialect, columns=roles)
+    return _OPENED.get((upload, dialect, roles), read)
+
+
+def _roles(form: Form) -> tuple[str, ...]:
+    return tuple(filter(str.strip, form.columns.splitlines()))
 
 
 def _analyse(opened: _Opened, keywords: dict[str, Any], progress: Progress) -> Result[Answer]:
@@ -151,6 +157,7 @@ def _keywords(opened: _Opened, form: Form) -> dict[str, Any]:
         typed |= named
     else:
         typed |= {"effects": form.pooling} if opened.verb == "nma" else {"targets": targets}
+    typed["columns"] = _roles(form)
     keywords = {key: value for key, value in typed.items() if value}
     parsed(verbs()[opened.verb].options, keywords)
     return keywords

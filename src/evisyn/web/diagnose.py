@@ -1,6 +1,7 @@
 """The Tests page: a typed table, a patient's results, and the answer under each model."""
 
 import csv
+import re
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -11,24 +12,25 @@ from pydantic import BaseModel
 
 from evisyn.designs.diagnostic.options import DiagnoseOptions
 from evisyn.designs.diagnostic.study import NOT_DONE
-from evisyn.designs.diagnostic.subject import read_diagnosis_file
+from evisyn.designs.diagnostic.subject import DiagnosticSubject, read_diagnosis_file
 from evisyn.designs.diagnostic.verb import DiagnosticResult, diagnose
 from evisyn.errors import beside
 from evisyn.examples import PREFIX, example
+from evisyn.formats.kinds import kind_of_file
 from evisyn.formats.tables.reading import parse_table, read_table
 from evisyn.formats.text import read_text
 from evisyn.inputs import open_input
-from evisyn.options.declaration import parsed
+from evisyn.options.declaration import declared, parsed
 from evisyn.options.shared import Progress
 from evisyn.report.result import answer_of
 from evisyn.web.downloads import Format, download
 from evisyn.web.render import Reply, findings_html, fragment, on_pages, tabbed
-from evisyn.web.uploads import Stored
+from evisyn.web.uploads import Stored, Upload
 from evisyn.web.work import Recent, WhileWanted
 
 router = APIRouter(prefix="/tests")
 _RESULTS: Recent[DiagnosticResult] = Recent(6)
-_ONE_VALUE = ("prevalence", "threshold", "design", "disease")
+_ONE_VALUE = ("prevalence", "threshold", "design", "disease", "concentration")
 _ONE_A_LINE = ("positive", "levels", "columns", "priors", "dependent")
 
 
@@ -41,6 +43,7 @@ class Form(BaseModel, frozen=True):
     threshold: str = ""
     design: str = ""
     disease: str = ""
+    concentration: str = ""
     no_gold_standard: bool = False
     pool: bool = False
     tests: str = ""
@@ -89,10 +92,10 @@ def _result(view: View, progress: Progress) -> DiagnosticResult:
     return _RESULTS.get(view.form, lambda: _diagnosed(view.form, progress))
 
 
-def _as_text(path: Path) -> str:
+def _as_text(path: Path, sheet: str | None) -> str:
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
         return read_text(path)
-    table, text = read_table(path), StringIO()
+    table, text = read_table(path, sheet=sheet), StringIO()
     rows = zip(*map(table.text, table.columns), strict=True)
     csv.writer(text, lineterminator="\n").writerows([table.columns, *rows])
     return text.getvalue()
@@ -100,16 +103,26 @@ def _as_text(path: Path) -> str:
 
 @router.post("/open")
 def open_file(opened: Opened, uploads: Stored) -> Reply:
-    path = uploads.get(opened.files).only
-    if not opened.files.startswith(PREFIX):
-        return {"form": Form(title=path.stem, table=_as_text(path))}
-    title, priors = example(opened.files).description, {}
-    if path.suffix == ".toml":
-        path, _, options = read_diagnosis_file(path)
-        priors = options["priors"]
-    rows = [line for line in _lines(_as_text(path)) if not line.startswith("#")]
-    stated = [f"{name} = {prior}" for name, prior in priors.items()]
-    return {"form": Form(title=title, table="\n".join(rows), priors="\n".join(stated))}
+    """A table, or a diagnosis file with its table, as the form's fields."""
+    upload, title, options = uploads.get(opened.files), None, dict[str, Any]()
+    files = [path for path in upload.paths if kind_of_file(path) == "tests"]
+    path = Upload(tuple(files)).only if files else upload.only
+    if files:
+        path, title, options = read_diagnosis_file(path)
+    table, known = _as_text(path, options.get("sheet")), declared(DiagnoseOptions)
+    if opened.files.startswith(PREFIX):
+        title, table = example(opened.files).description, re.sub(r"(?m)^#.*\n", "", table).strip()
+    fields: dict[str, Any] = {
+        key: "\n".join((known[key].arguments(key, options[key]) or [])[1::2])
+        for key in (*_ONE_VALUE, *_ONE_A_LINE, "tests")
+        if options.get(key)
+    }
+    if files and not options.get("gold_standard"):
+        subject = open_input(files, ("tests",))
+        assert isinstance(subject, DiagnosticSubject)
+        fields["no_gold_standard"] = not subject.study.gold_standard
+    pool = bool(options.get("pool"))
+    return {"form": Form(title=title or path.stem, table=table, pool=pool, **fields)}
 
 
 @router.post("/answer")

@@ -7,6 +7,7 @@ FIELDS = {
     "better": "Which outcomes are better?",
     "columns": "Columns' roles",
     "cohort": "People in the cohort",
+    "concentration": "Weight of the prior, in patients",
     "costs": "Columns of costs",
     "dependent": "Dependent pairs",
     "design": "Design",

@@ -20,7 +20,6 @@ from evisyn.subjects.base import Subject
 class DiagnosticSubject(Subject):
     kind = "tests"
 
-    table: UserTable
     study: PatternCounts
 
 
@@ -49,6 +48,5 @@ def open_tests(given: Path | UserTable, options: Mapping[str, Any]) -> Diagnosti
         inputs=tuple(inputs),
         notes=study.notes,
         options=own,
-        table=table,
         study=study,
     )

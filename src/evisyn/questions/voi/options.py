@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import Annotated, Literal, Protocol
 
 from evisyn.formats.kinds import names_a_table
 from evisyn.options import parsers
@@ -12,7 +12,7 @@ from evisyn.options.declaration import Groups, Names, Option
 from evisyn.options.shared import Frame, QuestionOptions
 
 _drawn = partial(Option, only=("model", "draws"))
-_LOSSES = ("variance", "sum", "trace", "quadratic", "determinant", "determinant-root")
+Loss = Literal["variance", "sum", "trace", "quadratic", "determinant", "determinant-root"]
 
 
 class Array(Protocol):
@@ -53,25 +53,9 @@ def _studies(value: object) -> list[object]:
 
 
 class VoiOptions(QuestionOptions, total=False):
-    parameters: Annotated[
-        Groups,
-        Option(
-            "What might be learned. A group a,b, or a list within the list, is learned together.",
-            "X",
-            parsers.groups,
-            (),
-            flag="parameter",
-            many=True,
-        ),
-    ]
+    parameters: Annotated[Groups, Option("What might be learned; a,b is learned together.", "X")]
     loss: Annotated[
-        str | None,
-        _drawn(
-            "For targets: variance (of each, the default), or over them all: sum, trace, "
-            "quadratic, determinant or determinant-root.",
-            "NAME",
-            parsers.word(*_LOSSES),
-        ),
+        Loss | None, _drawn("Of each target (variance, the default), or over them all.")
     ]
     weights: Annotated[
         Sequence[float] | Sequence[Sequence[float]] | Array | None,
@@ -82,9 +66,7 @@ class VoiOptions(QuestionOptions, total=False):
     net_benefit: Annotated[ByOption | None, _role("Net benefits")]
     costs: Annotated[ByOption | None, _role("Costs")]
     effects: Annotated[ByOption | None, _role("Effects")]
-    options: Annotated[
-        Names, _drawn("The name of each option.", "NAME", parsers.names, flag="option", many=True)
-    ]
+    options: Annotated[Names, _drawn("The name of each option.", "NAME")]
     threshold: Annotated[
         float | None, _drawn("The most to pay for one unit of effect.", "N", parsers.amount)
     ]
@@ -100,12 +82,8 @@ class VoiOptions(QuestionOptions, total=False):
     population: Annotated[
         float | None, _drawn("People affected by the decision a year.", "N", parsers.amount)
     ]
-    horizon: Annotated[
-        float | None, _drawn("Years for which the decision stands.", "N", parsers.number)
-    ]
-    discount: Annotated[
-        float | None, _drawn("The yearly discount rate, such as 0.035.", "N", parsers.number)
-    ]
+    horizon: Annotated[float | None, _drawn("Years for which the decision stands.", "N")]
+    discount: Annotated[float | None, _drawn("The yearly discount rate, such as 0.035.", "N")]
     studies: Annotated[
         StudyLike | Sequence[StudyLike | Mapping[str, object]] | None,
         _drawn("Studies that could be run. See `Study`.", parse=_studies),

@@ -80,12 +80,13 @@ async function describe(values) {
   keepForm();
 }
 
-// A model that reads two ways needs its dialect before it can be described.
+// A model may need its dialect, or a table its columns' roles, before it can be described.
 async function describeOrAsk(values) {
   try {
     await describe(values);
   } catch (error) {
     if (error.field === "dialect") byId("dialect").hidden = false;
+    else byId("roles").open = true;
     throw error;
   }
 }
@@ -100,7 +101,7 @@ async function open(files, names) {
   show({ html: { choices: "" } });
   byId("title").firstElementChild.textContent = names.join(", ") || "Audit";
   byId("dialect").hidden = true;
-  fill(form, { dialect: "" });
+  fill(form, { dialect: "", columns: "" });
   showStage("");
   await attempt(async () => {
     await stopping;
@@ -112,6 +113,7 @@ async function open(files, names) {
 
 async function resume() {
   byId("dialect").hidden = !state.form.dialect;
+  fill(form, state.form);
   await describeOrAsk(state.form);
   if (state.job) await watch();
   else showStage("Choose what to ask, and press Run.");
@@ -119,7 +121,7 @@ async function resume() {
 
 form.addEventListener("input", ({ target }) => {
   keepForm();
-  if (target.name !== "dialect") return;
+  if (target.name !== "dialect" && target.name !== "columns") return;
   clearProblems();
   attempt(() => describe(state.form), form);
 });
