@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from evisyn.errors import FieldError, UnreliableWarning
 from evisyn.inputs import open_input
-from evisyn.options.declaration import declared, is_empty, overlaid, parsed
+from evisyn.options.declaration import Option, declared, is_empty, overlaid, parsed
 from evisyn.phrases import option
-from evisyn.provenance import KINDS
+from evisyn.provenance import KINDS, Kind
 from evisyn.registry import Question
 from evisyn.report.answer import Answer
 from evisyn.report.building import Call, build
 from evisyn.report.result import Result
-from evisyn.subjects.base import Subject
 
 
 def ask[R: Result[Answer]](
@@ -24,7 +23,15 @@ def ask[R: Result[Answer]](
     opened = open_input(inputs, tuple(question.results), given)
     subject = opened if opened.kind in question.results else opened.as_model()
     assert subject is not None
-    _refuse_idle(question, given, opened, subject, read_before=isinstance(inputs[0], Result))
+    for key, one in declared(question.options).items():
+        kind = (opened if one.reads else subject).kind
+        # Its user expects something of an option, so one that could do nothing here is refused.
+        if (
+            key in given
+            and not is_empty(given[key])
+            and (why := _idle(one, kind, given, inputs[0]))
+        ):
+            raise FieldError(f"{option(key)} {why}.", key)
     seed = {} if subject.seed is None else {"seed": subject.seed}
     options = question.with_defaults(overlaid({**seed, **subject.options}, given))
     answer = question.work(subject.kind).answer(subject, options, Settings.of(options))
@@ -35,22 +42,11 @@ def ask[R: Result[Answer]](
     return result
 
 
-def _refuse_idle(
-    question: Question[Result[Answer]],
-    given: Mapping[str, object],
-    opened: Subject,
-    subject: Subject,
-    *,
-    read_before: bool,
-) -> None:
-    """An option that could do nothing here is refused, since its user expects something."""
-    for key, one in declared(question.options).items():
-        if key not in given or is_empty(given[key]):
-            continue
-        kind = (opened if one.reads else subject).kind
-        if one.only and kind not in one.only:
-            raise FieldError(f"{option(key)} does not apply to {KINDS[kind]}.", key)
-        if one.reads and read_before:
-            raise FieldError(f"{option(key)} is for reading a file, not for a result.", key)
-        if one.needs and not given.get(one.needs):
-            raise FieldError(f"{option(key)} applies only with {option(one.needs)}.", key)
+def _idle(one: Option, kind: Kind, given: Mapping[str, object], first: object) -> str:
+    if one.only and kind not in one.only:
+        return f"does not apply to {KINDS[kind]}"
+    if one.reads and isinstance(first, Result):
+        return "is for reading a file, not for a result"
+    return (
+        f"applies only with {option(one.needs)}" if one.needs and not given.get(one.needs) else ""
+    )

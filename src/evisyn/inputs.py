@@ -102,13 +102,7 @@ def open_input(
 def _located(item: object) -> object:
     if isinstance(item, str) and is_model_text(item):
         return item
-    return (
-        locate(item)
-        if isinstance(item, str)
-        else Path(item)
-        if isinstance(item, PathLike)
-        else item
-    )
+    return locate(item) if isinstance(item, str | PathLike) else item
 
 
 def _name_of(given: object, item: object) -> str | None:
@@ -192,9 +186,8 @@ def _opened(kind: FileKind, lead: Any, rest: Sequence[Any], options: Mapping[str
     from evisyn.formats.project.analysis import read_analysis
     from evisyn.subjects.model import ModelSubject
 
-    return ModelSubject.of(
-        read_analysis(lead, rest, options.get("dialect"), options.get("inits", ()))
-    )
+    analysis = read_analysis(lead, rest, options.get("dialect"), options.get("inits", ()))
+    return ModelSubject.of(analysis)
 
 
 def load(

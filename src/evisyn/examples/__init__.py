@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from functools import cache
+from os import PathLike
 from pathlib import Path
 
 from evisyn.errors import InputError, Place
@@ -37,7 +38,7 @@ def example(name: str) -> Example:
     return examples()[name]
 
 
-def locate(name: str | Path) -> Path:
+def locate(name: str | PathLike[str]) -> Path:
     """The path that a user's input names: itself, or the main file of `example:NAME`."""
     return example(name).path if isinstance(name, str) and name.startswith(PREFIX) else Path(name)
 

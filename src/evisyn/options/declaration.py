@@ -55,8 +55,9 @@ class Option:
         kind, one = kinds[0], self
         if choices := get_args(kind) * (get_origin(kind) is Literal):
             return replace(one, parse=parsers.word(*choices), metavar="|".join(choices))
-        if kind in (Names, Groups):
-            one = replace(one, many=True, default=(), flag=key.removesuffix("s").replace("_", "-"))
+        if kind in (Names, Groups) or (get_origin(kind) is Mapping and one.metavar):
+            one = replace(one, many=True, flag=one.flag or key.removesuffix("s").replace("_", "-"))
+            one = replace(one, default=()) if kind in (Names, Groups) else one
         plain = one.parse is parsers.as_given and set(kinds[1:]) <= {type(None)}
         return replace(one, parse=_PARSERS.get(kind, one.parse)) if plain else one
 

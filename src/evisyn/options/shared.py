@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Protocol, TypedDict
@@ -72,28 +73,16 @@ class RunOptions(TypedDict, total=False):
     ]
 
 
+_of_table = partial(Option, only=("draws", "trials", "tests"), reads=True)
+_of_model = partial(Option, only=("model",), reads=True)
+_of_graph = partial(Option, only=("network", "model"))
+
+
 class TableOptions(RunOptions, total=False):
-    sheet: Annotated[
-        str | None,
-        Option(
-            "The sheet of a workbook.",
-            "NAME",
-            parsers.text,
-            only=("draws", "trials", "tests"),
-            reads=True,
-        ),
-    ]
+    sheet: Annotated[str | None, _of_table("The sheet of a workbook.", "NAME")]
     columns: Annotated[
         Mapping[str, str] | None,
-        Option(
-            "The column that takes a role, as in events=Deaths. ROLE=none leaves a role empty.",
-            "ROLE=COLUMN",
-            _roles,
-            flag="column",
-            many=True,
-            only=("draws", "trials", "tests"),
-            reads=True,
-        ),
+        _of_table("A role's column, as in events=Deaths; or ROLE=none.", "ROLE=COLUMN", _roles),
     ]
 
 
@@ -102,38 +91,16 @@ class ModelOptions(TableOptions, total=False):
         Names, Option("An array, an element or an event ('d[2] < 0'); or NODE[=STATE].", "X")
     ]
     dialect: Annotated[
-        str | None,
-        Option(
-            "How to read a model that could be either.",
-            "bugs|jags",
-            _dialect,
-            only=("model",),
-            reads=True,
-        ),
+        str | None, _of_model("How to read a model that could be either.", "bugs|jags", _dialect)
     ]
     inits: Annotated[
         Data | Sequence[Data],
-        Option(
-            "Initial values: one set, or one for each chain. Never required.",
-            "FILE",
-            _sets,
-            (),
-            many=True,
-            only=("model",),
-            reads=True,
-        ),
+        _of_model("Initial values, for all chains or for each.", "FILE", _sets, (), many=True),
     ]
 
 
 class QuestionOptions(ModelOptions, total=False):
     findings: Annotated[
-        Findings | None,
-        Option(
-            "Evidence for a network. For a model, a value to observe first.",
-            "NODE=VALUE",
-            _findings,
-            flag="finding",
-            many=True,
-            only=("network", "model"),
-        ),
+        Mapping[str, object] | Sequence[str] | None,
+        _of_graph("A network's evidence, or a model's observation.", "NODE=VALUE", _findings),
     ]
