@@ -7,6 +7,8 @@ import pytest
 from helpers import BLOCK, run_examples
 
 import evisyn
+from evisyn.options.declaration import declared
+from evisyn.registry import verbs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,6 +51,18 @@ def test_the_checks_that_a_page_cites_exist(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [name_of(page) for page in PAGES[1:] if name_of(page) not in readme] == []
+
+
+def test_the_reference_has_every_option():
+    written = set(re.findall(r"--[\w-]+", (ROOT / "docs/reference/commands.md").read_text("utf-8")))
+    written |= {flag.replace("--no-", "--") for flag in written}
+    flags = {
+        option.spelled(key)
+        for verb in verbs().values()
+        for key, option in declared(verb.options).items()
+        if option.on_command_line
+    }
+    assert flags - written == set()
 
 
 def test_the_reference_has_every_public_name():
