@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from evisyn.errors import InputError, beside
 from evisyn.inference.exact.contradiction import possible_sweep
-from evisyn.inference.exact.stopping import stopped_by
+from evisyn.inference.exact.elimination import checkpoint
 from evisyn.inputs import open_input
 from evisyn.model.network.findings import Case, case_of, finding, findings_of, hypothesis_of
 from evisyn.model.network.graph import Network
@@ -90,8 +90,8 @@ def _explained(view: View, subject: NetworkSubject) -> Result[Answer]:
     )
 
 
-def _while_wanted(progress: Progress) -> AbstractContextManager[None]:
-    return stopped_by(partial(progress, "Calculating", 0))
+def _while_wanted(progress: Progress) -> AbstractContextManager[object]:
+    return checkpoint.set(partial(progress, "Calculating", 0))
 
 
 def _marginals(case: Case) -> dict[int, list[float]]:

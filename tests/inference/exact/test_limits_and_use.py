@@ -9,9 +9,8 @@ from helpers import cli_json, run_cli
 
 import evisyn
 from evisyn import DiscreteNode, GaussianNode, InputError, Network
-from evisyn.inference.exact.elimination import Elimination
+from evisyn.inference.exact.elimination import Elimination, checkpoint
 from evisyn.inference.exact.planning import plan
-from evisyn.inference.exact.stopping import stopped_by
 
 TWO = ["a", "b"]
 NOISY = [[0.9, 0.1], [0.1, 0.9]]
@@ -164,11 +163,11 @@ def test_a_gaussian_node_without_variance():
 
 def test_a_calculation_can_be_stopped_at_any_product():
     calls = []
-    with stopped_by(lambda: calls.append(None)):
+    with checkpoint.set(lambda: calls.append(None)):
         evisyn.explain(CLINIC)
     assert len(calls) > 20
     left = iter(calls[: len(calls) // 2])
-    with pytest.raises(StopIteration), stopped_by(lambda: next(left)):
+    with pytest.raises(StopIteration), checkpoint.set(lambda: next(left)):
         evisyn.explain(CLINIC)
     assert evisyn.explain(CLINIC).summary()
 

@@ -1,6 +1,7 @@
 """One elimination over the part of a network that a question depends on."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from math import log
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.inference.exact.gaussian import Mixture, groups
 from evisyn.inference.exact.planning import plan
-from evisyn.inference.exact.stopping import checkpoint
 from evisyn.inference.exact.tensors import (
     IN_LOGS,
     Scope,
@@ -23,6 +23,9 @@ from evisyn.inference.exact.tensors import (
 )
 from evisyn.model.network.findings import Finding
 from evisyn.model.network.graph import Network
+
+checkpoint: ContextVar[Callable[[], None]] = ContextVar("checkpoint", default=lambda: None)
+"""Called before each plan and each product of tables. It may raise, to stop a long calculation."""
 
 _ONE: Tensor = (np.ones(()), (), 0.0, 0.0)
 _SMALL_TABLE = 256
