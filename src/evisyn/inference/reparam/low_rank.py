@@ -87,7 +87,7 @@ def stretched(form: SamplingForm, stretch: Stretch) -> StretchedForm:
         rows = owners == owner
         spread = Const(stretch.spread[rows] * (stretch.factors - 1), "stretch")
         added = call("inprod", spread, Ref(heights.nodes[None]))
-        relations.append(Logical(moved[rows], call("+", Ref(raw.nodes[rows]), added), REWRITTEN))
+        relations.append(Logical(moved[rows], Ref(raw.nodes[rows]) + added, REWRITTEN))
     return StretchedForm(
         *form.substitute(stretch.coordinates, model, raw.nodes, relations), stretch
     )

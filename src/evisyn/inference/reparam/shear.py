@@ -9,6 +9,7 @@ well Newton's method does: the posterior is unchanged, and only the speed is at 
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import add, mul
 
 import numpy as np
 
@@ -45,10 +46,6 @@ def sheared(form: SamplingForm, ridge: Ridge) -> ShearedForm:
     return _Shear(form, ridge).form()
 
 
-def _sum(terms: list[Expr]) -> Expr:
-    return reduce(lambda a, b: call("+", a, b), terms)
-
-
 def _element(nodes: Ints, position: int) -> Ref:
     return Ref(nodes[position : position + 1])
 
@@ -67,26 +64,20 @@ class _Shear:
     def form(self) -> ShearedForm:
         ridge, size = self.ridge, len(self.moved)
         raw = self._variable("flattened", size)
-        centred = call("-", Ref(raw[None]), number(ridge.centre))
+        centred = Ref(raw[None]) - number(ridge.centre)
         heights = [
             self._define("height", call("inprod", number(row), centred)) for row in ridge.across
         ]
-        start = self._define("start", call("-", Ref(raw), self._along(heights)), size)
-        at = start
+        at = self._define("start", Ref(raw) - self._along(heights), size)
         for _ in range(ridge.iterations):
             slopes, gaps = self._linearised(at)
-            elimination = self._eliminate(slopes)
-            at = self._define(
-                "nearer", call("+", at, self._along(self._newton_step(elimination, gaps))), size
-            )
-        scaled = [call("*", NEWTON_DIFFERENCE, height) for height in heights]
-        free = self._define(
-            "free", call("+", at, self._along(self._solve(elimination, scaled))), size
-        )
+            lu = self._eliminate(slopes)
+            at = self._define("nearer", at + self._along(self._newton_step(lu, gaps)), size)
+        scaled = [NEWTON_DIFFERENCE * height for height in heights]
+        free = self._define("free", at + self._along(self._solve(lu, scaled)), size)
         factors = self._constrain(self.moved, free.nodes, np.arange(size))
-        pivots: list[Expr] = [row[k] for k, row in enumerate(elimination)]
-        determinant = reduce(lambda a, b: call("*", a, b), pivots)
-        factors.append(Factor(call("negate", call("log", call("abs", determinant))), 1, REWRITTEN))
+        determinant = reduce(mul, (row[k] for k, row in enumerate(lu)))
+        factors.append(Factor(-call("log", call("abs", determinant)), 1, REWRITTEN))
         fields = self.inner.substitute(ridge.coordinates, self.model, raw, self.relations, factors)
         slope_nodes = np.array([[slope.nodes[0] for slope in row] for row in slopes])
         return ShearedForm(*fields, ridge, at.nodes, slope_nodes)
@@ -102,9 +93,7 @@ class _Shear:
 
     def _along(self, amounts: list[Ref]) -> Expr:
         pairs = zip(self.ridge.directions.T, amounts, strict=True)
-        return _sum(
-            [call("*", Const(direction, "direction"), amount) for direction, amount in pairs]
-        )
+        return reduce(add, (Const(direction, "direction") * amount for direction, amount in pairs))
 
     def _constrain(self, targets: Ints, free: Ints, coordinates: Ints) -> list[Factor]:
         """Define nodes from unconstrained values, as Stan would. Returns the log Jacobians."""
@@ -117,14 +106,13 @@ class _Shear:
             value: Expr = u
             log_slope: Expr | None = None
             if kind == 1:
-                value, log_slope = call("+", low, call("exp", u)), u
+                value, log_slope = low + call("exp", u), u
             elif kind == 2:
-                value, log_slope = call("-", high, call("exp", u)), u
+                value, log_slope = high - call("exp", u), u
             elif kind == 3:
-                value = call("ilogit", u)
-                log_slope = call("-", u, call("*", 2, call("log_add_exp", 0, u)))
+                value, log_slope = call("ilogit", u), u - 2 * call("log_add_exp", 0, u)
                 if (lower[rows] != 0).any() or (upper[rows] != 1).any():
-                    value = call("+", low, call("*", call("-", high, low), value))
+                    value = low + (high - low) * value
             self.relations.append(Logical(targets[rows], value, REWRITTEN))
             if log_slope is not None:
                 factors.append(Factor(log_slope, int(rows.sum()), REWRITTEN))
@@ -135,46 +123,38 @@ class _Shear:
         ridge, count = self.ridge, len(self.ridge.pinned)
         coordinates = np.repeat(np.arange(len(self.moved)), count + 1)
         probes = np.pad(NEWTON_DIFFERENCE * ridge.directions, ((0, 0), (1, 0))).ravel()
-        free = self._define(
-            "probe", call("+", Ref(at.nodes[coordinates]), Const(probes, "difference")), len(probes)
-        )
+        probe = Ref(at.nodes[coordinates]) + Const(probes, "difference")
+        free = self._define("probe", probe, len(probes))
         values = self._variable("probed", len(probes))
         self._constrain(values, free.nodes, coordinates)
         found = self._copies(values.reshape(-1, count + 1))
         slopes = [
-            [
-                self._define("slope", call("-", _element(row, j + 1), _element(row, 0)))
-                for j in range(count)
-            ]
+            [self._define("slope", _element(row, j + 1) - _element(row, 0)) for j in range(count)]
             for row in found
         ]
         levels = zip(found, ridge.level.tolist(), strict=True)
-        return slopes, [call("-", level, _element(row, 0)) for row, level in levels]
+        return slopes, [level - _element(row, 0) for row, level in levels]
 
-    def _newton_step(self, elimination: list[list[Ref]], gaps: list[Expr]) -> list[Ref]:
+    def _newton_step(self, lu: list[list[Ref]], gaps: list[Expr]) -> list[Ref]:
         # limit * tanh(step / limit), written with the logistic function.
         scale = 2 * NEWTON_DIFFERENCE / NEWTON_LIMIT
-        shares = (call("ilogit", call("*", scale, step)) for step in self._solve(elimination, gaps))
-        return [
-            self._define("move", call("*", 2 * NEWTON_LIMIT, call("-", x, 0.5))) for x in shares
-        ]
+        shares = (call("ilogit", scale * step) for step in self._solve(lu, gaps))
+        return [self._define("move", 2 * NEWTON_LIMIT * (x - 0.5)) for x in shares]
 
     def _eliminate(self, matrix: list[list[Ref]]) -> list[list[Ref]]:
         """The LU factors, in one array. The matrix is near diagonal, so no rows are swapped."""
         lu = [list(row) for row in matrix]
         for k, pivot_row in enumerate(lu):
             for row in lu[k + 1 :]:
-                row[k] = self._define("ratio", call("/", row[k], pivot_row[k]))
+                row[k] = self._define("ratio", row[k] / pivot_row[k])
                 for j in range(k + 1, len(lu)):
-                    row[j] = self._define(
-                        "slope", call("-", row[j], call("*", row[k], pivot_row[j]))
-                    )
+                    row[j] = self._define("slope", row[j] - row[k] * pivot_row[j])
         return lu
 
     def _solve(self, lu: list[list[Ref]], right: list[Expr]) -> list[Ref]:
         def less(value: Expr, row: list[Ref], known: list[Ref]) -> Expr:
             for entry, x in zip(row, known, strict=True):
-                value = call("-", value, call("*", entry, x))
+                value = value - entry * x
             return value
 
         forward: list[Ref] = []
@@ -183,7 +163,7 @@ class _Shear:
         solved: list[Ref] = []
         for k, row in reversed(list(enumerate(lu))):
             solved.insert(
-                0, self._define("solved", call("/", less(forward[k], row[k + 1 :], solved), row[k]))
+                0, self._define("solved", less(forward[k], row[k + 1 :], solved) / row[k])
             )
         return solved
 
@@ -228,13 +208,8 @@ class _Shear:
             return map_leaves(expr, leaf)
 
         for relation in relations:
-            self.relations.append(
-                Logical(
-                    spread(relation.target),
-                    repeated(relation.value, len(relation.target)),
-                    REWRITTEN,
-                )
-            )
+            value = repeated(relation.value, len(relation.target))
+            self.relations.append(Logical(spread(relation.target), value, REWRITTEN))
         return [
             self._define("pinned", repeated(expr, 1), width).nodes for expr in self.ridge.pinned
         ]
