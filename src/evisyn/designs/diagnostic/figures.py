@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.study import PatternCounts
+from evisyn.phrases import counted
 from evisyn.report.parts import Row
 from evisyn.report.style import BLUE, GREY, INK, ORANGE, new_figure, short
 
@@ -32,10 +33,6 @@ def _label(study: PatternCounts, row: Row) -> str:
     else:
         text = " ".join(shown)
     return f"{short(row['population'], 14)}: {text}" if row["population"] else text
-
-
-def _patients(row: Row) -> str:
-    return f"{row['patients']:,} patient{'s' * (row['patients'] != 1)}"
 
 
 def _mark_threshold(axes: Axes, threshold: float | None) -> None:
@@ -76,7 +73,7 @@ def densities(
         _mark_threshold(axes, threshold)
         axes.set(xlim=(low, high), ylim=(0, None), yticks=[])
         axes.locator_params(axis="x", nbins=5)
-        axes.set_title(f"{_label(study, row)}  ({_patients(row)})")
+        axes.set_title(f"{_label(study, row)}  ({counted(row['patients'], 'patient')})")
         axes.spines["left"].set_visible(False)
     for axes in grid[len(rows) :]:
         axes.set_visible(False)
@@ -108,7 +105,7 @@ def intervals(
     axes.set(xlim=(0, 1), ylim=(len(groups) - 0.5, -0.5), xlabel="Probability of disease")
     axes.set_yticks(range(len(groups)), [_label(study, rows[0]) for rows in groups])
     counts = axes.secondary_yaxis("right")
-    counts.set_yticks(range(len(groups)), [_patients(rows[0]) for rows in groups])
+    counts.set_yticks(range(len(groups)), [counted(r[0]["patients"], "patient") for r in groups])
     for side, name in [(axes, "left"), (counts, "right")]:
         side.tick_params(axis="y", length=0, pad=8)
         side.spines[name].set_visible(False)

@@ -56,9 +56,8 @@ class LatentFit:
 
     @cached_property
     def accuracy(self) -> Accuracy:
-        model, cells = self.posterior.model, self.design.study.members.shape[1]
-        nodes = np.concatenate([_row(model, "cell", state, cells) for state in (1, 2)])
-        values = self.posterior.values(nodes).reshape(2, cells, -1)
+        nodes = self.posterior.model.variables["cell"].nodes
+        values = self.posterior.values(nodes.ravel()).reshape(*nodes.shape, -1)
         return Accuracy(values, chains=self.posterior.chains)
 
     def misfit(self) -> list[str]:
@@ -80,10 +79,6 @@ class LatentFit:
             if min((replicated <= seen).mean(), (replicated >= seen).mean()) < 0.01 / len(pairs):
                 found.append(f"{study.tests[a]} and {study.tests[b]}")
         return found
-
-
-def _row(model: Model, name: str, row: int, cells: int) -> Ints:
-    return np.concatenate([model.nodes(f"{name}[{row},{c + 1}]") for c in range(cells)])
 
 
 def latent_model(
@@ -183,8 +178,8 @@ def fit_latent(design: LatentModel, settings: Settings) -> LatentFit:
 def _refuse_impossible(model: Model, study: PatternCounts) -> None:
     nodes = np.flatnonzero(model.parameters)
     point = Draws(nodes, np.full((len(nodes), 1), 0.75))
-    for j, counts in enumerate(study.counts.reshape(len(study.groups), -1), 1):
-        chances = study.members @ evaluate(model, point, _row(model, "p", j, 2 ** len(study.tests)))
+    for j, counts in enumerate(study.counts.reshape(len(study.groups), -1)):
+        chances = study.members @ evaluate(model, point, model.variables["p"].nodes[j])
         for pattern in np.flatnonzero((counts > 0) & (chances[:, 0] <= 0))[:1].tolist():
             raise InputError(
                 f"{counts[pattern]:,} patients had the results {study.patterns[pattern]}, which "
@@ -204,9 +199,8 @@ def _identification(model: Model, design: LatentModel, *, alike: bool) -> Identi
     steps = _STEP * np.eye(len(nodes))
     moved = Draws(nodes, point[:, None] + np.hstack([steps, -steps]))
     rows = []
-    for j, counts in enumerate(study.counts.reshape(len(study.groups), -1), 1):
-        cells = _row(model, "p", j, study.members.shape[1])
-        up, down = np.hsplit(evaluate(model, moved, cells), 2)
+    for j, counts in enumerate(study.counts.reshape(len(study.groups), -1)):
+        up, down = np.hsplit(evaluate(model, moved, model.variables["p"].nodes[j]), 2)
         seen = {tuple(done) for done in study.done[counts > 0]}
         observable = [tuple(done) in seen for done in study.done]
         rows.append(study.members[observable] @ (up - down) / (2 * _STEP))

@@ -38,12 +38,9 @@ class LatentModel:
         for i, pair in enumerate(self.pairs, 1):
             lines += _pair(i, pair[0] + 1, pair[1] + 1)
         lines += ["", "# Each result's probability, with (1) and without (2) the disease."]
-        for test in range(1, len(study.tests) + 1):
-            for state, (positive, negative) in enumerate(
-                [("se[{0}]", "1 - se[{0}]"), ("1 - sp[{0}]", "sp[{0}]")], 1
-            ):
-                lines.append(f"r[{state}, {test}, 1] <- {positive.format(test)}")
-                lines.append(f"r[{state}, {test}, 2] <- {negative.format(test)}")
+        for t in range(1, len(study.tests) + 1):
+            lines += [f"r[1, {t}, 1] <- se[{t}]", f"r[1, {t}, 2] <- 1 - se[{t}]"]
+            lines += [f"r[2, {t}, 1] <- 1 - sp[{t}]", f"r[2, {t}, 2] <- sp[{t}]"]
         lines += [
             f"for (c in 1:{cells}) {{",
             "  for (s in 1:2) {",
@@ -57,32 +54,26 @@ class LatentModel:
         data: dict[str, Floats] = {"x": study.results[study.done.all(axis=1)] + 1.0}
         lines += ["", "# One multinomial for each population and each set of tests done."]
         lines += self._likelihood(data)
-        if any("zero[" in line for line in lines):
-            used = [
-                any(f"zero[{t + 1}]" in line for line in lines) for t in range(len(study.tests))
-            ]
+        used = [any(f"zero[{t + 1}]" in line for line in lines) for t in range(len(study.tests))]
+        if any(used):
             data["zero"] = np.where(used, 0.0, np.nan)
         return "model {\n" + "".join(f"  {line}".rstrip() + "\n" for line in lines) + "}\n", data
 
-    def _stated(self, node: str) -> str:
+    def _stated(self, node: str, other: Belief | None = None) -> str:
+        """If `other` is fixed, the node's prior is truncated so that they sum to more than 1."""
         prior = self.prior(node)
         if isinstance(prior, Prior):
-            return f"{node} ~ dbeta({prior.a:.10g}, {prior.b:.10g})"
+            limit = "" if other is None or isinstance(other, Prior) else f" T({1 - other:.10g}, )"
+            return f"{node} ~ dbeta({prior.a:.10g}, {prior.b:.10g}){limit}"
         return f"{node} <- {prior:.10g}"
 
     def _accuracy(self, test: int, constrained: bool) -> list[str]:
         se, sp = f"se[{test}]", f"sp[{test}]"
         on_se, on_sp = self.prior(se), self.prior(sp)
-        if not (constrained and isinstance(on_se, Prior) and isinstance(on_sp, Prior)):
-            return [
-                self._stated(node)
-                + (
-                    f" T({1 - other:.10g}, )"
-                    if constrained and isinstance(prior, Prior) and not isinstance(other, Prior)
-                    else ""
-                )
-                for node, prior, other in [(se, on_se, on_sp), (sp, on_sp, on_se)]
-            ]
+        if not constrained:
+            return [self._stated(se), self._stated(sp)]
+        if not (isinstance(on_se, Prior) and isinstance(on_sp, Prior)):
+            return [self._stated(se, on_sp), self._stated(sp, on_se)]
         lines = [
             f"# {se} is {on_se} and {sp} is {on_sp},",
             "# given that se + sp > 1.",
@@ -116,10 +107,8 @@ class LatentModel:
                 if not counts[patterns].any():
                     continue
                 n += 1
-                data[f"y{n}"], data[f"n{n}"] = (
-                    counts[patterns] * 1.0,
-                    np.array(counts[patterns].sum() * 1.0),
-                )
+                data[f"y{n}"] = counts[patterns] * 1.0
+                data[f"n{n}"] = np.array(data[f"y{n}"].sum())
                 probabilities = f"p[{j}, 1:{size}]"
                 if not done.all():
                     data[f"agrees{n}"], probabilities = study.members[patterns], f"q{n}[1:{size}]"

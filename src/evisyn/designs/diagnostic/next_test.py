@@ -1,11 +1,11 @@
 """Whether one more test could change the decision to treat."""
 
-from collections.abc import Iterator
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Floats
 from evisyn.designs.diagnostic.post_test import Accuracy, joint_probabilities, probability_after
 from evisyn.designs.diagnostic.study import PatternCounts
 from evisyn.questions.voi.losses import choice_value
@@ -21,14 +21,8 @@ def next_test_rows(
     Treating gains 1 if the patient has the disease and loses t / (1 - t) if not, so a value is
     in true positives per patient (the net benefit of Vickers and Elkin 2006).
     """
-    found = dict(_rows(study, accuracy, prevalence, threshold))
-    tests_done = study.done.sum(axis=1)
-    return [found[key] for key in sorted(found, key=lambda key: (tests_done[key[0]], key))]
-
-
-def _rows(
-    study: PatternCounts, accuracy: Accuracy, prevalence: Floats, threshold: float
-) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    found: dict[tuple[int, int], dict[str, Any]] = {}
+    batch = max(_NUMBERS_AT_ONCE // accuracy.count, 1)
     harm = threshold / (1 - threshold)
     joint = joint_probabilities(study, accuracy, prevalence)
     chance, probability = joint.sum(axis=0), probability_after(0.5, joint)
@@ -46,7 +40,7 @@ def _rows(
         # The value is a ratio of two means; its error is that of numerator - value x denominator.
         signs = np.where(treat[now, None], -1, 1) * changes
         errors = np.zeros(len(now))
-        for at in _batches(np.flatnonzero(changes.any(axis=1)), accuracy.count):
+        for at in map(list, batched(np.flatnonzero(changes.any(axis=1)), batch, strict=False)):
             gained = np.einsum("rl,rlc->rc", signs[at], study.members[after[at]])
             weights = np.hstack([gained, -values[at, None] * study.members[now[at]]])
             errors[at] = accuracy.mcse(weights @ by_cell) / chance[now[at]]
@@ -54,7 +48,7 @@ def _rows(
             *(x.tolist() for x in (now, changes, (shares * changes).sum(axis=1), values, errors)),
             strict=True,
         ):
-            row = {
+            found[pattern, test] = {
                 "results": study.patterns[pattern],
                 "probability": float(probability[pattern]),
                 "decision": "treat" if treat[pattern] else "do not treat",
@@ -64,9 +58,5 @@ def _rows(
                 "value": value,
                 "se": error,
             }
-            yield (pattern, test), row
-
-
-def _batches(rows: Ints, draws: int) -> Iterator[Ints]:
-    size = max(_NUMBERS_AT_ONCE // draws, 1)
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+    tests_done = study.done.sum(axis=1)
+    return [found[key] for key in sorted(found, key=lambda key: (tests_done[key[0]], key))]

@@ -128,10 +128,6 @@ def _trial(network: TrialNetwork, arms: int, priors: Priors) -> list[str]:
     return [*lines, *_loop(f"k in 1:{arms}", arm)]
 
 
-def observed_name(network: TrialNetwork) -> str:
-    return "r" if network.counted else "y"
-
-
 def model_data(network: TrialNetwork, reference: int) -> dict[str, Floats]:
     """Matrices have a row for each trial, padded with NaN."""
     position = np.concatenate([np.arange(len(arms)) for arms in network.trials])
@@ -157,7 +153,7 @@ def source_name(trial: int) -> str:
 
 
 def observations(network: TrialNetwork, trial: int) -> str:
-    return f"{observed_name(network)}[{trial + 1},1:{len(network.trials[trial])}]"
+    return f"{'r' if network.counted else 'y'}[{trial + 1},1:{len(network.trials[trial])}]"
 
 
 def compiled(network: TrialNetwork, priors: Priors, reference: int = 0) -> Model:

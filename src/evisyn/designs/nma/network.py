@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -81,28 +81,24 @@ class TrialNetwork:
 
     def components(self, trials: Iterable[Ints]) -> Ints:
         """For each treatment, the first treatment that these groups of arms connect it to."""
-        return self._groups(trials, np.ones(len(self.study), dtype=bool), None)
+        every = np.ones(len(self.study), dtype=bool)
+        return self._groups(trials, every, every)
 
     def bounded(self, trials: Iterable[Ints]) -> Ints:
         """Like `components`, but joining only treatments whose difference has limits both ways.
 
         An arm with no events shows that its treatment is lower, but not by how much.
         """
-        if not self.counted:
-            return self.components(trials)
-        return self._groups(
-            trials, self.value > 0, self.value < self.size if self.outcome == "binary" else None
-        )
+        floored = (self.value > 0) | (not self.counted)
+        return self._groups(trials, floored, (self.value < self.size) | (self.outcome != "binary"))
 
-    def _groups(self, trials: Iterable[Ints], floored: Bools, capped: Bools | None) -> Ints:
+    def _groups(self, trials: Iterable[Ints], floored: Bools, capped: Bools) -> Ints:
         reach = np.eye(len(self.treatments))
-        everyone, floors = self.treatment.tolist(), floored.tolist()
-        caps = [True] * len(everyone) if capped is None else capped.tolist()
-        for arms in map(np.ndarray.tolist, trials):
-            for a in arms:
-                for b in arms:
-                    if floors[a] and caps[b]:
-                        reach[everyone[a], everyone[b]] = 1
+        everyone, floors, caps = self.treatment.tolist(), floored.tolist(), capped.tolist()
+        for arms in trials:
+            for a, b in product(arms.tolist(), repeat=2):
+                if floors[a] and caps[b]:
+                    reach[everyone[a], everyone[b]] = 1
         for _ in range(len(reach).bit_length()):
             reach = np.sign(reach @ reach)
         first: Ints = (reach * reach.T).argmax(axis=1)
