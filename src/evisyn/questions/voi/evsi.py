@@ -31,7 +31,6 @@ class Curve:
     values: Floats
     errors: Floats
     limit: float
-    limit_se: float
     steps: Floats
     heights: Floats
 
@@ -47,14 +46,14 @@ def _steps(n: Floats | Ints, steps: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(slopes * (middles - np.log(n)[:, None]))))
 
 
-def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float, limit_se: float) -> Curve:
+def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float) -> Curve:
     """Steps of slope 1 are n / (n + n0), exact for a normal mean, and their sums cannot wiggle.
     If they miss the estimates, steeper ones join, as stiffly as the errors allow."""
     from scipy.optimize import nnls
 
     scale = max(float(values.max()), float(errors.max()))
     if scale <= 0 or limit == 0:
-        return Curve(sizes, values, errors, limit, limit_se, np.empty((0, 2)), np.empty(0))
+        return Curve(sizes, values, errors, limit, np.empty((0, 2)), np.empty(0))
     spread = np.maximum(errors, max(0.05 * errors.max(), 1e-6 * scale))
     middles = np.arange(np.log(sizes[0]) - 6, np.log(sizes[-1]) + 9, _STEP)
     between = np.exp(np.arange(np.log(sizes[0]) - 0.5, np.log(sizes[-1]) + 1, _STEP))
@@ -78,7 +77,7 @@ def fit_curve(sizes: Ints, values: Floats, errors: Floats, limit: float, limit_s
     if heights.sum() > limit:
         heights *= limit / heights.sum()
     used = heights > 0
-    return Curve(sizes, values, errors, limit, limit_se, steps[used], heights[used])
+    return Curve(sizes, values, errors, limit, steps[used], heights[used])
 
 
 def _grid(entry: StudyEntry) -> list[int]:
@@ -131,19 +130,19 @@ def curves(
     for number, loss in enumerate(losses):
         values = np.array([found[n][number].value for n in sizes.tolist()]).T
         errors = np.array([found[n][number].se for n in sizes.tolist()]).T
-        limit = _limit(loss, design, evidence, Values(values[:, -1], errors[:, -1]))
-        parts = zip(values, errors, limit.value, limit.se, strict=True)
+        limits = _limit(loss, design, evidence, Values(values[:, -1], errors[:, -1]))
+        parts = zip(values, errors, limits, strict=True)
         fitted.append([fit_curve(sizes, *part) for part in parts])
     return fitted
 
 
-def _limit(loss: Loss, design: Design, evidence: Evidence, largest: Values) -> Values:
+def _limit(loss: Loss, design: Design, evidence: Evidence, largest: Values) -> Floats:
     """The EVPPI of what the data depend on; or the EVPI, if that cannot be found."""
-    perfect, learned = loss.perfect(), tuple(design.learned)
+    perfect, learned = loss.perfect().value, tuple(design.learned)
     if isinstance(loss, Halvings) or not 0 < len(learned) <= _MOST_LEARNED:
         return perfect
     columns = dict(zip(learned, evidence.finite(learned), strict=True))
     [[limit]] = partial_values([loss], [learned], columns.__getitem__)
     # Both are estimates, and the study's own shows that the limit is at least as great.
     proven = np.where(largest.value > 2 * largest.se, largest.value, 0)
-    return Values(np.minimum(np.maximum(limit.value, proven), perfect.value), limit.se)
+    return np.minimum(np.maximum(limit.value, proven), perfect)

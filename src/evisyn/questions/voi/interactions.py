@@ -13,9 +13,9 @@ from evisyn.arrays import Floats, Ints
 from evisyn.questions.voi.basis import BLOCKS, Basis, basis_of, block_edges
 from evisyn.questions.voi.smoother import (
     Fit,
+    Projection,
     calibration,
     negligible,
-    projection,
     shrinkage,
     with_steps,
 )
@@ -173,7 +173,7 @@ class _Search:
         found = []
         for j in inputs:
             basis = self.bases[j].at(self.draws)
-            kept, chance = shrinkage(projection(basis, basis.totals(self.residuals)))
+            kept, chance = shrinkage(Projection(basis, basis.totals(self.residuals)))
             found += [(-kept[order], j, order) for order in range(1, len(kept)) if chance]
         terms: list[Term] = [((j, k),) for share, j, k in sorted(found)[:most] if share < -0.4]
         if terms:

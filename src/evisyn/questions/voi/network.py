@@ -28,6 +28,8 @@ _ROUNDING = 1e-13
 class Information:
     """In nats. `values` has the mutual information of each group of variables."""
 
+    hypothesis: Hypothesis
+    groups: Sequence[Sequence[int]]
     entropy: float
     values: Sequence[float]
 
@@ -59,7 +61,7 @@ def information(case: Case, hypothesis: Hypothesis, groups: Sequence[Sequence[in
             mixture = swept.mixtures[group[0]]
             left = _after_measuring(replace(mixture, log_weights=merged(mixture.log_weights)))
         values.append(uncertainty - left if uncertainty - left > _ROUNDING * uncertainty else 0.0)
-    return Information(uncertainty, values)
+    return Information(hypothesis, groups, uncertainty, values)
 
 
 def _expected_entropy(log_joints: Floats) -> float:

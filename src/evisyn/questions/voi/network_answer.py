@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from evisyn.model.network.findings import Hypothesis, claim_of, stated
+from evisyn.model.network.findings import claim_of, stated
 from evisyn.phrases import listed
 from evisyn.questions.exact import NetworkAnswer
 from evisyn.questions.voi.network import Information
@@ -12,26 +12,19 @@ from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.words import number, percent
 
 
-@dataclass(frozen=True, eq=False)
-class Valued:
-    hypothesis: Hypothesis
-    groups: Sequence[Sequence[int]]
-    information: Information
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NetworkVoiAnswer(NetworkAnswer):
     """What each unobserved variable would tell about each hypothesis, as mutual information."""
 
-    valued: Sequence[Valued]
+    valued: Sequence[Information]
 
     @cached_property
     def _ranked(self) -> list[tuple[Row, list[Row]]]:
         found: list[tuple[Row, list[Row]]] = []
         for one in self.valued:
             target = claim_of(self.case, one.hypothesis).replace(" = ", "=", 1)
-            whole = one.information.entropy
-            pairs = zip(one.groups, one.information.values, strict=True)
+            whole = one.entropy
+            pairs = zip(one.groups, one.values, strict=True)
             rows: list[Row] = [
                 {
                     "parameters": [self.case.network.names[node] for node in group],

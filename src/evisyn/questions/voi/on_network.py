@@ -3,7 +3,7 @@
 from evisyn.inference.settings import Settings
 from evisyn.provenance import Basis
 from evisyn.questions.voi.network import information
-from evisyn.questions.voi.network_answer import NetworkVoiAnswer, Valued
+from evisyn.questions.voi.network_answer import NetworkVoiAnswer
 from evisyn.questions.voi.options import VoiOptions
 from evisyn.subjects.network import NetworkSubject, observable
 
@@ -19,7 +19,7 @@ def answer(subject: NetworkSubject, options: VoiOptions, settings: Settings) -> 
     for hypothesis in subject.hypotheses(options["targets"]):
         groups = [observable(case, group, hypothesis.node) for group in names if group]
         groups = groups or [[node] for node in case.unobserved(hypothesis.node)]
-        valued.append(Valued(hypothesis, groups, information(case, hypothesis, groups)))
+        valued.append(information(case, hypothesis, groups))
     return NetworkVoiAnswer(basis=Basis(), case=case, valued=valued)
 
 

@@ -40,36 +40,28 @@ def negligible(gain: float, explained: float, count: int) -> bool:
     return bool(gain < 0.03 * explained / np.sqrt(count))
 
 
-@dataclass(frozen=True, eq=False)
 class Projection:
     """Least-squares coefficients, and their variances from the scatter between blocks.
 
     `residuals` are totals in each block and bin.
     """
 
-    basis: Basis
-    estimates: Floats
-    variances: Floats
-    residuals: Floats
-
-
-def projection(basis: Basis, totals: Floats) -> Projection:
-    count = len(basis.bins)
-    estimates = totals.sum(axis=0) @ basis.columns / count
-    residuals = totals - basis.counts * (basis.columns @ estimates)
-    squares = ((residuals @ basis.columns) ** 2).sum(axis=0)
-    variances = squares / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
-    return Projection(basis, estimates, variances, residuals)
+    def __init__(self, basis: Basis, totals: Floats) -> None:
+        self.basis, count = basis, len(basis.bins)
+        self.estimates: Floats = totals.sum(axis=0) @ basis.columns / count
+        self.residuals = totals - basis.counts * (basis.columns @ self.estimates)
+        squares = ((self.residuals @ basis.columns) ** 2).sum(axis=0)
+        self.variances = squares / (count * (count - basis.size - 1)) * BLOCKS / (BLOCKS - 1)
 
 
 def with_steps(basis: Basis, centred: Floats) -> Projection:
     """Add a step wherever the output jumps, as at a cut-off, since a spline would round it off."""
     totals = basis.totals(centred)
-    found = projection(basis, totals)
+    found = Projection(basis, totals)
     for _ in range(_MOST_STEPS):
         if (first := _clearest_step(found)) is None:
             break
-        found = projection(found.basis.with_step(first), totals)
+        found = Projection(found.basis.with_step(first), totals)
     return found
 
 
