@@ -18,10 +18,7 @@ class TooDeepError(ValueError):
 
 
 class CircularError(ValueError):
-    """Nodes that depend on each other, in order. The compiler names them."""
-
-    def __init__(self, nodes: list[int]) -> None:
-        self.nodes = nodes
+    """The arguments are nodes that depend on each other, in order. The compiler names them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,12 +128,8 @@ def _levels(
     if waiting.any():
         stuck = waiting[parent] > 0
         blocker = dict(zip(child[stuck].tolist(), parent[stuck].tolist(), strict=True))
-        raise CircularError(
-            [
-                int(relations[relation_of[item]].target[item - start[relation_of[item]]].flat[0])
-                for item in _loop(blocker)
-            ]
-        )
+        loop = [(relation_of[item], item - start[relation_of[item]]) for item in _loop(blocker)]
+        raise CircularError(*(int(relations[index].target[at].flat[0]) for index, at in loop))
 
 
 def _loop(blocker: dict[int, int]) -> list[int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evisyn.errors import InputError
 from evisyn.model.model import Model
-from evisyn.model.relations import Logical, Relation, Stochastic, by_row, first_nodes
+from evisyn.model.relations import Logical, Stochastic, by_row, first_nodes
 from evisyn.model.schedule import MAX_LEVELS, CircularError, TooDeepError
 
 
@@ -73,12 +73,12 @@ def check_order(model: Model) -> None:
         message = f"this recursion takes more than {MAX_LEVELS:,} steps, one after another."
         raise InputError(message, model.relations[error.args[0]].place) from None
     except CircularError as error:
-        names = model.names([*error.nodes[:8], error.nodes[0]])
-        relation: Relation = model.relations[model.owner[error.nodes[0]]]
+        nodes = list(error.args)
+        names = model.names([*nodes[:8], nodes[0]])
         message = f"these nodes form a cycle: {' depends on '.join(names)}."
-        if model.stochastic[error.nodes].sum() > 1:
+        if model.stochastic[nodes].sum() > 1:
             message += (
                 " Distributions that are each conditional on the others need not define a joint"
                 " distribution. Write each node given only earlier ones."
             )
-        raise InputError(message, relation.place) from None
+        raise InputError(message, model.relations[model.owner[nodes[0]]].place) from None
