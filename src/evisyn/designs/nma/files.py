@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
 import tomli_w
 
 from evisyn.arrays import Floats
 from evisyn.designs.nma.bugs import Priors, model_data, model_text, observations
 from evisyn.designs.nma.network import TrialNetwork
 from evisyn.formats.project.analysis_file import AnalysisFile
+from evisyn.formats.tables.cells import number_text
 from evisyn.formats.text import make_folder, write_text
 
 _MODEL, _DATA, _ANALYSIS = "model.bug", "data.R", "analysis.toml"
@@ -46,11 +46,8 @@ def save_model(
 
 def _dumped(values: Floats) -> str:
     """As R writes it: a column at a time."""
-
-    def cell(value: float) -> str:
-        return "NA" if np.isnan(value) else repr(value).removesuffix(".0")
-
     if not values.ndim:
-        return cell(float(values))
-    columns = ",\n".join("  " + ", ".join(map(cell, column)) for column in values.T.tolist())
+        return number_text(float(values)) or "NA"
+    cells = ([number_text(x) or "NA" for x in column] for column in values.T.tolist())
+    columns = ",\n".join("  " + ", ".join(column) for column in cells)
     return f"structure(c(\n{columns}\n), .Dim = c({values.shape[0]}, {values.shape[1]}))"
