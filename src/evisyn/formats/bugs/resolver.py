@@ -7,7 +7,7 @@ from typing import NoReturn, Protocol
 
 import numpy as np
 
-from evisyn.arrays import Floats, Ints
+from evisyn.arrays import Floats, Ints, Shape
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.dialects import Reading
 from evisyn.formats.bugs.limits import MAX_LINKS, MAX_NODES
@@ -126,9 +126,7 @@ class Resolver:
         return self._whole(self.scope.constant(expr), role, line)
 
     def _whole(self, values: Floats, role: str, line: int) -> Ints:
-        for row in np.flatnonzero(np.isnan(values).any(axis=tuple(range(1, values.ndim))))[
-            :1
-        ].tolist():
+        for row, *_ in np.argwhere(np.isnan(values))[:1].tolist():
             self.fail(f"{role} must be fixed by the data, but is unknown or missing.", line, row)
         rounded = np.round(np.clip(values, -1e15, 1e15))
         for where in np.argwhere(np.abs(values - rounded) > 1e-8)[:1]:
@@ -185,12 +183,8 @@ class Resolver:
 
     def _reference(self, name: Name) -> Expr:
         variable = self.scope.variable(name)
-        shape = variable.shape
-        indices = (None,) * len(shape) if name.indices is None else name.indices
-        shape = _with_rank(shape, len(indices))
-        if len(indices) != len(shape):
-            found = f"{name.name} is {describe(shape)}"
-            self.fail(f"{found}, but is used with {len(indices)} index(es).", name.line)
+        indices = (None,) * len(variable.shape) if name.indices is None else name.indices
+        shape = self._with_rank(variable.shape, len(indices), name, "used")
         axes: list[Ints] = []
         unknown: dict[int, Expr] = {}
         for axis, (index, length) in enumerate(zip(indices, shape, strict=True)):
@@ -198,7 +192,6 @@ class Resolver:
             if not isinstance(positions, np.ndarray):
                 unknown[axis], positions = positions, np.arange(1, length + 1)[None]
             axes.append(positions)
-        self._check_range(name, axes, shape)
         nodes = self.nodes(variable.offset, shape, axes, name)
         if not nodes.size:
             return number([])
@@ -214,7 +207,7 @@ class Resolver:
             position = call("*", position, within)
         return call("select", Ref(_without_single_axes(options, 2)), position)
 
-    def target_positions(self, name: Name, shape: tuple[int, ...] | None) -> list[Ints]:
+    def target_positions(self, name: Name, shape: Shape | None) -> list[Ints]:
         """The indices on the left of a relation. `shape` fills those that are left empty."""
         indices = name.indices or (None,) * len(shape or ())
         axes = []
@@ -242,7 +235,7 @@ class Resolver:
             return expr
         return self._whole(values, role, name.line).reshape(len(values), values[0].size)
 
-    def _check_range(self, name: Name, axes: list[Ints], shape: tuple[int, ...]) -> None:
+    def _check_range(self, name: Name, axes: list[Ints], shape: Shape) -> None:
         if not all(positions.size for positions in axes):
             return
         for axis, (positions, length) in enumerate(zip(axes, shape, strict=True)):
@@ -253,8 +246,9 @@ class Resolver:
                 found = f"{name.name} is {describe(shape)}"
                 self.fail(f"{element} is out of range: {found}.", name.line, int(row))
 
-    def nodes(self, offset: int, shape: tuple[int, ...], axes: list[Ints], name: Name) -> Ints:
+    def nodes(self, offset: int, shape: Shape, axes: list[Ints], name: Name) -> Ints:
         """Node numbers of shape (rows or 1, count on each axis)."""
+        self._check_range(name, axes, shape)
         self.scope.spend(self.rows * prod(axis.shape[1] for axis in axes), name.line)
         nodes = np.full((1,) * (len(axes) + 1), offset)
         for axis, positions in enumerate(axes):
@@ -264,20 +258,18 @@ class Resolver:
         return nodes
 
     def target_nodes(self, variable: Variable, axes: list[Ints], name: Name) -> Ints:
-        shape = _with_rank(variable.shape, len(axes))
-        if len(shape) != len(axes):
-            found = f"{name.name} is {describe(variable.shape)}"
-            self.fail(f"{found}, but is defined with {len(axes)} index(es).", name.line)
-        self._check_range(name, axes, shape)
+        shape = self._with_rank(variable.shape, len(axes), name, "defined")
         nodes = _without_single_axes(self.nodes(variable.offset, shape, axes, name), 1)
         return np.broadcast_to(nodes, (self.rows, *nodes.shape[1:]))
 
-
-def _with_rank(shape: tuple[int, ...], rank: int) -> tuple[int, ...]:
-    """A lone value may take any number of indices, and a one-column matrix just one."""
-    if len(shape) != rank and prod(shape) == 1:
-        return (1,) * rank
-    return (prod(shape),) if rank == 1 and prod(shape) in shape else shape
+    def _with_rank(self, shape: Shape, rank: int, name: Name, verb: str) -> Shape:
+        """A lone value may take any number of indices, and a one-column matrix just one."""
+        if len(shape) == rank:
+            return shape
+        if prod(shape) == 1 or (rank == 1 and prod(shape) in shape):
+            return (prod(shape),) * rank
+        found = f"{name.name} is {describe(shape)}"
+        self.fail(f"{found}, but is {verb} with {rank} index(es).", name.line)
 
 
 def _without_single_axes(nodes: Ints, kept: int) -> Ints:
