@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
@@ -25,7 +25,7 @@ from evisyn.subjects.network import NetworkSubject
 from evisyn.web import drawings
 from evisyn.web.downloads import Format, download
 from evisyn.web.render import Reply, findings_html, fragment, on_pages, section_html, tabs
-from evisyn.web.uploads import Stored, Upload, Uploads
+from evisyn.web.uploads import Stored, Uploads
 from evisyn.web.work import Recent, WhileWanted
 
 router = APIRouter(prefix="/network")
@@ -48,7 +48,6 @@ class _Opened:
     findings: dict[str, str]
 
 
-_OPENED: Recent[_Opened] = Recent(8)
 _RESULTS: Recent[Result[Answer]] = Recent(8)
 
 
@@ -69,17 +68,14 @@ class Typed(BaseModel):
     value: str
 
 
-def _read(upload: Upload) -> _Opened:
-    subject = open_input(upload.paths, ("network",))
+@lru_cache(8)
+def _opened(files: str, uploads: Uploads) -> _Opened:
+    subject = open_input(uploads.get(files).paths, ("network",))
     assert isinstance(subject, NetworkSubject)
     case, name = subject.case(None), subject.inputs[0].file
     alone = replace(subject, findings=(), inputs=subject.inputs[:1], arguments=(name,))
     findings = {case.name(found): found.text for found in case.evidence}
     return _Opened(alone, drawings.network_graph(subject.network), findings)
-
-
-def _opened(files: str, uploads: Uploads) -> _Opened:
-    return _OPENED.get(files, lambda: _read(uploads.get(files)))
 
 
 def _explained(view: View, subject: NetworkSubject) -> Result[Answer]:
