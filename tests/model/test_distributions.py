@@ -78,9 +78,8 @@ def test_tails(name, kind, rendering):
     method = "logcdf" if kind == "cdf" else "logsf"
     truth = [getattr(oracle(name, row), method)(points[row]) for row in range(bench.rows)]
     np.testing.assert_allclose(bench.numpy(tail), truth, rtol=1e-7, atol=1e-12)
-    if name != "dhyper":
-        # Stan sums a short series for the slope of the upper gamma tail in its shape.
-        bench.check_stan(tail, gradient=(name, kind) != ("dgamma", "ccdf"))
+    # Stan sums a short series for the slope of the upper gamma tail in its shape.
+    bench.check_stan(tail, gradient=(name, kind) != ("dgamma", "ccdf"))
 
 
 @pytest.mark.parametrize("name", [n for n in ALL if DISTRIBUTIONS[n].discrete])

@@ -76,6 +76,7 @@ CASES = [
     ("gammap", lambda a, x: stats.gamma.cdf(x, a), P, Q),
     ("log_gammap", lambda a, x: stats.gamma.logcdf(x, a), P, Q),
     ("log_gammaq", lambda a, x: stats.gamma.logsf(x, a), P, Q),
+    ("log_between", lambda a, b, _: math.log(math.exp(a) - math.exp(b)), [1, 2, 3], [0, 1, -9], P),
     ("log_beta", lambda a, b: math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b), P, Q),
     ("log_beta_area", stats.beta.logcdf, [0.01, 0.4, 0.97], [0.6, 2.5, 7.1], [1.3, 0.4, 3.2]),
     ("probability", math.exp, X),

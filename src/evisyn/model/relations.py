@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -111,10 +111,19 @@ class Stochastic:
         if self.upper is None:
             assert below is not None
             return Density(self.distribution, (below, *self.args), "ccdf")
-        up_to = Density(self.distribution, (self.upper, *self.args), "cdf")
         if below is None:
-            return up_to
-        return call("log_diff_exp", up_to, Density(self.distribution, (below, *self.args), "cdf"))
+            return Density(self.distribution, (self.upper, *self.args), "cdf")
+
+        def tail(end: Expr, kind: Literal["cdf", "ccdf"]) -> Expr:
+            return Density(self.distribution, (end, *self.args), kind)
+
+        # The mass is a difference of lower tails, and of upper ones. The smaller pair is precise.
+        high = call("fmin", tail(self.upper, "cdf"), tail(below, "ccdf"))
+        low = call("fmin", tail(below, "cdf"), tail(self.upper, "ccdf"))
+        if self.family.discrete:
+            return call("log_diff_exp", high, low)
+        middle = Density(self.distribution, (below / 2 + self.upper / 2, *self.args))
+        return call("log_between", high, low, middle + call("log", self.upper - below))
 
     def log_terms(self, value: Expr | None = None) -> tuple[Expr, ...]:
         """Terms that sum to the log density of each row, at a value within its limits."""

@@ -13,6 +13,7 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.model.distributions import DISTRIBUTIONS
 from evisyn.model.expressions import Call, Const, Expr, Ref, number
 from evisyn.model.functions import apply
+from evisyn.model.functions.areas import NARROW
 from evisyn.model.relations import Stochastic
 
 type Reader = Callable[[Ints], Floats]
@@ -74,6 +75,10 @@ def log_density(relation: Stochastic, read: Reader, value: Floats | None = None)
     """Of each row at its own value, or at `value`, of shape (rows, draws)."""
     value = read(relation.target) if value is None else value
     density = relation.family.log_density(value, *(value_of(x, read) for x in relation.args))
+    for arg in relation.args:
+        if isinstance(arg, Call) and arg.function == "probability":
+            # The chance of a censored value, which could underflow on its way through `exp`.
+            density = np.where(value == 1, value_of(arg.args[0], read), density)
     for term in relation.log_terms()[1:]:
         density = density + value_of(term, read)
     if relation.lower is not None:
@@ -106,23 +111,25 @@ def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Flo
     if not family.has_tails:
         return np.asarray(lower + (upper - lower) * level)
     below = np.ceil(lower) - 1 if family.discrete else lower
-    (start, left), (stop, beyond) = (np.exp(family.log_tails(x, *args)) for x in (below, upper))
-    valid = family.accepts(args) & (lower <= upper)
-    wanted = start + (stop - start) * level
-    far_right = start > 0.999
-    if family.quantile is not None and not far_right.any():
-        return np.asarray(
-            np.where(valid, np.clip(family.quantile(wanted, *args), lower, upper), np.nan)
-        )
-    # The upper tail keeps its precision only when measured from the right.
-    left = beyond + (left - beyond) * (1 - level)
+    (start, left), (stop, beyond) = (family.log_tails(x, *args) for x in (below, upper))
+    up_to = np.logaddexp(start + np.log1p(-level), stop + np.log(level))
+    past = np.logaddexp(left + np.log1p(-level), beyond + np.log(level))
 
     def reached(x: Floats) -> Bools:
-        up_to, past = np.exp(family.log_tails(x, *args))
-        return np.asarray(np.where(far_right, past <= left, up_to >= wanted))
+        tails = family.log_tails(x, *args)
+        return np.where(up_to < past, tails[0] >= up_to, tails[1] <= past)
 
-    found = _bisect(reached, below, upper)
-    return np.where(valid, np.round(found) if family.discrete else found, np.nan)
+    # A quantile function takes the lower tail itself, which rounds to 0 or to 1 far out.
+    if family.quantile and not ((left < np.log(0.001)) | (stop < -500)).any():
+        found = family.quantile(np.exp(up_to), *args)
+    else:
+        found = _bisect(reached, below, upper)
+    if family.discrete:
+        found = np.round(found)
+    else:
+        narrow = np.minimum(stop, left) - np.minimum(start, beyond) < NARROW
+        found = np.where(narrow, lower + (upper - lower) * level, found).clip(lower, upper)
+    return np.where(family.accepts(args) & (lower <= upper), found, np.nan)
 
 
 def _bisect(reached: Callable[[Floats], Bools], lower: Floats, upper: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evisyn.errors import InputError
 from evisyn.model.distributions import DISTRIBUTIONS
-from evisyn.model.expressions import Call, Const, Density, Expr, Ref
+from evisyn.model.expressions import Call, Const, Density, Expr, Ref, number
 from evisyn.model.functions import FUNCTIONS, call
 from evisyn.model.model import Model
 
@@ -37,8 +37,7 @@ def _density(model: Model, expr: Density) -> Expr:
     family = DISTRIBUTIONS[expr.distribution]
     if _stan_has(model, expr):
         return expr
-    if family.formula is None:
-        raise InputError(f"The counts and sizes of {expr.distribution} must be fixed by the data.")
+    assert family.formula
     return for_stan(model, family.formula(*expr.args))
 
 
@@ -57,11 +56,15 @@ def _tail(model: Model, expr: Density) -> Expr:
     family = DISTRIBUTIONS[expr.distribution]
     if family.tails is not None:
         return for_stan(model, family.tails(*expr.args)[expr.kind == "ccdf"])
-    whole = replace(expr, args=(model.fold(call("floor", expr.args[0])), *expr.args[1:]))
-    if _stan_has(model, whole):
-        return whole
-    when = " by limits or sizes that are unknown" if family.stan else ""
-    raise InputError(f"{expr.distribution} cannot be truncated or censored{when}.")
+    value, *args = expr.args
+    lower, upper = (end and model.fold(end) for end in family.bounds(*args))
+    if not (family.formula and isinstance(lower, Const) and isinstance(upper, Const)):
+        raise InputError(f"{expr.distribution} can be truncated or censored only at a known size.")
+    # A sum over its counts. Those of other rows are moved into range, and given no weight.
+    counts = number(np.arange(upper.value.max() + 1))
+    held = call("fmin", call("fmax", counts, lower), upper)
+    left_out = call("!=", counts, held) + call(">" if expr.kind == "cdf" else "<=", counts, value)
+    return for_stan(model, call("log_sum_exp", family.formula(held, *args) - 1e200 * left_out))
 
 
 def _stan_has(model: Model, expr: Density) -> bool:

@@ -75,10 +75,7 @@ class Renderer:
             return self.reference(expr.nodes, looped=looped)
         if isinstance(expr, Density):
             name, value, args = self.density(expr, looped=looped)
-            family = DISTRIBUTIONS[expr.distribution]
-            suffix = {"density": "lpmf" if family.discrete else "lpdf"}.get(
-                expr.kind, "l" + expr.kind
-            )
+            suffix = "lpmf" if DISTRIBUTIONS[expr.distribution].discrete else "lpdf"
             return Code(f"{name}_{suffix}({value} | {args})")
         if expr.function == "select" and expr.shape:
             return self._select(expr, looped)
@@ -123,7 +120,7 @@ class Renderer:
         value, *parameters = expr.args
         name, operands = family.stan, [value, *family.stan_args(*parameters)]
         first = parameters[0]
-        if expr.kind == "density" and isinstance(first, Call) and first.function in family.fused:
+        if isinstance(first, Call) and first.function in family.fused:
             name, operands[-1] = family.fused[first.function], first.args[0]
         operands = [self.model.fold(operand) for operand in operands]
         variate, *args = (

@@ -62,10 +62,16 @@ Bound = Expr | float | None
 
 # A draw that would round to 0 or 1 is held here, where it is a valid precision or probability.
 LEAST, MOST = 1e-300, float(np.nextafter(1, 0))
+# A tail is cut off here, so that it stays finite with its gradient however far out a limit lies.
+VAST = 1e70
 
 
 def at_limit(values: Floats) -> Bools:
     return np.asarray((values == LEAST) | (values == MOST))
+
+
+def clipped(x: Expr, least: float, most: float) -> Expr:
+    return call("fmin", call("fmax", x, least), most)
 
 
 def centred_on(y: Floats, _: Floats, *others: Floats) -> Sequence[Floats]:
@@ -78,7 +84,7 @@ def beta_tails(x: Expr, a: Expr, b: Expr, rest: Expr | None = None) -> tuple[Exp
 
 
 def gamma_tails(x: Expr, shape: Expr, rate: Expr | float) -> tuple[Expr, Expr]:
-    z = rate * call("fmax", x, LEAST)
+    z = clipped(rate * x, LEAST, VAST)
     return call("log_gammap", shape, z), call("log_gammaq", shape, z)
 
 

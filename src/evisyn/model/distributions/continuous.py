@@ -13,10 +13,12 @@ from evisyn.model.distributions.base import (
     POSITIVE,
     PROBABILITY,
     REAL,
+    VAST,
     Distribution,
     Domain,
     beta_tails,
     centred_on,
+    clipped,
     gamma_tails,
 )
 from evisyn.model.expressions import Expr, number
@@ -30,7 +32,7 @@ def _location_family(
     squared = "precision" in others
 
     def tails(x: Expr, mu: Expr, tau: Expr, *shape: Expr) -> tuple[Expr, Expr]:
-        z = (x - mu) * (call("sqrt", tau) if squared else tau)
+        z = clipped((x - mu) * (call("sqrt", tau) if squared else tau), -VAST, VAST)
         return log_cdf(z, *shape), log_cdf(-z, *shape)
 
     return Distribution(
@@ -69,12 +71,15 @@ def _log_normal_tails(x: Expr, mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
 
 
 def _uniform_tails(x: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
-    share = call("fmin", _at_least((x - a) / (b - a)), 1)
-    return call("log", share), call("log1m", share)
+    below, above = (clipped(gap / (b - a), LEAST, 1) for gap in (x - a, b - x))
+    return call("log", below), call("log", above)
 
 
-def _from_hazard(cumulative: Expr) -> tuple[Expr, Expr]:
-    return call("log1m_exp", -cumulative), -cumulative
+def _from_hazard(log_cumulative: Expr) -> tuple[Expr, Expr]:
+    # Below e ** -40 the distribution function is the cumulative hazard, which could underflow.
+    held = call("exp", clipped(log_cumulative, -40, np.log(VAST)))
+    below = call("log1m_exp", -held) + call("fmin", log_cumulative + 40, 0)
+    return below, -call("exp", call("fmin", log_cumulative, np.log(VAST)))
 
 
 def _weibull_formula(x: Expr, v: Expr, rate: Expr) -> Expr:
@@ -194,7 +199,7 @@ CONTINUOUS = {
         as_prior=("dgamma", lambda rate: (1.0, rate)),
         updates={0: ("dgamma", lambda y, s: (1.0, s * y))},
         beyond_mean=(),
-        tails=lambda x, rate: _from_hazard(rate * _at_least(x)),
+        tails=lambda x, rate: _from_hazard(call("log", rate) + call("log", _at_least(x))),
     ),
     "dchisqr": Distribution(
         {"degrees of freedom": POSITIVE},
@@ -216,7 +221,7 @@ CONTINUOUS = {
         quantile=lambda q, v, rate: (-np.log1p(-q) / rate) ** (1 / v),
         # Stan's own takes the scale, rate ^ (-1 / shape), which overflows for small shapes.
         formula=_weibull_formula,
-        tails=lambda x, v, rate: _from_hazard(rate * _at_least(x) ** v),
+        tails=lambda x, v, rate: _from_hazard(call("log", rate) + v * call("log", _at_least(x))),
         aliases=("dweibull",),
         saturated=lambda y, v, rate: (v, y**-v),
         plug_in=(lambda v, rate: (v, np.log(rate) / v), lambda v, u: (v, np.exp(u * v))),
@@ -234,7 +239,9 @@ CONTINUOUS = {
             lambda r, rate, b: (r, np.log(rate) - np.log(r) / b, b),
             lambda r, u, b: (r, np.exp(u) * r ** (1 / b), b),
         ),
-        tails=lambda x, r, rate, b: gamma_tails((rate * _at_least(x)) ** b, r, 1),
+        tails=lambda x, r, rate, b: gamma_tails(
+            call("exp", call("fmin", b * call("log", rate * _at_least(x)), 200)), r, 1
+        ),
     ),
     "dlogis": _location_family(
         {"inverse scale": POSITIVE},
@@ -265,7 +272,9 @@ CONTINUOUS = {
         tail_power=lambda a, c: a,
         saturated=lambda y, a, c: (1 / np.log(y / c), c),
         stan_args=lambda a, c: (c, a),
-        tails=lambda x, a, c: _from_hazard(a * call("log", _at_least(x, c) / c)),
+        tails=lambda x, a, c: _from_hazard(
+            call("log", _at_least(a * call("log", _at_least(x, c) / c)))
+        ),
     ),
     # A precision whose standard deviation is `scale` times a half-t.
     "dscaled.gamma": Distribution(

@@ -16,6 +16,7 @@ from evisyn.model.distributions.base import (
     POSITIVE,
     PROBABILITY,
     REAL,
+    VAST,
     WEIGHTS,
     Distribution,
     beta_tails,
@@ -61,12 +62,18 @@ def _negative_binomial_formula(y: Expr, p: Expr, r: Expr) -> Expr:
 def _categorical_tails(y: Expr, p: Expr) -> tuple[Expr, Expr]:
     levels = number(np.arange(1, p.shape[0] + 1))
     below, above = (call("inprod", p, call(sign, levels, y)) for sign in ("<=", ">"))
-    return call("log", below / call("sum", p)), call("log", above / call("sum", p))
+    return call("xlogy", 1, below / call("sum", p)), call("xlogy", 1, above / call("sum", p))
 
 
 def _beta_binomial_log_pdf(y: Floats, a: Floats, b: Floats, n: Floats) -> Floats:
     ways = -np.log1p(n) - special.betaln(y + 1, n - y + 1)
     return np.where(y <= n, ways + special.betaln(y + a, n - y + b) - special.betaln(a, b), -np.inf)
+
+
+def _beta_binomial_formula(y: Expr, a: Expr, b: Expr, n: Expr) -> Expr:
+    size = call("fmax", n, y)
+    after = call("loggam", y + a) + call("loggam", size - y + b) - call("loggam", size + a + b)
+    return log_choose(size, y) + after - call("log_beta", a, b) + call("log", call("<=", y, n))
 
 
 def _beta_binomial_table(a: Floats, b: Floats, n: Floats) -> Floats:
@@ -235,7 +242,7 @@ DISCRETE = {
         stan="neg_binomial",
         stan_args=lambda p, r: (r + TINY, p / (1 - p)),
         formula=_negative_binomial_formula,
-        tails=lambda y, p, r: beta_tails(p, r + TINY, call("floor", y) + 1),
+        tails=lambda y, p, r: beta_tails(p, r + TINY, call("fmin", call("floor", y), VAST) + 1),
         aliases=("dnbinom",),
         saturated=lambda y, p, r: (r / (r + y), r),
         plug_in=(lambda p, r: (r * (1 - p) / p, p), lambda mean, p: (p, mean * p / (1 - p))),
@@ -262,6 +269,7 @@ DISCRETE = {
         {"first shape": POSITIVE, "second shape": POSITIVE, "size": COUNT},
         log_pdf=_beta_binomial_log_pdf,
         table=_beta_binomial_table,
+        formula=_beta_binomial_formula,
         draw=lambda rng, a, b, n: rng.binomial(n.astype(np.int64), rng.beta(a, b)),
         typical=lambda a, b, n: np.round(n * a / (a + b)),
         ends=lambda a, b, n: (0.0, n),

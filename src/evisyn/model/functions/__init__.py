@@ -9,6 +9,7 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.model.expressions import Call, Const, Expr, Ref, number
+from evisyn.model.functions.areas import AREAS
 from evisyn.model.functions.arrays import ARRAYS, cholesky, inverse, log_det, square
 from evisyn.model.functions.base import Function, ShapeError, describe
 from evisyn.model.functions.scalar import SCALAR
@@ -31,7 +32,7 @@ __all__ = [
     "triangle_side",
 ]
 
-FUNCTIONS: dict[str, Function] = SCALAR | ARRAYS | TRANSFORMS
+FUNCTIONS: dict[str, Function] = SCALAR | AREAS | ARRAYS | TRANSFORMS
 
 INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
 _PRODUCTS = {(1, 1): "inprod", (1, 2): "vector_matrix", (2, 1): "matrix_vector"}

@@ -9,7 +9,7 @@ from scipy import special
 
 from evisyn.arrays import Floats
 from evisyn.model.functions.base import Function
-from evisyn.model.functions.beta_area import LOG_BETA_AREA
+from evisyn.model.functions.areas import log_diff_exp
 
 
 def _elementwise(numpy: Callable[..., Any], stan: str, arity: int = 1, **more: Any) -> Function:
@@ -32,16 +32,6 @@ def multiply(a: Floats, b: Floats) -> Floats:
     # In BUGS 0 * log(0) is 0, and hand-written deviances with zero cells rely on it.
     product = a * b
     return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
-
-
-def _log_diff_exp(a: Floats, b: Floats) -> Floats:
-    return np.where(b == -np.inf, a, a + np.log(-np.expm1(b - a)))
-
-
-def _log_gamma_area(area: Callable[..., Any], stan: str) -> Function:
-    # A limit far out in a tail has no mass beyond it, and the log of 0 would have no gradient.
-    template = f"log({stan}({{0}}, {{1}}) + 1e-300)"
-    return Function(lambda a, x: np.log(area(a, x)), template, 2, internal=True)
 
 
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
@@ -82,16 +72,13 @@ SCALAR: dict[str, Function] = {
     "fmin": _elementwise(np.minimum, "fmin({0}, {1})", 2, internal=True),
     "fmax": _elementwise(np.maximum, "fmax({0}, {1})", 2, internal=True),
     "inv_sqrt": _elementwise(lambda x: 1 / np.sqrt(x), "inv_sqrt({0})", internal=True),
-    "log_diff_exp": _elementwise(_log_diff_exp, "log_diff_exp({0}, {1})", 2, internal=True),
+    "log_diff_exp": _elementwise(log_diff_exp, "log_diff_exp({0}, {1})", 2, internal=True),
     "log1p": _elementwise(np.log1p, "log1p({0})", internal=True),
     "log1m": _elementwise(lambda x: np.log1p(-x), "log1m({0})", internal=True),
     "log1m_exp": _elementwise(lambda x: np.log(-np.expm1(x)), "log1m_exp({0})", internal=True),
     "log_ilogit": _elementwise(special.log_expit, "log_inv_logit({0})", internal=True),
     "log_phi": Function(special.log_ndtr, "std_normal_lcdf({0})", internal=True),
-    "log_beta_area": LOG_BETA_AREA,
     "log_beta": Function(special.betaln, "lbeta({0}, {1})", 2, internal=True),
-    "log_gammap": _log_gamma_area(special.gammainc, "gamma_p"),
-    "log_gammaq": _log_gamma_area(special.gammaincc, "gamma_q"),
     # The offset keeps the gradient defined where both arguments are 0.
     "xlogy": _elementwise(special.xlogy, "lmultiply({0}, {1} + 1e-300)", 2, internal=True),
     "log_add_exp": _elementwise(np.logaddexp, "log_sum_exp({0}, {1})", 2, internal=True),
