@@ -234,6 +234,8 @@ def test_zero_cells_are_ordinary():
     assert [rows[r, "dependent"]["plug_in"] for r in ("++", "-+", "--")] == [1, None, 0]
     assert all(0 < row["mean"] < 1 for row in rows.values())
     assert any("No patient had -+" in warning for warning in result.warnings)
+    others = set(result.post_test.model) - {result.headline}
+    assert others and not any(name in warning for name in others for warning in result.warnings)
 
 
 def test_command_and_report(tmp_path):

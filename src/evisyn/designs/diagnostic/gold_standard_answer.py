@@ -297,8 +297,8 @@ class GoldStandardAnswer(DiagnosticAnswer):
         unseen = [row["results"] for row in self._complete if not row["patients"]]
         few = [row["results"] for row in self._complete if 0 < row["patients"] < _FEW_PATIENTS]
         return [
-            f"No patient had {listed(unseen)}. For such results the dependent model gives little "
-            "but its prior; prefer the averaged one."
+            f"No patient had {listed(unseen)}. The probability after such results rests mostly on "
+            "the prior."
         ] * bool(unseen) + [
             f"Fewer than {_FEW_PATIENTS} patients had {listed(few)}, so the prior weighs on the "
             "dependent model there."

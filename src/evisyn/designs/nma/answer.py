@@ -11,7 +11,7 @@ from evisyn.designs.nma.subject import TrialsSubject
 from evisyn.designs.nma.tables import Synthesis, versus
 from evisyn.errors import InputError
 from evisyn.inference.checks.verdict import Diagnostics
-from evisyn.phrases import did_you_mean, listed
+from evisyn.phrases import did_you_mean, listed, option
 from evisyn.questions.conflict.checks import LEVEL
 from evisyn.report.answer import Answer
 from evisyn.report.estimates import diagnostics_section, estimate
@@ -20,13 +20,6 @@ from evisyn.report.words import number, percent
 from evisyn.subjects.base import Subject
 
 _MOST_DRAWN, _MOST_PRINTED = 20, 10
-_POOR_FIT = 0.01
-_OUTCOMES = {
-    "binary": "the odds of the event",
-    "rate": "the rate of the event",
-    "continuous": "mean outcome",
-    "contrast": "effect",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -145,32 +138,46 @@ class NmaAnswer(Answer):
                 f"{listed(found.unbounded)} against {found.network.treatments[0]} rests on its "
                 "prior."
             )
+        if not found.better:
+            return self._range_of_effects()
         other = second["treatment"] if first["treatment"] == self.reference else self.reference
-        row = next(
-            row
-            for row in self.tables["effects"].rows
-            if (row["treatment"], row["versus"]) == (first["treatment"], other)
+        # The two errors are correlated, at worst by -1.
+        tied = first["sucra"] - second["sucra"] < 2 * (first["mcse"] + second["mcse"])
+        standing = (
+            f"ties with {second['treatment']} for best, within Monte Carlo error"
+            if tied
+            else "ranks best"
         )
-        if found.network.counted:
-            ratios = {
-                "median": row["ratio"],
-                "lower": row["ratio_lower"],
-                "upper": row["ratio_upper"],
-            }
-            row = {**row, **ratios}
-        chance = first["probability_first"]
-        level = _OUTCOMES[found.network.outcome]
-        standing = "ranks best" if found.better else f"ranks highest in {level}"
         return (
             f"{'Treatment ' * first['treatment'][0].isdigit()}{first['treatment']} {standing}, and "
-            f"is first with probability {percent(min(chance, 0.9999))}. Its "
-            f"{found.natural_measure} against {other} is {estimate(row)}."
+            f"is first with probability {percent(min(first['probability_first'], 0.9999))}. Its "
+            f"{found.natural_measure} against {other} is {self._effect(first['treatment'], other)}."
+        )
+
+    def _effect(self, treatment: str, other: str) -> str:
+        rows = self.tables["effects"].rows
+        row = next(row for row in rows if (row["treatment"], row["versus"]) == (treatment, other))
+        if self.synthesis.network.counted:
+            ratios = {"median": "ratio", "lower": "ratio_lower", "upper": "ratio_upper"}
+            row = {**row, **{key: row[column] for key, column in ratios.items()}}
+        return estimate(row)
+
+    def _range_of_effects(self) -> str:
+        """Nobody said which way is good, so no treatment is put first."""
+        names = [row["treatment"] for row in self._against_reference().rows]
+        low, high = (self._effect(name, self.reference) for name in (names[-1], names[0]))
+        sizes = f"runs from {low} for {names[-1]} to {high} for {names[0]}"
+        sizes = sizes if len(names) > 1 else f"of {names[0]} is {low}"
+        return (
+            f"Against {self.reference}, the {self.synthesis.natural_measure} {sizes}. To learn "
+            f"which treatment is best, say which way is good with {option('better')}."
         )
 
     def _misfit(self) -> list[str]:
         (fit,), worst = self.tables["fit"].rows, self.tables["deviance"].rows[0]
         # At the fitted values, the deviance is about chi-squared on the degrees of freedom left.
-        limit = chdtri(max(fit["arms"] - fit["pd"], 1), _POOR_FIT)
+        points = self.synthesis.points
+        limit = chdtri(max(fit[points] - fit["pd"], 1), LEVEL)
         if not fit["residual_deviance"] - fit["pd"] > limit:
             return []
         advice = (
@@ -178,7 +185,7 @@ class NmaAnswer(Answer):
         )
         return [
             f"The model fits poorly: the residual deviance is {number(fit['residual_deviance'])} "
-            f"for {fit['arms']:,} arms, and worst in study {worst['study']}.{advice}"
+            f"for {fit[points]:,} {points}, and worst in study {worst['study']}.{advice}"
         ]
 
     def _conflicts(self) -> list[str]:

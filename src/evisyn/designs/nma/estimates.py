@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.designs.nma.bugs import compiled
-from evisyn.designs.nma.fitted import Effects, Fitted
-from evisyn.designs.nma.network import Pair
+from evisyn.designs.nma.fitted import Effects
+from evisyn.designs.nma.network import Pair, TrialNetwork
+from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws
+from evisyn.model.expressions import Const, Ref
+from evisyn.model.relations import Stochastic
 from evisyn.numerics.summaries import describe
 from evisyn.questions.conflict.deviance import Deviance, deviance
 
@@ -58,15 +60,34 @@ def ranks(main: Effects) -> Ranks:
     return Ranks(probability, errors, beaten.mean(axis=1), mcse)
 
 
-def goodness_of_fit(fit: Fitted) -> Deviance:
-    """Given each trial's own effects, as is usual, so that DICs of both models can be compared."""
-    network, posterior = fit.network, fit.posterior
-    if network.counted or fit.priors.tau_scale is None:
-        return deviance(posterior)
+def goodness_of_fit(network: TrialNetwork, posterior: Posterior) -> Deviance:
+    """As in NICE's technical support document 2, where DIC is the residual deviance plus pD."""
+    found = deviance(posterior) if network.counted else _normal_deviance(network, posterior)
+    convention = "DIC is the residual deviance plus pD, as in NICE's technical support documents."
+    return replace(found, dic=found.residual_deviance + found.pd, convention=convention)
+
+
+def _normal_deviance(network: TrialNetwork, posterior: Posterior) -> Deviance:
+    """Given each trial's own effects, so that fixed and random effects can be compared."""
+    model, etas = posterior.model, posterior.model.nodes("eta")
+    arms = np.flatnonzero(model.observed[model.nodes("y")])
+    nodes, study, variance = model.nodes("y")[arms], network.study[arms], network.size[arms] ** 2
+    y, mean = model.data[nodes, None], posterior.values(etas[arms])
     # The model integrates the random effects out, so they are drawn here.
-    mean, variance = posterior.values(posterior.model.nodes("eta")), network.size[:, None] ** 2
-    share = 1 - variance / (variance + Effects.of(posterior).tau ** 2 / 2)
-    noise = np.random.default_rng(posterior.seed).standard_normal(mean.shape)
-    own = mean + share * (network.value[:, None] - mean) + np.sqrt(share * variance) * noise
-    model = compiled(network, replace(fit.priors, tau_scale=None))
-    return deviance(replace(posterior, model=model, draws=Draws(model.nodes("eta"), own)))
+    share = 1 - variance[:, None] / (variance[:, None] + Effects.of(posterior).tau ** 2 / 2)
+    noise = np.random.default_rng(posterior.fit_seed).standard_normal(mean.shape)
+    own = mean + share * (y - mean) + np.sqrt(share * variance[:, None]) * noise
+    baselines, constant = [], 0.0
+    if network.outcome == "contrast":
+        # Contrasts say nothing of a trial's level. With that fitted exactly, the arms' deviance
+        # is the multivariate normal one of the contrasts.
+        _, first, trial = np.unique(study, return_index=True, return_inverse=True)
+        precision = np.add.reduceat(1 / variance, first)
+        own += (np.add.reduceat((y - own) / variance[:, None], first) / precision[:, None])[trial]
+        baselines, constant = nodes[first].tolist(), float(np.log(precision / (2 * np.pi)).sum())
+    place = next(model.relations_of(nodes)).place
+    given = model.redefine(
+        Stochastic(nodes, "dnorm", (Ref(etas[arms]), Const(1 / variance)), place)
+    )
+    found = deviance(replace(posterior, model=given, draws=Draws(etas[arms], own)), baselines)
+    return replace(found, mean_deviance=found.mean_deviance + constant)

@@ -7,6 +7,7 @@ from typing import Any
 
 from evisyn.designs.nma.bugs import MEASURES, Priors, compiled, scaled_priors
 from evisyn.designs.nma.columns import TRIALS
+from evisyn.designs.nma.estimates import goodness_of_fit
 from evisyn.designs.nma.network import TrialNetwork
 from evisyn.designs.nma.table import read_trials
 from evisyn.formats.project.analysis import Analysis
@@ -15,8 +16,19 @@ from evisyn.formats.text import input_read
 from evisyn.inference.posterior import Posterior
 from evisyn.phrases import counted
 from evisyn.provenance import InputRead
+from evisyn.questions.conflict.deviance import Deviance
 from evisyn.subjects.base import Subject
 from evisyn.subjects.model import ModelSubject
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrialsModel(ModelSubject):
+    """The trials' model, which any question can be asked."""
+
+    network: TrialNetwork
+
+    def deviance(self, posterior: Posterior) -> Deviance:
+        return goodness_of_fit(self.network, posterior)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,7 +59,8 @@ class TrialsSubject(Subject):
         model = replace(compiled(network, priors, self.reference), inputs=(*self.inputs, made))
         analysis = Analysis(model, self.title, tuple(file.targets), file).with_sources(file.sources)
         design = replace(self, notes=(*self.notes, *self.cautions))
-        return ModelSubject.of(analysis, design, self.posterior)
+        plain = ModelSubject.of(analysis, design, self.posterior)
+        return TrialsModel(**vars(plain), network=network)
 
 
 def open_trials(table: UserTable, options: Mapping[str, Any]) -> TrialsSubject:

@@ -56,6 +56,11 @@ class Synthesis:
         return self.measure.removeprefix("log ")
 
     @property
+    def points(self) -> str:
+        """What the data points are."""
+        return "contrasts" if self.network.outcome == "contrast" else "arms"
+
+    @property
     def unbounded(self) -> list[str]:
         """The treatments whose effect against treatment 0 the data do not limit both ways."""
         group = self.network.bounded(self.network.trials)
@@ -234,18 +239,18 @@ def _influence(found: Synthesis) -> Table:
 
 
 def _deviance(found: Synthesis) -> dict[str, Table]:
-    fit, studies = goodness_of_fit(found.fit), found.network.studies
+    fit, studies = goodness_of_fit(found.network, found.fit.posterior), found.network.studies
     by_name = {source.name: source for source in fit.sources}
     total = {
-        "arms": fit.points,
+        found.points: fit.points,
         "residual_deviance": fit.residual_deviance,
         "mcse": fit.residual_mcse,
         "pd": fit.pd,
-        "dic": fit.residual_deviance + fit.pd,
+        "dic": fit.dic,
         "dic_mcse": fit.dic_mcse,
         "reliable": found.fit.posterior.diagnostics.reliable,
     }
-    columns = ("study", "arms", "residual_deviance", "mcse", "leverage", "leverage_mcse")
+    columns = ("study", found.points, "residual_deviance", "mcse", "leverage", "leverage_mcse")
     rows = [
         (study, own.points, own.residual_deviance, own.mcse, own.leverage, own.leverage_mcse)
         for trial, study in enumerate(studies)
@@ -253,8 +258,8 @@ def _deviance(found: Synthesis) -> dict[str, Table]:
     ]
     rows.sort(key=lambda row: -row[2] / row[1])
     note = (
-        "A model that fits has a residual deviance near the number of arms. DIC is that plus pD, "
-        "the effective number of parameters; the lower the better."
+        f"A model that fits has a residual deviance near the number of {found.points}. DIC is that "
+        "plus pD, the effective number of parameters; the lower the better."
     )
     return {
         "fit": Table("Goodness of fit", tuple(total), [total], note),

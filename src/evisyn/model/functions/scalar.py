@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from evisyn.arrays import Floats
-from evisyn.model.functions.base import Function
 from evisyn.model.functions.areas import log_diff_exp
+from evisyn.model.functions.base import Function
 
 
 def _elementwise(numpy: Callable[..., Any], stan: str, arity: int = 1, **more: Any) -> Function:

@@ -96,7 +96,7 @@ class ConflictAnswer(SampledAnswer):
         )
         dic = f"pD is {number(m.pd)} and DIC is {m.dic:,.1f} (MCSE {number(m.dic_mcse, 2)})."
         known = [residual] * isfinite(m.residual_deviance) + [dic] * isfinite(m.dic)
-        return " ".join([*known, *m.notes])
+        return " ".join([*known, self.tables["dic"].note])
 
     def terminal_tables(self) -> list[Table]:
         methods = {finding.check.method for finding in self.ranked}

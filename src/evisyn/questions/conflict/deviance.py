@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -54,9 +55,21 @@ class Deviance:
     dic: float
     dic_mcse: float
     notes: Sequence[str]
+    convention: str = (
+        "DIC is that of the whole likelihood, as in BUGS. It is not on the scale of NICE's, which "
+        "is the residual deviance plus pD."
+    )
 
 
-def deviance(posterior: Posterior) -> Deviance:
+@runtime_checkable
+class HasDeviance(Protocol):
+    """A design whose field has its own convention, which every question then follows."""
+
+    def deviance(self, posterior: Posterior) -> Deviance: ...
+
+
+def deviance(posterior: Posterior, baselines: Sequence[int] = ()) -> Deviance:
+    """The observations `baselines` only anchor the differences of others, and are not points."""
     model, count = posterior.model, posterior.draws.count
     share = np.full(count, 1 / count) if posterior.weights is None else posterior.weights
     averages = share[:, None] * kept_draws(count, _BLOCKS).T
@@ -83,6 +96,7 @@ def deviance(posterior: Posterior) -> Deviance:
                 f"{model.variable_of(rows[0]).name} has no residual deviance"
                 f"{' or DIC' * relation.truncated}: evisyn has no perfect fit for {kind}."
             )
+    points[list(baselines)] = signs[list(baselines)] = 0
 
     def estimate(terms: Floats) -> tuple[float, float]:
         total = terms.sum(axis=0)

@@ -11,7 +11,7 @@ from evisyn.inference.settings import Settings
 from evisyn.phrases import option
 from evisyn.questions.conflict.answer import ConflictAnswer
 from evisyn.questions.conflict.checks import Check, SourceCheck
-from evisyn.questions.conflict.deviance import deviance
+from evisyn.questions.conflict.deviance import HasDeviance, deviance
 from evisyn.questions.conflict.options import ConflictOptions
 from evisyn.questions.conflict.plan import Request, plan, run_checks
 from evisyn.questions.conflict.source import check_source
@@ -37,7 +37,7 @@ def answer(subject: ModelSubject, options: ConflictOptions, settings: Settings) 
     observed_sources(subject.model)
     planned = plan(subject.model, request)
     posterior = subject.fitted(settings)
-    return _checked(posterior, targets, run_checks(posterior, planned, settings))
+    return _checked(subject, posterior, targets, run_checks(posterior, planned, settings))
 
 
 def audited(subject: ModelSubject, fit: FitAnswer, settings: Settings) -> AuditPart:
@@ -46,12 +46,14 @@ def audited(subject: ModelSubject, fit: FitAnswer, settings: Settings) -> AuditP
             Check.without_p(name, "source", one) if isinstance(one, SamplingError) else one
             for name, one in found.items()
         ]
-        return _checked(fit.sample, fit.targets, checks)
+        return _checked(subject, fit.sample, fit.targets, checks)
 
     return AuditPart(finish, partial(check_source, fitted=fit.sample))
 
 
-def _checked(posterior: Posterior, targets: Ints, checks: Sequence[Check]) -> ConflictAnswer:
+def _checked(
+    subject: ModelSubject, posterior: Posterior, targets: Ints, checks: Sequence[Check]
+) -> ConflictAnswer:
     failures = [
         f"The model could not be fitted without {check.name}. {check.note}"
         if check.method == "source"
@@ -64,5 +66,7 @@ def _checked(posterior: Posterior, targets: Ints, checks: Sequence[Check]) -> Co
         warnings=failures,
         targets=targets,
         checks=checks,
-        fit_measures=deviance(posterior),
+        fit_measures=(subject.deviance if isinstance(subject, HasDeviance) else deviance)(
+            posterior
+        ),
     )

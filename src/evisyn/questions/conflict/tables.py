@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from math import isfinite
 
 from evisyn.phrases import listed
 from evisyn.questions.conflict.checks import (
@@ -98,7 +99,8 @@ def tables(
         "scores": _table("Score checks", scores),
     }
     sources = [asdict(source) for source in fit.sources]
-    totals = {key: x for key, x in vars(fit).items() if key not in ("sources", "notes")}
+    totals = {key: x for key, x in vars(fit).items() if isinstance(x, int | float)}
+    notes = [fit.convention] * isfinite(fit.dic) + [*fit.notes]
     return {
         "conflicts": Table("Conflict checks", (*_COLUMNS, "reliable"), rows, _HOW_TO_READ),
         **{name: table for name, table in details.items() if table.rows},
@@ -109,7 +111,7 @@ def tables(
             "A source that fits has a residual deviance near its number of points.",
             ("name", "points", "residual_deviance", "mcse", "leverage", "leverage_mcse"),
         ),
-        "dic": Table("Overall fit", tuple(totals), [totals], " ".join(fit.notes)),
+        "dic": Table("Overall fit", tuple(totals), [totals], " ".join(notes)),
     }
 
 
