@@ -129,7 +129,7 @@ def truncated_quantile(relation: Stochastic, read: Reader, level: Floats) -> Flo
     else:
         narrow = np.minimum(stop, left) - np.minimum(start, beyond) < NARROW
         found = np.where(narrow, lower + (upper - lower) * level, found).clip(lower, upper)
-    return np.where(family.accepts(args) & (lower <= upper), found, np.nan)
+    return np.asarray(np.where(family.accepts(args) & (lower <= upper), found, np.nan))
 
 
 def _bisect(reached: Callable[[Floats], Bools], lower: Floats, upper: Floats) -> Floats:

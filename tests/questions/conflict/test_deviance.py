@@ -32,3 +32,9 @@ def test_a_distribution_without_a_deviance_says_so():
     assert note in answer.terminal_tables()[-1].note
     sentence = answer.deviance_section().parts[0]
     assert note in sentence and "dbeta" in sentence and "residual deviance is" not in sentence
+
+
+def test_a_truncated_likelihood_says_that_it_has_no_dic():
+    overall = answer_of(checked("dexp(b) T(0.1, 5)")).terminal_tables()[-1]
+    assert overall.rows[0]["DIC"] is None
+    assert "no residual deviance or DIC" in overall.note and "truncated dexp" in overall.note

@@ -6,6 +6,7 @@ underflow, and its beta takes up to a tenth of a second for a gradient near 1.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -91,8 +92,8 @@ real log_between(real high, real low, real level) {{
 }}"""
 
 
-def _log_area(area: Floats, far: Callable[..., Floats], *args: Floats) -> Floats:
-    logs = np.array(np.log(area))
+def _log_area(near: Callable[..., Any], far: Callable[..., Floats], *args: Floats) -> Floats:
+    logs = np.array(np.log(near(*args)))
     if (lost := logs < _FAR).any():
         logs[lost] = np.fmax(far(*(np.broadcast_to(x, lost.shape)[lost] for x in args)), -np.inf)
     return logs
@@ -106,7 +107,7 @@ def _log_fraction(pair: Callable[[int], tuple[Floats, Floats]]) -> Floats:
     return -np.log(below)
 
 
-def _far_beta(x: Floats, a: Floats, b: Floats) -> Floats:
+def _far_beta(a: Floats, b: Floats, x: Floats) -> Floats:
     def pair(m: int) -> tuple[Floats, Floats]:
         step = x / (a + 2 * m - 1)
         odd = -(a + m - 1) * (a + b + m - 1) * step / (a + 2 * m - 2)
@@ -131,8 +132,7 @@ def _far_upper_gamma(a: Floats, x: Floats) -> Floats:
 
 def _log_beta_area(x: Floats, a: Floats, b: Floats) -> Floats:
     """A shape of 0 or less puts all the mass at one end, as a count beyond its range does."""
-    x = np.clip(x, 0, 1)
-    logs = _log_area(special.betainc(a, b, x), _far_beta, x, a, b)
+    logs = _log_area(special.betainc, _far_beta, a, b, np.clip(x, 0, 1))
     return np.where(a <= 0, 0.0, np.where(b <= 0, -np.inf, logs))
 
 
@@ -145,13 +145,13 @@ _internal = partial(Function, internal=True)
 AREAS = {
     "log_beta_area": _internal(_log_beta_area, "log_beta_area({0}, {1}, {2})", 3, definition=_BETA),
     "log_gammap": _internal(
-        lambda a, x: _log_area(special.gammainc(a, x), _far_lower_gamma, a, x),
+        partial(_log_area, special.gammainc, _far_lower_gamma),
         "log_gamma_below({0}, {1})",
         2,
         definition=_GAMMA,
     ),
     "log_gammaq": _internal(
-        lambda a, x: _log_area(special.gammaincc(a, x), _far_upper_gamma, a, x),
+        partial(_log_area, special.gammaincc, _far_upper_gamma),
         "log_gamma_above({0}, {1})",
         2,
         definition=_GAMMA,

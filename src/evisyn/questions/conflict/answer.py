@@ -106,7 +106,7 @@ class ConflictAnswer(SampledAnswer):
         (totals,) = self.tables["dic"].rows
         criterion = {
             "pD": totals["pd"],
-            "DIC": f"{totals['dic']:,.1f}",
+            "DIC": f"{totals['dic']:,.1f}" if isfinite(totals["dic"]) else None,
             "DIC_mcse": totals["dic_mcse"],
         }
         overall = Table("Overall fit", shown, [{**totals, **criterion}], self.tables["dic"].note)
