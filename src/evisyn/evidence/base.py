@@ -67,6 +67,10 @@ class Evidence(ABC):
         """The quantity and, if it is a function of one parameter alone, that parameter."""
         return [name]
 
+    def past(self, names: Sequence[str], outputs: Sequence[str]) -> frozenset[str]:
+        """Those that describe one existing source, and reach the outputs only by its data."""
+        return frozenset()
+
     def check_learnable(self, names: Iterable[str]) -> None:  # noqa: B027
         """Refuse quantities whose value of information these draws cannot give."""
 

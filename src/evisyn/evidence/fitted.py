@@ -40,6 +40,26 @@ class FittedModel(Evidence):
     def check_learnable(self, names: Iterable[str]) -> None:
         refuse_learning_through_cuts(self.model, names)
 
+    def past(self, names: Sequence[str], outputs: Sequence[str]) -> frozenset[str]:
+        model = self.model
+        if any(name in self.computed.columns for name in outputs):
+            return frozenset()
+        inputs, owner = (
+            model.ancestors(model.mask(model.all_nodes(outputs))),
+            np.full(model.size, -1),
+        )
+        for number, source in enumerate(model.sources.values()):
+            owner[source.nodes] = number
+
+        def is_past(node: int) -> bool:
+            below = model.descendants(model.mask(np.array([node]))) & model.observed
+            repeated = model.variable_of(node).nodes.size > 1
+            return repeated and not inputs[node] and len(np.unique(owner[below])) == 1
+
+        return frozenset(
+            name for name in names if name in self.node_of and is_past(self.node_of[name])
+        )
+
     def restated(self, name: str) -> list[str]:
         if name not in self.node_of or name in self.computed.columns:
             return [name]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from math import sqrt
+from math import hypot, sqrt
 from typing import Any
 
 import numpy as np
@@ -205,14 +205,27 @@ class VoiAnswer(Answer):
         if not rows or not self._perfect[target] > 0:
             return ""
         clear = [row for row in rows if row["value"] > 2 * row["se"] and row["share"] >= 0.005]
-        if not clear:
-            about = "the decision" if target == NET_BENEFIT else target
+        open_to_study = [
+            row for row in clear if not self.answers.past.issuperset(row["parameters"])
+        ]
+        about = "the decision" if target == NET_BENEFIT else target
+        if not open_to_study and self.answers.past:
+            return (
+                f"No single parameter that a new study could measure is clearly worth learning for "
+                f"{about}. The rest each describe one existing source, so only new sources can "
+                "make it more precise."
+            )
+        if not open_to_study:
             return f"None of the parameters considered is clearly worth learning for {about}."
-        others = [f"{_label(row['parameters'])} ({percent(row['share'])})" for row in clear[1:3]]
-        after = f" Next come{'s' * (len(others) == 1)} {listed(others)}." if others else ""
+        best, *others = open_to_study
+        tied = [r for r in others if best["value"] - r["value"] < 2 * hypot(best["se"], r["se"])]
         fixing = sorted(same - {target})
         verb = f"Apart from {listed(fixing)}, which fixes it, learning" if fixing else "Learning"
-        return f"{verb} {_label(clear[0]['parameters'])} {self._would(clear[0])}.{after}"
+        sentence = f"{verb} {_label(best['parameters'])} {self._would(best)}."
+        shares = [f"{_label(r['parameters'])} ({percent(r['share'])})" for r in tied or others[:2]]
+        if tied:
+            return f"{sentence} Within Monte Carlo error, it ties with {listed(shares, 3)}."
+        return sentence + f" Next come{'s' * (len(shares) == 1)} {listed(shares)}." * bool(shares)
 
     def sections(self) -> list[Section]:
         from evisyn.questions.voi import figures

@@ -1,16 +1,20 @@
 """The parameters to consider learning: those named, or the most promising."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.evidence.base import NUMBERS_AT_ONCE, Evidence, usable
+from evisyn.numerics.convergence import by_chain, ess_of_mean
 from evisyn.phrases import split_names
 from evisyn.questions.voi.evppi import Group
-from evisyn.questions.voi.losses import centre
+from evisyn.questions.voi.losses import Values, centre
 from evisyn.questions.voi.problem import Problem, group_members
+
+_SURE_ERRORS = 4
 
 
 def named_groups(given: Sequence[str | Sequence[str]], evidence: Evidence) -> list[Group]:
@@ -34,22 +38,57 @@ def named_groups(given: Sequence[str | Sequence[str]], evidence: Evidence) -> li
     return list(dict.fromkeys(groups))
 
 
-def default_groups(evidence: Evidence, problem: Problem) -> tuple[list[Group], int]:
-    """The most promising parameters, each alone, and how many there were to choose from."""
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """The most promising of the parameters that were `considered`, each alone.
+
+    The draws that chose a parameter flatter it. So those that luck could have brought in, the
+    `doubtful`, must be valued on the `fresh` draws alone.
+    """
+
+    groups: list[Group]
+    considered: int = 0
+    doubtful: frozenset[Group] = frozenset()
+    fresh: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+
+
+def default_groups(evidence: Evidence, problem: Problem) -> Screened:
     candidates = evidence.candidates([name for part in problem.parts for name in part.names])
     scores, most = np.full(len(candidates), -1.0), evidence.most_reported
-    thinned = slice(None, None, max(evidence.count // 10_000, 1))
-    outputs = np.array([values[thinned] for values in problem.outputs.values()])
+    chained = by_chain(np.arange(evidence.count, dtype=float), evidence.chains)[0].astype(int)
+    early, fresh = (half.ravel() for half in np.array_split(chained, 2, axis=1))
+    choosing = early[:: max(len(early) // 10_000, 1)]
+    outputs = np.array([values[choosing] for values in problem.outputs.values()])
     step = max(NUMBERS_AT_ONCE // evidence.count, 1)
     for start in range(0, len(candidates), step):
         values = evidence.values(candidates[start : start + step])
         fine = np.flatnonzero(usable(values))
         fine = fine[values.max(axis=1)[fine] > values.min(axis=1)[fine]]
-        scores[start + fine] = (
-            _promise(values[fine, thinned], outputs) if len(candidates) > most and len(fine) else 0
-        )
-    kept = np.sort(np.argsort(-scores, kind="stable")[:most])
-    return [(candidates[i],) for i in kept if scores[i] >= 0], int((scores >= 0).sum())
+        screens = len(candidates) > most and len(fine)
+        scores[start + fine] = _promise(values[fine][:, choosing], outputs) if screens else 0
+    order, considered = np.argsort(-scores, kind="stable"), int((scores >= 0).sum())
+    kept = [i for i in np.sort(order[:most]).tolist() if scores[i] >= 0]
+    if considered <= most:
+        return Screened([(candidates[i],) for i in kept], considered)
+    # A score is a squared correlation, and a correlation's error is at most 1 / sqrt(ESS).
+    size = float(np.nanmin(ess_of_mean(by_chain(outputs, evidence.chains)), initial=len(choosing)))
+    sure = np.sqrt(scores[order[most]]) + _SURE_ERRORS / np.sqrt(size)
+    doubtful = frozenset((candidates[i],) for i in kept if np.sqrt(scores[i]) < sure)
+    return Screened([(candidates[i],) for i in kept], considered, doubtful, fresh)
+
+
+def shrunk(found: Sequence[Values]) -> list[Values]:
+    """Values near the screen's cut, drawn together by as much as their errors explain their spread.
+
+    Otherwise the first of the ranking would be the luckiest. The errors stay as they were.
+    """
+    if len(found) < 2:
+        return list(found)
+    values, errors = np.array([one.value for one in found]), np.array([one.se for one in found])
+    mean, spread = values.mean(axis=0), values.var(axis=0, ddof=1)
+    noise = (errors**2).mean(axis=0)
+    kept = 1 - np.divide(noise, spread, out=np.ones(len(mean)), where=spread > noise)
+    return list(map(Values, mean + kept * (values - mean), errors, strict=True))
 
 
 def _promise(inputs: Floats, outputs: Floats) -> Floats:

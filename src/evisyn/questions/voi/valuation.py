@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from evisyn.formats.project.voi_entries import VoiEntries
 from evisyn.inference.settings import Settings
 from evisyn.questions.voi.decision import Decided, decide
 from evisyn.questions.voi.evppi import Group, RegressionCheck, check, partial_values
-from evisyn.questions.voi.groups import default_groups, named_groups
+from evisyn.questions.voi.groups import Screened, default_groups, named_groups, shrunk
 from evisyn.questions.voi.losses import Values, centre
 from evisyn.questions.voi.problem import problem_of
 from evisyn.questions.voi.study_value import StudyValue, study_value
@@ -30,7 +31,7 @@ class Valuation:
 
     `variances` names the targets whose loss is a variance. `considered` is how many parameters
     were screened to find those in `partial`. `restated` gives, for the first targets, the names
-    that are only the target over again.
+    that are only the target over again, and `past` those that no new study could inform.
     """
 
     draws: int
@@ -40,6 +41,7 @@ class Valuation:
     partial: dict[Group, Values] = field(default_factory=dict)
     considered: int = 0
     restated: dict[str, list[str]] = field(default_factory=dict)
+    past: frozenset[str] = frozenset()
     decided: Decided | None = None
     studies: list[StudyValue] = field(default_factory=list)
     checks: list[Callable[[], RegressionCheck]] = field(default_factory=list)
@@ -59,9 +61,9 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
         return Valuation(evidence.count, warnings=warnings)
     choosing, estimating = problem.choosing, problem.estimating
     targets, outputs = problem.targets, problem.outputs
-    groups, considered = named_groups(questions.parameters, evidence), 0
-    if not groups:
-        groups, considered = default_groups(evidence, problem)
+    named = named_groups(questions.parameters, evidence)
+    screened = Screened(named) if named else default_groups(evidence, problem)
+    groups, fresh = screened.groups, screened.fresh
     column = Columns(evidence, (name for group in groups for name in group))
     evidence.check_learnable(column.names)
     studies = [
@@ -69,9 +71,17 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
         for entry in questions.study
     ]
     found: dict[Group, Values] = {}
-    for group, values in zip(groups, partial_values(problem.losses, groups, column), strict=True):
-        found[group] = _joined(values)
+    halved = [loss.at(fresh) for loss in problem.losses] if screened.doubtful else []
+    doubtful = [group for group in groups if group in screened.doubtful]
+    sure = [group for group in groups if group not in screened.doubtful]
+    values = chain(
+        partial_values(problem.losses, sure, column),
+        partial_values(halved, doubtful, lambda name: column(name)[fresh]),
+    )
+    for group, each in zip([*sure, *doubtful], values, strict=True):
+        found[group] = _joined(each)
         settings.progress("Value of information", len(found) / len(groups))
+    found.update(zip(doubtful, shrunk([found[group] for group in doubtful]), strict=True))
     perfect = _joined([loss.perfect() for loss in problem.losses])
     for group, learned in found.items():
         itself = np.isin(targets, group) & (np.arange(len(targets)) >= bool(choosing))
@@ -83,8 +93,9 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
         variances=estimating.targets if estimating and estimating.is_variance else [],
         perfect=perfect,
         partial=found,
-        considered=considered,
+        considered=screened.considered,
         restated={target: evidence.restated(target) for target in targets[:HEADLINES]},
+        past=evidence.past(column.names, [n for part in problem.parts for n in part.names]),
         decided=decide(choosing, found, column) if choosing else None,
         studies=studies,
         checks=_checks(found, perfect, targets, outputs, column),
