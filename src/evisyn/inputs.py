@@ -186,14 +186,15 @@ def _opened(kind: FileKind, lead: Any, rest: Sequence[Any], options: Mapping[str
     from evisyn.formats.project.analysis import read_analysis
     from evisyn.subjects.model import ModelSubject
 
-    analysis = read_analysis(lead, rest, options.get("dialect"), options.get("inits", ()))
-    return ModelSubject.of(analysis)
+    reading = options.get("dialect"), options.get("inits", ()), options.get("sources_by")
+    return ModelSubject.of(read_analysis(lead, rest, *reading))
 
 
 def load(
     model: Input,
     *data: Data,
     sources: Mapping[str, Sequence[str]] | None = None,
+    sources_by: str | None = None,
     dialect: str | None = None,
     inits: Data | Sequence[Data] = (),
 ) -> Analysis:
@@ -208,7 +209,7 @@ def load(
     """
     from evisyn.subjects.model import ModelSubject
 
-    options = parsed(ModelOptions, {"dialect": dialect, "inits": inits})
+    options = parsed(ModelOptions, {"dialect": dialect, "inits": inits, "sources_by": sources_by})
     opened = open_input((model, *data), ("model",), options)
     subject = opened.as_model() or opened
     assert isinstance(subject, ModelSubject)

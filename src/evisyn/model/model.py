@@ -11,13 +11,14 @@ from evisyn.arrays import Bools, Floats, Ints
 from evisyn.errors import InputError
 from evisyn.model.checks import check_values
 from evisyn.model.expressions import take
-from evisyn.model.graph import NODE_NAME, Graph
+from evisyn.model.graph import Graph
 from evisyn.model.relations import Stochastic
-from evisyn.model.sources import Source, find_sources
+from evisyn.model.sources import Labels, Source, find_sources, is_node_name, other_names
 from evisyn.phrases import did_you_mean
 from evisyn.provenance import Alteration, InputRead
 
-_STRUCTURE = ("steps", "_owners", "_constants", "_in_order", "_offsets", "stochastic", "sources")
+_STRUCTURE = ("steps", "_owners", "_constants", "_in_order", "_offsets", "stochastic")
+_NAMES = ("sources", "_other_names")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,7 @@ class Model(Graph):
     """
 
     source_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: tuple[Labels, ...] = ()
     notes: tuple[str, ...] = ()
     inits: tuple[Mapping[str, Floats], ...] = ()
     dialect: str | None = None
@@ -46,14 +48,23 @@ class Model(Graph):
     @cached_property
     def sources(self) -> Mapping[str, Source]:
         """Every source by name, dropped ones included."""
-        return find_sources(self, self.source_names)
+        return find_sources(self, self.source_names, self.labels)
+
+    @cached_property
+    def _other_names(self) -> Mapping[str, Source]:
+        own = {frozenset(source.nodes.tolist()): source for source in self.sources.values()}
+        others = other_names(self).items()
+        return {name: own.get(frozenset(other.nodes.tolist()), other) for name, other in others}
+
+    def find_source(self, name: str) -> Source | None:
+        """A source by its name, or by the one that its variables and loop give it, as `r[3]`."""
+        return self.sources.get(name) or self._other_names.get(name)
 
     def source(self, name: str) -> Source:
-        """A source by its name, or the observations of a node, array or slice."""
-        if name in self.sources:
-            return self.sources[name]
-        match = NODE_NAME.fullmatch(name)
-        if match and match[1] in self.variables:
+        """A source by any of its names, or the observations of a node, array or slice."""
+        if found := self.find_source(name):
+            return found
+        if is_node_name(self, name):
             nodes = self.evidence_on(self.nodes(name))
             if len(nodes):
                 whole = [relation.target.ravel() for relation in self.relations_of(nodes)]
@@ -71,7 +82,9 @@ class Model(Graph):
         altered = replace(self, weights=weights, alterations=self._after("weight", source, weight))
         # Weights leave the structure alone, and an audit makes one such model per source.
         altered.__dict__.update({key: getattr(self, key) for key in _STRUCTURE})
-        return altered._recensored((weights > 0) != (self.weights > 0))
+        altered = altered._recensored((weights > 0) != (self.weights > 0))
+        altered.__dict__.update({key: x for key, x in vars(self).items() if key in _NAMES})
+        return altered
 
     def _recensored(self, switched: Bools) -> Model:
         """With the limits that censored nodes have now that their observations count, or do not."""
@@ -84,11 +97,7 @@ class Model(Graph):
                 ends = record.limits if counts else record.own_limits
                 lower, upper = (end and take(end, rows[positions]) for end in ends)
                 relations.append(replace(relation, lower=lower, upper=upper))
-        if not relations:
-            return self
-        altered = self.redefine(*relations)
-        altered.__dict__["sources"] = self.sources
-        return altered
+        return self.redefine(*relations) if relations else self
 
     def drop(self, *sources: str) -> Model:
         """A model without the likelihood terms of these sources."""

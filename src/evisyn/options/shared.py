@@ -93,6 +93,9 @@ class ModelOptions(TableOptions, total=False):
     dialect: Annotated[
         str | None, _of_model("How to read a model that could be either.", "bugs|jags", _dialect)
     ]
+    sources_by: Annotated[
+        str | None, _of_model("The column of the data that gives each row's source.", "COLUMN")
+    ]
     inits: Annotated[
         Data | Sequence[Data],
         _of_model("Initial values, for all chains or for each.", "FILE", _sets, (), many=True),

@@ -79,6 +79,15 @@ def _arguments(node: Any) -> list[tuple[Any, Any]]:
     return [tuple(argument.children) for argument in node.children[1:] if argument is not None]
 
 
+def _strings(node: Any) -> list[str]:
+    """The cells of `c("a", "b")`."""
+    if isinstance(node, Token) or node.children[0] != "c":
+        return []
+    cells = [value for _, value in _arguments(node)]
+    quoted = all(isinstance(cell, Token) and cell.type == "STRING" for cell in cells)
+    return [" ".join(cell[1:-1].split()) for cell in cells] if quoted else []
+
+
 def _members(node: Any) -> list[tuple[Any, Any]] | None:
     """Of a list or a data frame."""
     head = node.children[0] if getattr(node, "data", "") == "call" else ""
@@ -108,7 +117,7 @@ class _Reader:
                 return list(self.listed(members, place, depth))
             return [Entry(name, self.value(node, depth), place)]
         except InputError as error:
-            return [Entry(name, error, place)]
+            return [Entry(name, error, place, _strings(node))]
 
     def refusal(self, problem: str, token: Token) -> InputError:
         return InputError(f"{self.name} {problem}.", Place(self.file, token.line))

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -25,6 +25,24 @@ from evisyn.options.shared import Data
 _TITLE = re.compile(r"^[ \t]*data[ \t]*:?(?=\s*?$|[ \t]+list\s*\()", re.M | re.I)
 
 
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A vector of text or numbers, with the names `beside` it in its file or sheet.
+
+    It `leads` if it is the first of a table.
+    """
+
+    name: str
+    cells: Sequence[str] | Floats
+    place: Place
+    beside: set[str]
+    leads: bool
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.cells, Sequence)
+
+
 @dataclass
 class GivenData:
     """`winbugs` is set if some of it was in a form that only WinBUGS and OpenBUGS read.
@@ -37,6 +55,7 @@ class GivenData:
     winbugs: bool = False
     headings: set[str] = field(default_factory=set)
     names: list[list[str]] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
 
     def add(self, entries: Iterable[Entry], wanted: Container[str] | None) -> None:
         for entry in entries:
@@ -74,10 +93,22 @@ def read_data(inputs: Iterable[Data], wanted: Container[str] | None = None) -> G
             )
         data.add(contents.groups[0], wanted)
         data.names.append([entry.name for entry in contents.groups[0]])
+        data.columns += _columns(contents)
         data.winbugs |= contents.winbugs
         if contents.table:
             data.headings |= data.values.keys() & {entry.name for entry in contents.groups[0]}
     return data
+
+
+def _columns(contents: _Contents) -> Iterator[Column]:
+    beside: dict[str, set[str]] = {}
+    for entry in contents.groups[0]:
+        names = beside.setdefault(entry.place.file, set())
+        leads, values = contents.table and not names, entry.values
+        names.add(entry.name)
+        cells = entry.text if isinstance(values, InputError) else values if values.ndim == 1 else ()
+        if len(cells):
+            yield Column(entry.name, cells, entry.place, names, leads)
 
 
 def read_inits(inputs: Iterable[Data]) -> list[GivenData]:
@@ -152,9 +183,12 @@ def _from_table(table: UserTable, place: Place | None = None) -> _Contents:
         try:
             return Entry(name, table.numbers(name, allow_missing=True), place or Place(table.file))
         except InputError as error:
-            return Entry(name, error, place or Place(table.file))
+            return Entry(name, error, place or Place(table.file), table.text(name))
 
-    return _Contents([list(from_columns(map(column, table.columns)))], table=True)
+    entries, names = list(from_columns(map(column, table.columns))), table.row_labels()
+    if names is not None and names.dtype.kind == "U":
+        entries.insert(0, from_object("row names", names, place or Place(table.file)))
+    return _Contents([entries], table=True)
 
 
 def _from_json(text: str, file: str) -> _Contents:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
+from evisyn.formats.tables.cells import tidy
 
 MAX_VALUES = 20_000_000
 COLUMN = re.compile(r"([A-Za-z][\w.]*)\s*\[\s*((?:,\s*\d{1,6}\s*)*)\]")
@@ -18,11 +19,15 @@ COLUMN = re.compile(r"([A-Za-z][\w.]*)\s*\[\s*((?:,\s*\d{1,6}\s*)*)\]")
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A named array. What is not numbers, such as study names, is an error only if it is used."""
+    """A named array. What is not numbers, such as study names, is an error only if it is used.
+
+    `text` holds the cells of a vector that is not numbers.
+    """
 
     name: str
     values: Floats | InputError
     place: Place
+    text: Sequence[str] = ()
 
 
 def from_columns(columns: Iterable[Entry]) -> Iterator[Entry]:
@@ -38,7 +43,8 @@ def from_columns(columns: Iterable[Entry]) -> Iterator[Entry]:
             raise InputError(f"the indices of {column.name} do not fit {name}.", column.place)
         arrays[name][index] = column
     for name, parts in arrays.items():
-        yield Entry(name, _joined(name, parts), next(iter(parts.values())).place)
+        index, first = next(iter(parts.items()))
+        yield Entry(name, _joined(name, parts), first.place, () if index else first.text)
 
 
 def _joined(name: str, parts: Mapping[tuple[int, ...], Entry]) -> Floats | InputError:
@@ -70,9 +76,15 @@ def from_object(name: str, value: Any, place: Place) -> Entry:
         return Entry(name, np.where(missing, np.nan, array.astype(float)), place)
     except TypeError, ValueError, OverflowError:
         message = f"{name} must be a number or a rectangular array of numbers."
-        return Entry(
-            name, InputError(f"{message} Fill short rows with missing values.", place), place
-        )
+        error = InputError(f"{message} Fill short rows with missing values.", place)
+        return Entry(name, error, place, _text(value))
+
+
+def _text(value: Any) -> list[str]:
+    cells = list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 else []
+    if not all(cell is None or np.isscalar(cell) for cell in cells):
+        return []
+    return ["" if cell is None else tidy(str(cell)) for cell in cells]
 
 
 def _number(cell: Any) -> float:

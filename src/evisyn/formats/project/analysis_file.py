@@ -14,6 +14,7 @@ class AnalysisFile(VoiEntries):
     data: NameList = Field(default_factory=list)
     dialect: str | None = None
     inits: NameList = Field(default_factory=list)
+    sources_by: str | None = None
     sources: dict[str, list[str]] = Field(default_factory=dict)
 
 

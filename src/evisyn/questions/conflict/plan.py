@@ -131,17 +131,20 @@ def _sources(model: Model, request: Request) -> list[Source]:
     """With nodes named: those sources, or the sources below those nodes."""
     if not request.nodes:
         return observed_sources(model)
-    wanted = np.zeros(model.size, dtype=bool)
+    wanted, others = np.zeros(model.size, dtype=bool), dict[str, Source]()
     for text in request.nodes:
-        if text in model.sources:
-            wanted[model.sources[text].nodes] = True
+        if (source := model.find_source(text)) and source.name in model.sources:
+            wanted[source.nodes] = True
+        elif source and model.observed[source.nodes].any():
+            others[source.name] = source  # Such as one arm of a trial, or one patient of many.
         else:
             named = model.mask(model.all_nodes(split_names(text)))
             wanted |= named | model.descendants(named & model.unknown)
     wanted &= model.observed
-    if not wanted.any():
+    if not wanted.any() and not others:
         raise InputError(f"No source depends on {', '.join(request.nodes)}.")
-    return [source for source in model.sources.values() if wanted[source.nodes].any()]
+    whole = (source for source in model.sources.values() if wanted[source.nodes].any())
+    return [*whole, *others.values()]
 
 
 def _source_job(model: Model, source: Source) -> Job | Check:
@@ -193,7 +196,7 @@ def _named(model: Model, names: Sequence[str], *, whole: bool) -> Iterator[tuple
     seen: set[str] = set()
     for text in names:
         members = split_names(text)
-        named = model.sources[text].nodes if text in model.sources else model.all_nodes(members)
+        named = source.nodes if (source := model.find_source(text)) else model.all_nodes(members)
         nodes = named[model.unknown[named]]
         if not len(nodes):
             raise InputError(

@@ -55,7 +55,7 @@ class Reobserved:
 def observation_of(model: Model, text: str) -> Observation:
     """From `NAME` or `NAME=LOW:HIGH`."""
     name, _, limits = (part.strip() for part in text.partition("="))
-    nodes = model.sources[name].nodes if name in model.sources else model.nodes(name)
+    nodes = source.nodes if (source := model.find_source(name)) else model.nodes(name)
     nodes = nodes[model.observed[nodes]]
     if not len(nodes):
         raise InputError(f"What-if varies data to the left of a ~, and {name} is not such data.")
