@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evisyn.arrays import Bools, Ints
+from evisyn.model.devices import identifying_labels
 from evisyn.model.expressions import parents
 from evisyn.model.graph import Graph
 from evisyn.model.relations import Logical, Variable, by_row
@@ -58,8 +59,9 @@ def by_loops(model: Graph) -> Grouping:
 
 
 def by_graph(model: Graph) -> Grouping:
-    """The default sources."""
+    """The default sources. A label that only identifies a mixture is in none."""
     passes, subject = by_loops(model).group, subjects(model)
+    passes[identifying_labels(model)] = -1
     nodes = np.flatnonzero(passes >= 0)
     variables = sorted(model.variables.values(), key=lambda v: (v.offset, v.nodes.size))
     variable = np.searchsorted([v.offset for v in variables], subject, side="right") - 1

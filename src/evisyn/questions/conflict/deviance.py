@@ -9,6 +9,7 @@ import numpy as np
 from evisyn.arrays import Floats
 from evisyn.inference.posterior import Posterior
 from evisyn.model import values
+from evisyn.model.devices import identifying_labels
 from evisyn.model.distributions.base import COUNT, COUNTS
 from evisyn.model.evaluator import readers
 from evisyn.model.relations import Stochastic, first_nodes
@@ -77,7 +78,7 @@ def deviance(posterior: Posterior, baselines: Sequence[int] = ()) -> Deviance:
     residual, mean, leverage = np.zeros((3, model.size, _BLOCKS + 1))
     points, signs = np.zeros((2, model.size))
     notes = []
-    for relation in model.stochastic_rows(model.observed):
+    for relation in model.stochastic_rows(model.observed & ~identifying_labels(model)):
         rows = first_nodes(relation)
         with np.errstate(all="ignore"):
             residual[rows], mean[rows], leverage[rows], signs[rows] = _terms(
@@ -87,7 +88,7 @@ def deviance(posterior: Posterior, baselines: Sequence[int] = ()) -> Deviance:
         try:
             refuse_likelihood_tricks(model, rows)
         except NotCheckableError as error:
-            residual[rows] = leverage[rows] = np.nan
+            residual[rows] = mean[rows] = leverage[rows] = np.nan
             notes.append(f"There is no residual deviance or DIC: {error}")
             continue
         if relation.truncated or not relation.family.saturated:

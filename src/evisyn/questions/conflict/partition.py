@@ -1,6 +1,5 @@
 """Dividing the evidence about a node into the direct part and the rest."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,12 +9,11 @@ import numpy as np
 from evisyn.arrays import Bools, Ints
 from evisyn.errors import InputError
 from evisyn.inference.posterior import Posterior
+from evisyn.model.devices import likelihood_trick
 from evisyn.model.evaluator import Draws
 from evisyn.model.model import Model
 from evisyn.questions.conflict.checks import NotCheckableError
 from evisyn.questions.conflict.vague import above, founders
-
-_TRICK_NAME = re.compile(r"(zeroe?s?|ones?|dummy)([._\d].*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ def _members(model: Model) -> tuple[list[str], Ints, Ints]:
     """The sources' names, all their nodes, and the source of each. A plan asks for every node."""
     nodes = [source.nodes for source in model.sources.values()]
     owners = np.repeat(np.arange(len(nodes)), [len(part) for part in nodes])
-    return list(model.sources), np.concatenate(nodes), owners
+    return list(model.sources), np.concatenate([np.empty(0, dtype=int), *nodes]), owners
 
 
 def _sources_with(model: Model, chosen: Bools) -> tuple[str, ...]:
@@ -55,23 +53,12 @@ def _sources_with(model: Model, chosen: Bools) -> tuple[str, ...]:
 
 def refuse_likelihood_tricks(model: Model, nodes: Ints) -> None:
     """The zeros and ones tricks write a likelihood term as data that nobody observed."""
-    chosen = model.mask(nodes)
-    for record in model.censoring:
-        chosen[record.observations] = False
-    for relation in model.stochastic_rows(chosen):
-        variable = model.variable_of(relation.target.flat[0])
-        if relation.distribution == "dloglik":
+    for relation in model.stochastic_rows(model.mask(nodes)):
+        if likelihood_trick(model, relation):
             raise NotCheckableError(
-                f"{variable.name} only carries a dloglik term, so it is not data that can be "
+                f"{model.variable_of(relation.target.flat[0]).name} only carries a term of the "
+                "likelihood, as in the zeros or ones trick, so it is not data that can be "
                 "predicted."
-            )
-        dummy = relation.family.dummy
-        values = model.data[variable.nodes]
-        telling = _TRICK_NAME.fullmatch(variable.name) or values.size >= 20
-        if telling and dummy is not None and (values[~np.isnan(values)] == dummy).all():
-            raise NotCheckableError(
-                f"{variable.name} is {dummy} throughout, as in the zeros or ones trick, so "
-                "it is not data that can be predicted."
             )
 
 
@@ -81,7 +68,7 @@ def data_below(model: Model, name: str, nodes: Ints) -> Partition:
     So is the remainder of a source that has a parameter of its own, such as the control arm
     of a trial, which alone could estimate the baseline very badly.
     """
-    below = model.descendants(model.mask(nodes)) & model.observed
+    below = model.descendants(model.mask(nodes)) & model.observed & model.mask(_members(model)[1])
     if not below.any():
         raise NotCheckableError("No data depend on it.")
     refuse_likelihood_tricks(model, np.flatnonzero(below))
