@@ -187,14 +187,15 @@ def test_the_influenza_conflict_is_found_and_its_null_twin_is_not_flagged():
     assert null.p > 0.2
 
 
-def test_a_score_check_without_power_gives_no_p():
+def test_a_score_check_without_power_gives_only_a_bound():
     """The exact p is 0.0027, but the collapsed weights would give about 0.2."""
     text = "model { a ~ dnorm(0, 1); b ~ dnorm(0, 0.01); y ~ dnorm(a + b, 100) }"
     result = evisyn.conflict(text, {"y": 30.15}, nodes="a", method=METHODS[1:], draws=2000)
     rows = result.conflicts.set_index("method")
     assert rows["verdict"]["split"] == "conflict"
     for method in ("score", "score-randomised"):
-        assert rows["verdict"][method] == "not checkable"
+        assert rows["verdict"][method] == "weak"
+        assert_close(rows["p"][method], 0.0027, rows["mcse"][method])
         assert "split it instead" in rows["note"][method]
 
 

@@ -62,14 +62,15 @@ def test_a_source_can_be_left_out_before_the_checks():
     )
 
 
-def test_checks_that_are_dropped_for_showing_nothing_still_count_in_the_adjustment():
-    """Each prediction is the prior's, so only a small p is reported: the least of 12."""
+def test_checks_that_say_little_have_their_p_and_count_in_the_adjustment():
+    """Each prediction is the prior's."""
     text = """model {
       m ~ dnorm(0, 1.0E4)
       for (i in 1:12) { y[i] ~ dnorm(m, 1) }
     }"""
     result = evisyn.conflict(text, {"y": [2.2] + [0] * 11}, method="source")
-    (finding,) = answer_of(result).ranked
+    finding, *others = answer_of(result).ranked
+    assert [other.verdict for other in others] == ["weak"] * 11
     assert finding.adjusted == pytest.approx(12 * 2 * stats.norm.sf(2.2), rel=0.01)
     assert not result.flagged
 
@@ -133,13 +134,31 @@ def test_draws_that_make_a_prediction_invalid_are_left_out():
     [
         ("q ~ dunif(0, 1); y ~ dbin(q, 10000)", "No other source"),
         ("q ~ dunif(0, 1); y ~ dbin(p * q, 10000)", "Nothing else informs q"),
-        ("q ~ dunif(0, 1); y ~ dbin(q, 10000); z ~ dbin(p + 0 * q, 100)", "add little"),
     ],
 )
-def test_the_edge_of_a_flat_prior_is_not_a_conflict(text, reason):
+def test_a_source_that_nothing_else_can_predict_is_not_checkable(text, reason):
     model = f"model {{ p ~ dunif(0, 1); x ~ dbin(p, 100); {text} }}"
-    check = checks_of(model, {"x": 50, "y": 20} | ({"z": 45} if "z" in text else {}))["y"]
+    check = checks_of(model, {"x": 50, "y": 20})["y"]
     assert check.p is None and reason in check.note
+
+
+@pytest.mark.parametrize("count", [20, 1000, 5000])
+def test_the_edge_of_a_flat_prior_has_its_p_but_is_not_a_conflict(count):
+    text = """model {
+      p ~ dunif(0, 1); q ~ dunif(0, 1); y ~ dbin(q, 10000); z ~ dbin(p + 0 * q, 100)
+    }"""
+    result = evisyn.conflict(text, {"y": count, "z": 45}, method="source", nodes="y")
+    (row,) = result.conflicts.itertuples()
+    assert_close(row.p, 2 * (count + 0.5) / 10001, row.mcse)
+    assert row.verdict == "weak" and not result.flagged and "says little" in result.summary()[0]
+
+
+@pytest.mark.parametrize("seed", [2, 11])
+def test_a_p_just_below_the_level_is_not_withheld(seed):
+    result = evisyn.conflict("example:hiv-pregnancy", method="source", nodes="y[12]", seed=seed)
+    (row,) = result.conflicts.itertuples()
+    assert_close(row.p, PREDICTIVE[11], row.mcse)
+    assert row.verdict != "weak"
 
 
 def test_but_an_informative_prior_on_a_bias_can_be_contradicted():
@@ -160,7 +179,7 @@ def test_rare_events_under_a_flat_prior_that_others_barely_narrow():
       x ~ dbin(q * share[2], 20)
     }"""
     data = {"y": [5, 30, 8], "x": 1, "a": [1, 1, 1, 1]}
-    assert checks_of(text, data, {"survey": ["y"]})["survey"].p is None
+    assert checks_of(text, data, {"survey": ["y"]})["survey"].weak
 
 
 def test_nor_is_the_corner_of_a_flat_simplex():

@@ -40,12 +40,8 @@ class ConflictAnswer(SampledAnswer):
         """The checks that gave a p, the smallest first."""
         found = []
         for method in METHODS:
-            made = [
-                check
-                for check in self.checks
-                if check.method == method and (check.p is not None or check.inconclusive)
-            ]
-            adjusted = holm([1 if check.p is None else check.p for check in made])
+            made = [c for c in self.checks if c.method == method and c.p is not None]
+            adjusted = holm([check.p or 0 for check in made])
             found += [
                 RankedCheck(check, check.p, p_adjusted, len(made))
                 for check, p_adjusted in zip(made, adjusted, strict=True)

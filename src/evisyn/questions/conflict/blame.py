@@ -41,7 +41,8 @@ def only_flat_priors_surprised(
     vectors = (row for row in _rows(model, above & vague.founders(model)) if len(row) > 1)
     flat = len(found) > 1 and any(vague.flat(model, row) for row in vectors)
     for before, after, value in zip(prior, predicted, found, strict=True):
-        if vague.in_thin_tail(after, value) and not (flat and vague.in_thin_tail(before, value)):
+        thin_before, thin_after = (vague.in_thin_tail(draws, value) for draws in (before, after))
+        if (thin_before or thin_after) and not (flat and thin_before):
             return False
     return p_ratio() < _ADDED_SURPRISE
 

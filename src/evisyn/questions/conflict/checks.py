@@ -1,6 +1,6 @@
 """What a conflict check finds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -33,7 +33,7 @@ class Check:
     `sources` hold the evidence that was set against the rest. `direction` is +1 if it points
     higher than the rest for `element`, the part that differs most, -1 if lower, and 0 if neither.
     `priors` names the parameters whose flat priors, rather than other sources, it is at odds with.
-    An `inconclusive` check would have had a p if that had been small, so it counts in adjustments.
+    The p of a `weak` check says little about whether the sources agree, and `note` says why.
     """
 
     name: str
@@ -46,7 +46,7 @@ class Check:
     direction: int = 0
     priors: tuple[str, ...] = ()
     failed: bool = False
-    inconclusive: bool = False
+    weak: bool = False
 
     @classmethod
     def without_p(cls, name: str, method: Method, reason: Exception) -> Self:
@@ -55,8 +55,11 @@ class Check:
             method=method,
             note=str(reason),
             failed=isinstance(reason, SamplingError),
-            inconclusive=isinstance(reason, InconclusiveError),
         )
+
+    def weakened(self, reason: str) -> Self:
+        """Marked as weak, if there is a reason."""
+        return replace(self, weak=True, note=f"{self.note} {reason}".strip()) if reason else self
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,8 +110,4 @@ class RandomisedCheck(ScoreCheck):
 
 
 class NotCheckableError(Exception):
-    """A check does not apply. The message says why."""
-
-
-class InconclusiveError(NotCheckableError):
-    """A check found no conflict, but had too little power for that to mean anything."""
+    """A check does not apply, whatever its p would be. The message says why."""

@@ -16,14 +16,15 @@ from evisyn.arrays import Floats
 from evisyn.questions.conflict.checks import LEVEL, Check, RandomisedCheck, SplitCheck
 from evisyn.questions.conflict.deviance import SourceDeviance
 from evisyn.questions.conflict.words import CHECK_NAMES, RankedCheck, clearest, comparison, stated_p
-from evisyn.report.style import BLUE, GREY, INK, ORANGE, RED, WIDTH, new_figure, short
+from evisyn.report.style import BLUE, GREY, INK, ORANGE, RED, SKY, WIDTH, new_figure, short
 
 _MAX_ROWS, _SMALLEST_SHOWN, _MAX_LABELS = 20, 1e-4, 8
-_COLOURS = {"conflict": RED, "possible": ORANGE, "prior": GREY, "": BLUE}
+_COLOURS = {"conflict": RED, "possible": ORANGE, "prior": GREY, "weak": SKY, "": BLUE}
 _MEANINGS = {
     "conflict": "conflict",
     "possible": "possible conflict",
-    "prior": "at odds with a flat prior",
+    "prior": "at odds with a prior",
+    "weak": "says little",
 }
 _MARKERS = {"source": "o", "split": "s", "score": "D", "score-randomised": "^"}
 _SIDES = (BLUE, ORANGE)

@@ -14,16 +14,12 @@ from evisyn.model.model import Model
 from evisyn.numerics.jackknife import jackknife_error, kept_draws, noise_share
 from evisyn.numerics.tail_areas import upper_tail
 from evisyn.phrases import option
-from evisyn.questions.conflict.checks import (
-    LEVEL,
-    InconclusiveError,
-    RandomisedCheck,
-)
+from evisyn.questions.conflict.checks import RandomisedCheck
 from evisyn.questions.conflict.conditional import Conditional
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
 from evisyn.questions.conflict.partition import Partition
 from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
-from evisyn.questions.conflict.sides import NO_POWER, Sides
+from evisyn.questions.conflict.sides import Sides, as_upper_bound
 
 _PARENTS, _CANDIDATES, _MAX_DATA_SETS, _MAX_COSTLY_TERMS = 48, 96, 10_000, 10**7
 _COPIES, _MAX_COPIED_SIZE, _FRESH_VALUES = 200, 12, 1000
@@ -78,8 +74,6 @@ def check_randomised(
     tail = upper_tail(statistics[0, :-1], statistics[0, -1], rest.chains)
     spread = jackknife_error((statistics[:, :-1] > statistics[:, -1:]).mean(axis=1))
     error = min(float(np.hypot(tail.mcse, spread)), 0.5)
-    if noise_share(statistics[:, :-1]) > _MOST_NOISE and tail.p + 2 * error >= LEVEL:
-        raise InconclusiveError(NO_POWER)
 
     weights = relative(pool.log_likelihoods(pool.observed).reshape(_PARENTS, _CANDIDATES))
     with np.errstate(all="ignore"):
@@ -95,10 +89,13 @@ def check_randomised(
         direction=int(np.sign(gaps[worst])),
         expansion=name,
     )
+    if noise_share(statistics[:, :-1]) > _MOST_NOISE:
+        check = as_upper_bound(check)
     drawn = sequential_draws(sides, rng, may_refit=may_refit)
     if drawn is None:
         advice = "" if may_refit else f" {option('nodes')} tries harder."
-        return replace(check, note=f"No histogram: the node could not be drawn.{advice}")
+        note = f"{check.note} No histogram: the node could not be drawn.{advice}"
+        return replace(check, note=note.strip())
     p_values = _p_values(model, drawn, evaluate(model, drawn, nodes)[..., None], family, rng)[:, 0]
     return replace(
         check,

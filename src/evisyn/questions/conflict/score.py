@@ -12,12 +12,12 @@ from evisyn.model.model import Model
 from evisyn.numerics.jackknife import BLOCKS, jackknife_error, kept_draws, noise_share
 from evisyn.numerics.tail_areas import TailArea, tail_area, upper_tail
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import LEVEL, InconclusiveError, NotCheckableError, ScoreCheck
+from evisyn.questions.conflict.checks import NotCheckableError, ScoreCheck
 from evisyn.questions.conflict.expansions import Expansion, default_expansion
 from evisyn.questions.conflict.joint import Metric
 from evisyn.questions.conflict.partition import Partition
 from evisyn.questions.conflict.pool import Pool, costly_numbers, relative
-from evisyn.questions.conflict.sides import NO_POWER, Sides
+from evisyn.questions.conflict.sides import Sides, as_upper_bound
 
 _MAX_POOL, _MAX_PAIRS, _MAX_COSTLY_TERMS = 20_000, 10**8, 10**7
 _MIN_EFFECTIVE, _MOST_NOISE = 10, 0.5
@@ -87,12 +87,10 @@ def check_score(
     # The averages have Monte Carlo errors of their own, which move p too.
     tails = [tail_of(found) for found in means]
     tail, spread = tails[0], jackknife_error(np.array([each.p for each in tails]))
-    if blurred and tail.p >= LEVEL:
-        raise InconclusiveError(NO_POWER)
     shifts = slice(-sides.relation.target.size, None)
     gaps = (statistic - np.median(reference, axis=1))[shifts] / (reference[shifts].std(1) + 1e-300)
     worst = int(np.abs(gaps).argmax())
-    return ScoreCheck(
+    check = ScoreCheck(
         name=partition.name,
         p=tail.p,
         mcse=min(float(np.hypot(tail.mcse, spread)), 0.5),
@@ -101,6 +99,7 @@ def check_score(
         direction=int(np.sign(gaps[worst])),
         expansion=name,
     )
+    return as_upper_bound(check) if blurred else check
 
 
 def _scores_and_shifts(

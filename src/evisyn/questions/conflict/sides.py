@@ -1,6 +1,6 @@
 """The two sides of a score check: a node's parents given the rest, and its direct data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,15 +13,22 @@ from evisyn.model.distributions.base import REAL
 from evisyn.model.evaluator import Draws, evaluate, simulating
 from evisyn.model.relations import Stochastic
 from evisyn.questions.conflict import vague
-from evisyn.questions.conflict.checks import NotCheckableError
+from evisyn.questions.conflict.checks import LEVEL, Check, NotCheckableError
 from evisyn.questions.conflict.partition import Partition, evenly_weighted
 from evisyn.questions.conflict.pool import Pool
 
-NO_POWER = (
-    "Too few draws fit any one data set, so a score check could miss a clear conflict; "
-    "split it instead."
+_NO_POWER = (
+    "Too few draws fit any one data set, so p is only an upper bound, and could miss a clear "
+    "conflict; split it instead."
 )
 _WIDENING = 3.0
+
+
+def as_upper_bound[C: Check](check: C) -> C:
+    """Collapsed weights make the reference too wide, so the true p may be anything below this."""
+    p = check.p or 0
+    error = max(check.mcse or 0, min(p, 0.5))
+    return replace(check, mcse=error, weak=p + 2 * error >= LEVEL, note=_NO_POWER)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evisyn.arrays import Floats, Ints
+from evisyn.inference.checks.prior_bounds import piles
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
@@ -17,7 +18,6 @@ from evisyn.phrases import listed
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
-    InconclusiveError,
     Interval,
     NotCheckableError,
     SourceCheck,
@@ -86,13 +86,15 @@ def _checked(
         on_link_scale(model, nodes, x) for x in (training[:, valid], replicates, observed[:, None])
     )
     metric = Metric.learn(linked_training, held.values[:, valid])
-    notes = []
+    notes, weakness = [], ""
     own = listed(model.names(held.nodes), 3)
     if len(held.nodes) and metric.free < 1:
+        # Only the end of such a parameter's range can keep it from fitting.
+        if not any(piles(fitted.model, fitted.draws, model.mask(held.nodes), fitted.weights)):
+            raise NotCheckableError(f"Nothing else informs {own}, which can fit it exactly.")
         metric = Metric.learn(linked_training)
-        if metric.tail(linked, linked_observed[:, 0], chains, weights).p > LEVEL:
-            raise InconclusiveError(f"Nothing else informs {own}, which can fit it exactly.")
-        notes.append(f"No value of {own} that its prior allows can fit it.")
+        notes.append(f"Checked with {own} fitted to it, at the end of its range.")
+        weakness = f"Nothing else informs {own}, so only a value beyond its reach would show."
     elif len(held.nodes):
         notes.append(f"Checked with {own} fitted to it.")
     tail = metric.two_part_tail(linked, linked_observed[:, 0], chains, weights)
@@ -102,7 +104,8 @@ def _checked(
 
     gaps = ((linked_observed - metric.centre) / metric.scale)[:, 0]
     worst = int(np.abs(gaps).argmax())
-    _refuse_prior_driven(without, nodes, replicate(model, held, nodes, rng), replicates, tail)
+    if tail.p < LEVEL or not weakness:
+        weakness = _weakness(without, nodes, replicate(model, held, nodes, rng), replicates, tail)
     if valid.mean() < 0.99:
         notes.append(f"Its distribution is invalid in {1 - valid.mean():.0%} of draws, left out.")
     towards = metric.residuals(linked_observed)[:, 0]
@@ -112,13 +115,14 @@ def _checked(
         return np.asarray(towards @ metric.residuals(fresh))
 
     priors: tuple[str, ...] = ()
-    if tail.p < LEVEL and (
+    surprising = tail.p < LEVEL and not weakness
+    if surprising and (
         blame.within_reach(replicates, observed) or _all_fit(without, nodes, fitted, rng)
     ):
         every = without.draws.only(model.parameters).joined(held)
         priors = blame.flat_priors_behind(without, every, vague.above(model, nodes), predict, rng)
     opposed: tuple[str, ...] = ()
-    if tail.p < LEVEL and not priors:
+    if surprising and not priors:
         opposed = blame.opposed_sources(without, towards @ metric.residuals(linked), tail.p)
     return SourceCheck(
         name=source.name,
@@ -132,7 +136,7 @@ def _checked(
         predicted=Interval.of(replicates[worst], weights),
         opposed=opposed,
         priors=priors,
-    )
+    ).weakened(weakness)
 
 
 def _all_fit(without: Posterior, nodes: Ints, fitted: Posterior, rng: np.random.Generator) -> bool:
@@ -142,9 +146,10 @@ def _all_fit(without: Posterior, nodes: Ints, fitted: Posterior, rng: np.random.
     return fits and blame.unstrained(without, fitted)
 
 
-def _refuse_prior_driven(
+def _weakness(
     without: Posterior, nodes: Ints, prior: Floats, replicates: Floats, tail: TailArea
-) -> None:
+) -> str:
+    """Why the p says little about the other sources; empty if it does say something."""
     model, observed = without.model, without.model.data[nodes]
 
     def p_ratio() -> float:
@@ -154,11 +159,12 @@ def _refuse_prior_driven(
 
     if tail.p >= LEVEL:
         if vague.indistinguishable(prior, replicates, without):
-            raise InconclusiveError("The priors alone predict it much as the other sources do.")
+            return "The priors alone predict it much as the other sources do."
     elif blame.only_flat_priors_surprised(
         without, vague.above(model, nodes), prior, replicates, observed, p_ratio
     ):
-        raise InconclusiveError("The other sources add little to what flat priors say of it.")
+        return "The other sources add little to what flat priors say of it."
+    return ""
 
 
 def _own_vague_parameters(

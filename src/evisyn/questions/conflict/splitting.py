@@ -21,7 +21,6 @@ from evisyn.phrases import option
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
-    InconclusiveError,
     Interval,
     NotCheckableError,
     SplitCheck,
@@ -72,6 +71,8 @@ def check_split(
     """
     model, nodes, rng = partition.model, partition.nodes, settings.rng("split")
     refuse_unsplittable(partition)
+    if fitted and _only_vague_priors(rest, fitted, nodes, settings.rng("vague")):
+        raise NotCheckableError(_uninformed(partition, "only a vague prior"))
     known = (fitted or rest).values
     ranges = ranges_of(partition, fitted or rest)
     if np.isnan(rest.values(nodes)).any(axis=0).mean() > 0.5:
@@ -109,7 +110,8 @@ def check_split(
         return _compared(partition, direct[:, kept], other[:, kept], ranges, 1, nuisance).p or 1
 
     tail = TailArea(check.p or 1, check.mcse or 0)
-    _refuse_vague_rest(rest, partition, direct, tail, p_against, rng)
+    if _rest_is_vague(rest, partition, direct, tail, p_against, rng):
+        return check.weakened(_uninformed(partition, "little but a vague prior"))
     if tail.p >= LEVEL or not (
         blame.within_reach(indirect, np.median(direct, axis=1))
         or (fitted and _all_fit(rest, direct, nodes, fitted))
@@ -124,6 +126,18 @@ def check_split(
         rng,
     )
     return replace(check, priors=priors)
+
+
+def _only_vague_priors(
+    rest: Posterior, fitted: Posterior, nodes: Ints, rng: np.random.Generator
+) -> bool:
+    """Whether no other data bear on the nodes, and every prior that does is vague."""
+    model = fitted.model
+    above = model.ancestors(model.mask(nodes))
+    if (above & rest.model.parameters).any():
+        return False
+    found = vague.vague_founders(fitted, above, rng, vague.FAR_WIDER)
+    return bool(len(found) == (above & vague.founders(model)).sum())
 
 
 def _all_fit(rest: Posterior, direct: Floats, nodes: Ints, fitted: Posterior) -> bool:
@@ -145,21 +159,21 @@ def _jointly(
     return both[: len(nodes)], both[len(nodes) :]
 
 
-def _refuse_vague_rest(
+def _rest_is_vague(
     rest: Posterior,
     partition: Partition,
     direct: Floats,
     tail: TailArea,
     p_against: Callable[[Floats], float],
     rng: np.random.Generator,
-) -> None:
+) -> bool:
     nodes = partition.nodes
     model, indirect, middle = rest.model, rest.values(nodes), np.median(direct, axis=1)
     prior = evaluate(model, Draws.of_nothing(direct.shape[1]), nodes, simulating(rng))
     meant = model.stochastic[nodes].all() and not vague.flat(model, nodes)
     if tail.p < LEVEL and not meant:
         above = model.ancestors(model.mask(nodes))
-        refused = blame.only_flat_priors_surprised(
+        return blame.only_flat_priors_surprised(
             rest,
             above,
             prior,
@@ -167,16 +181,13 @@ def _refuse_vague_rest(
             middle,
             lambda: p_against(prior) / (tail.p + 3 * tail.mcse),
         )
-    else:
-        ends = (0.05, 0.95)
-        wide, narrow = (np.ptp(np.nanquantile(x, ends, axis=1), axis=0) for x in (indirect, direct))
-        refused = (
-            vague.indistinguishable(prior, indirect, rest)
-            and not any(map(vague.in_thin_tail, indirect, middle, strict=True))
-            and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
-        )
-    if refused:
-        raise InconclusiveError(_uninformed(partition, "little but a vague prior"))
+    ends = (0.05, 0.95)
+    wide, narrow = (np.ptp(np.nanquantile(x, ends, axis=1), axis=0) for x in (indirect, direct))
+    return (
+        vague.indistinguishable(prior, indirect, rest)
+        and not any(map(vague.in_thin_tail, indirect, middle, strict=True))
+        and (not meant or bool((wide > vague.FAR_WIDER * narrow).all()))
+    )
 
 
 def _compared(

@@ -33,6 +33,7 @@ _HOW_TO_READ = (
 )
 _ROUGH = "A p marked ~ is less than its error, and so is only an order of magnitude."
 _PRIOR = "The verdict is prior where the surprise comes from flat priors, not from other sources."
+_WEAK = "The p of a weak check, small or large, says little about whether the sources agree."
 _LEGENDS = {
     "source": "Each source is predicted from the others, as a median and 95% interval.",
     "split": "Each node is estimated from its direct evidence and from the rest, as medians and "
@@ -163,6 +164,7 @@ def by_method(
         if method == methods[-1 if most else 0]:
             notes += [_HOW_TO_READ]
             notes += [_ROUGH] * any(is_rough(finding.check) for finding in findings)
+            notes += [_WEAK] * any(finding.verdict == "weak" for finding in findings)
             notes += [_PRIOR] * any(finding.verdict == "prior" for finding in findings)
         notes += [] if most else _footnotes(rows)
         found[method] = Table(title, ("name", *sides[0], *_P), rows, " ".join(notes))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import floor, log10
 from typing import NamedTuple
 
-from evisyn.phrases import listed, option
+from evisyn.phrases import counted, listed, option
 from evisyn.questions.conflict.checks import LEVEL, Check, Interval, SourceCheck, SplitCheck
 from evisyn.report.words import number
 
@@ -21,7 +21,7 @@ _FURTHER = {
     "possible": "There is also possible conflict at",
     "prior": "Also at odds with a flat prior:",
 }
-_ORDER = ("conflict", "possible", "prior", "")
+_ORDER = ("conflict", "possible", "prior", "", "weak")
 
 
 class RankedCheck(NamedTuple):
@@ -36,6 +36,8 @@ class RankedCheck(NamedTuple):
     def verdict(self) -> str:
         if self.check.priors:
             return "prior"
+        if self.check.weak:
+            return "weak"
         if _at_most(self.check) >= LEVEL:
             return ""
         return "conflict" if self.adjusted < LEVEL else "possible"
@@ -141,6 +143,8 @@ def _sentence(same_evidence: Sequence[RankedCheck]) -> str:
             f"{listed(check.sources, 3)} is at odds with the flat {priors}, more than with any "
             f"other source ({node}{comparison(check)}; {stated_p(check)})."
         )
+    if lead.verdict == "weak":
+        return f"The check of {check.name} says little ({stated_p(check)}). {check.note}"
     opening = {"conflict": "Conflict", "possible": "Possible conflict", "": "No conflict"}
     where = "" if check.name == check.element else f" at {check.name}"
     agree, made = (len({f.check.method for f in some}) for some in (agreeing, same_evidence))
@@ -155,6 +159,19 @@ def _sentence(same_evidence: Sequence[RankedCheck]) -> str:
     return " ".join(said)
 
 
+def _no_conflict(findings: Sequence[RankedCheck]) -> str:
+    telling = [finding for finding in findings if finding.verdict != "weak"]
+    weak = list(dict.fromkeys(f.check.name for f in findings if f.verdict == "weak"))
+    if not telling:
+        return f"None of the {len(findings):,} checks says much about whether the sources agree."
+    said = (
+        f"No conflict was found in {counted(len(telling), 'check')}. The smallest p is "
+        f"{number(telling[0].p, 2)}, for {telling[0].check.name}."
+    )
+    more = len(findings) - len(telling)
+    return said + f" {more:,} more, of {listed(weak, 3)}, could say little." * bool(more)
+
+
 def sentences(findings: Sequence[RankedCheck], unchecked: Sequence[Check]) -> list[str]:
     """`findings` come in order of p."""
     if not findings:
@@ -165,13 +182,9 @@ def sentences(findings: Sequence[RankedCheck], unchecked: Sequence[Check]) -> li
         groups[finding.check.sources].append(finding)
     if len(groups) == 1:
         return [_sentence(group) for group in groups.values()]
-    notable = [group for group in groups.values() if group[0].verdict]
+    notable = [group for group in groups.values() if group[0].verdict in _FURTHER]
     if not notable:
-        first = findings[0]
-        return [
-            f"No conflict was found in {len(findings)} checks. The smallest p is "
-            f"{number(first.p, 2)}, for {first.check.name}."
-        ]
+        return [_no_conflict(findings)]
     said = [_sentence(group) for group in notable[:_MAX_FINDINGS]]
     for verdict, opening in _FURTHER.items():
         rest = (group[0] for group in notable[_MAX_FINDINGS:])
