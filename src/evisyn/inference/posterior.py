@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.checks.prior_bounds import bound_warnings
 from evisyn.inference.checks.underflow import storable_values
 from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.inference.stan.program import StanProgram
@@ -39,7 +40,11 @@ class Posterior:
         model, diagnostics = self.model, self.diagnostics
         return Basis(
             problems=diagnostics.problems,
-            notes=(*diagnostics.notes, *model.notes),
+            notes=(
+                *diagnostics.notes,
+                *model.notes,
+                *bound_warnings(model, self.draws, self.weights),
+            ),
             seed=self.fit_seed,
             draws=self.draws.count,
             dialect=model.dialect,

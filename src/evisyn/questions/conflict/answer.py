@@ -6,6 +6,7 @@ from functools import cached_property
 from math import isfinite
 
 from evisyn.arrays import Ints
+from evisyn.inference.checks.prior_bounds import contested_bounds, described
 from evisyn.numerics.tail_areas import holm
 from evisyn.questions.conflict import tables
 from evisyn.questions.conflict.checks import (
@@ -79,7 +80,9 @@ class ConflictAnswer(SampledAnswer):
         return [check for check in self.checks if check.p is None]
 
     def summary(self) -> list[str]:
-        return sentences(self.ranked, self._unchecked)
+        fit = self.sample
+        found = contested_bounds(fit.model, fit.draws, fit.weights)
+        return sentences(self.ranked, self._unchecked, described(fit.model, found) if found else "")
 
     def _tables(self) -> dict[str, Table]:
         return tables.tables(self.ranked, self._unchecked, self.fit_measures, self.reliable)

@@ -1,22 +1,27 @@
-"""What a surprising source is at odds with: other sources, or flat priors."""
+"""What a surprising source is at odds with: other sources, flat priors, or a prior's bound."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from evisyn.arrays import Bools, Floats, Ints
+from evisyn.inference.checks.prior_bounds import contested_bounds, prior_distances
 from evisyn.inference.posterior import Posterior
 from evisyn.model.evaluator import Draws, evaluate, log_densities, simulating
 from evisyn.model.model import Model
 from evisyn.model.relations import by_row
 from evisyn.numerics.tail_areas import SMALLEST_P
+from evisyn.phrases import listed
 from evisyn.questions.conflict import vague
+from evisyn.questions.conflict.checks import LEVEL, Check, SourceCheck
 from evisyn.questions.conflict.partition import evenly_weighted
 
 _MAX_NUMBERS = 8_000_000
 _EXPLAINED_SHARE = 1 / 3
 _ADDED_SURPRISE = 10
+_OUTER_SHARE = 0.1
 _MAX_STRAIN, _STRAIN_DRAWS = 1.0, 2000
 
 
@@ -106,6 +111,28 @@ def flat_priors_behind(
     strength = np.abs(ranks[:-1] @ ranks[-1])
     order = np.argsort(-strength)[:3]
     return tuple(model.names(nodes[order[strength[order] > strength.max() / 3]]))
+
+
+def with_bounds_blamed[C: Check](check: C, direct: Ints, rest: Posterior, fitted: Posterior) -> C:
+    """A surprise is put down to a contested bound, unless the `rest` keep well away from that.
+
+    If they do, the `direct` evidence alone drives the parameter there, and is at odds with them.
+    """
+    if check.p is None or check.p >= LEVEL or check.bounds:
+        return check
+    model = fitted.model
+    above, names = vague.above(model, direct), []
+    for pile in contested_bounds(model, fitted.draws, fitted.weights):
+        if above[pile.node]:
+            near = np.fmax(np.quantile(prior_distances(model, pile), _OUTER_SHARE), pile.width)
+            away = np.abs(rest.values(np.array([pile.node]))[0] - pile.bound) > near
+            if rest.mean(~away) > _OUTER_SHARE / 2:
+                names.append(model.name(pile.node))
+    if not names:
+        return check
+    note = f"{check.note} The bound of the prior of {listed(names)} may be all that makes p small."
+    check = replace(check, bounds=tuple(names), priors=(), weak=False, note=note.strip())
+    return replace(check, opposed=()) if isinstance(check, SourceCheck) else check
 
 
 def opposed_sources(without: Posterior, towards: Floats, p: float) -> tuple[str, ...]:

@@ -32,7 +32,8 @@ class Check:
 
     `sources` hold the evidence that was set against the rest. `direction` is +1 if it points
     higher than the rest for `element`, the part that differs most, -1 if lower, and 0 if neither.
-    `priors` names the parameters whose flat priors, rather than other sources, it is at odds with.
+    `priors` names the parameters whose flat priors, rather than other sources, it is at odds with;
+    and `bounds` those whose priors' bounds it is.
     The p of a `weak` check says little about whether the sources agree, and `note` says why.
     """
 
@@ -45,6 +46,7 @@ class Check:
     element: str = ""
     direction: int = 0
     priors: tuple[str, ...] = ()
+    bounds: tuple[str, ...] = ()
     failed: bool = False
     weak: bool = False
 

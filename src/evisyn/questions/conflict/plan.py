@@ -17,7 +17,7 @@ from evisyn.model.model import Model
 from evisyn.model.relations import by_row
 from evisyn.model.sources import Source
 from evisyn.phrases import option, split_names
-from evisyn.questions.conflict import vague
+from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import METHODS, Check, Method, NotCheckableError
 from evisyn.questions.conflict.partition import Partition, data_below, for_split
 from evisyn.questions.conflict.randomised import check_randomised
@@ -121,7 +121,8 @@ def _run_group(fitted: Posterior, jobs: dict[int, Job], settings: Settings) -> d
         settings.progress("Checking for conflict", 0)
         try:
             own = settings.for_task(f"{job.method}/{job.partition.name}")
-            checks[index] = job.run(rest, job.partition, own, fitted)
+            check = job.run(rest, job.partition, own, fitted)
+            checks[index] = blame.with_bounds_blamed(check, job.partition.direct, rest, fitted)
         except (NotCheckableError, SamplingError) as reason:
             checks[index] = job.without_p(reason)
     return checks

@@ -40,9 +40,10 @@ def check_source(
     explain is left out of the check. `fitted` is the posterior of the whole model.
     """
     try:
-        return _checked(without, source, settings, fitted)
+        check = _checked(without, source, settings, fitted)
     except NotCheckableError as reason:
         return replace(SourceCheck.without_p(source.name, "source", reason), sources=(source.name,))
+    return blame.with_bounds_blamed(check, source.nodes, without, fitted)
 
 
 def refuse_unpredictable(without: Model, source: Source) -> None:

@@ -32,7 +32,7 @@ _HOW_TO_READ = (
     "unadjusted p."
 )
 _ROUGH = "A p marked ~ is less than its error, and so is only an order of magnitude."
-_PRIOR = "The verdict is prior where the surprise comes from flat priors, not from other sources."
+_PRIOR = "The verdict is prior where the surprise comes from priors, not from other sources."
 _WEAK = "The p of a weak check, small or large, says little about whether the sources agree."
 _LEGENDS = {
     "source": "Each source is predicted from the others, as a median and 95% interval.",

@@ -34,7 +34,7 @@ class RankedCheck(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        if self.check.priors:
+        if self.check.priors or self.check.bounds:
             return "prior"
         if self.check.weak:
             return "weak"
@@ -172,8 +172,21 @@ def _no_conflict(findings: Sequence[RankedCheck]) -> str:
     return said + f" {more:,} more, of {listed(weak, 3)}, could say little." * bool(more)
 
 
-def sentences(findings: Sequence[RankedCheck], unchecked: Sequence[Check]) -> list[str]:
-    """`findings` come in order of p."""
+def sentences(
+    findings: Sequence[RankedCheck], unchecked: Sequence[Check], bounds: str = ""
+) -> list[str]:
+    """`findings` come in order of p. `bounds` tells of any that the posterior is piled against."""
+    if not bounds:
+        return _between_sources(findings, unchecked)
+    blamed = [name for f in findings if f.check.bounds for name in f.check.sources]
+    names, others = list(dict.fromkeys(blamed)), [f for f in findings if not f.check.bounds]
+    also = f", and may be all that makes {listed(names, 3)} surprising" * bool(names)
+    said = f"{bounds} That can distort the checks{also}. Widen the range, and run again."
+    notable = any(finding.verdict in _FURTHER for finding in others)
+    return [said, *(_between_sources(others, unchecked) if notable else [])]
+
+
+def _between_sources(findings: Sequence[RankedCheck], unchecked: Sequence[Check]) -> list[str]:
     if not findings:
         reasons = [f"{check.name} could not be checked. {check.note}" for check in unchecked]
         return reasons if 0 < len(reasons) <= 2 else ["Nothing could be checked for conflict."]
