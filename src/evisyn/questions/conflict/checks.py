@@ -66,12 +66,16 @@ class Check:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SourceCheck(Check):
-    """`observed` and `predicted` describe `element`. `opposed` are the sources most against it."""
+    """`observed` and `predicted` describe `element`. `opposed` are the sources most against it.
+
+    The source may have `several` numbers.
+    """
 
     method: Method = "source"
     observed: float | None = None
     predicted: Interval | None = None
     opposed: tuple[str, ...] = ()
+    several: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

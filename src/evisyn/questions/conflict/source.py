@@ -136,6 +136,7 @@ def _checked(
         observed=float(observed[worst]),
         predicted=Interval.of(replicates[worst], weights),
         opposed=opposed,
+        several=len(nodes) > 1,
         priors=priors,
     ).weakened(weakness)
 

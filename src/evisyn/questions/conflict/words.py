@@ -104,17 +104,23 @@ def _p(finding: RankedCheck) -> str:
     return f"{p}, adjusted {number(finding.adjusted, 2)}"
 
 
+def _placed(observed: float, predicted: Interval) -> str:
+    if observed < predicted.lower:
+        return "lower than"
+    if observed > predicted.upper:
+        return "higher than"
+    if predicted.lower == predicted.upper or observed not in predicted[1:]:
+        return "within"
+    return f"at the {'lower' if observed == predicted.lower else 'upper'} end of"
+
+
 def _pulls(check: Check) -> str:
     if isinstance(check, SourceCheck) and check.predicted and check.observed is not None:
-        if (
-            check.predicted.lower < check.observed < check.predicted.upper
-            and check.element != check.name
-            and (check.p or 1) < LEVEL
-        ):
+        side = _placed(check.observed, check.predicted)
+        if side == "within" and check.several and (check.p or 1) < LEVEL:
             return "its numbers, taken together, do not follow the pattern that the others predict"
-        side = "higher" if check.direction > 0 else "lower"
         return (
-            f"{check.element} is {value(check.observed)}, {side} than the "
+            f"{check.element} is {value(check.observed)}, {side} the "
             f"{spread(check.predicted)} that the other sources predict"
         )
     direct = listed(check.sources, 3)
@@ -161,15 +167,28 @@ def _sentence(same_evidence: Sequence[RankedCheck]) -> str:
 
 def _no_conflict(findings: Sequence[RankedCheck]) -> str:
     telling = [finding for finding in findings if finding.verdict != "weak"]
-    weak = list(dict.fromkeys(f.check.name for f in findings if f.verdict == "weak"))
     if not telling:
-        return f"None of the {len(findings):,} checks says much about whether the sources agree."
-    said = (
+        return "No check could tell whether the sources agree."
+    return (
         f"No conflict was found in {counted(len(telling), 'check')}. The smallest p is "
         f"{number(telling[0].p, 2)}, for {telling[0].check.name}."
     )
-    more = len(findings) - len(telling)
-    return said + f" {more:,} more, of {listed(weak, 3)}, could say little." * bool(more)
+
+
+def _gaps(weak: Sequence[RankedCheck], unchecked: Sequence[Check]) -> str:
+    """What an absence of conflict does not cover, with its leading space."""
+    kinds = {
+        "failed": [check for check in unchecked if check.failed],
+        "could say little": [finding.check for finding in weak if finding.verdict == "weak"],
+        "could not be made": [check for check in unchecked if not check.failed],
+    }
+    parts = [
+        f"{counted(len(checks), 'check')} {fate} "
+        f"({listed(list(dict.fromkeys(check.name for check in checks)), 3)})"
+        for fate, checks in kinds.items()
+        if checks
+    ]
+    return f" But {listed(parts)}." if parts else ""
 
 
 def sentences(
@@ -194,10 +213,11 @@ def _between_sources(findings: Sequence[RankedCheck], unchecked: Sequence[Check]
     for finding in sorted(findings, key=lambda f: (_ORDER.index(f.verdict), f.p)):
         groups[finding.check.sources].append(finding)
     if len(groups) == 1:
-        return [_sentence(group) for group in groups.values()]
+        (group,) = groups.values()
+        return [_sentence(group) + ("" if group[0].verdict == "conflict" else _gaps([], unchecked))]
     notable = [group for group in groups.values() if group[0].verdict in _FURTHER]
     if not notable:
-        return [_no_conflict(findings)]
+        return [_no_conflict(findings) + _gaps(findings, unchecked)]
     said = [_sentence(group) for group in notable[:_MAX_FINDINGS]]
     for verdict, opening in _FURTHER.items():
         rest = (group[0] for group in notable[_MAX_FINDINGS:])
@@ -209,8 +229,9 @@ def _between_sources(findings: Sequence[RankedCheck], unchecked: Sequence[Check]
             f"conflict with {option('without')}."
         )
     if notable[0][0].verdict == "prior":
-        said.insert(0, "No conflict between sources was found.")
+        said.insert(0, "No conflict between sources was found." + _gaps(findings, unchecked))
     elif notable[0][0].verdict == "possible":
         count = clearest([f for f in notable[0] if f.verdict == "possible"]).among
         said.append(f"No p stays below {LEVEL} after adjusting for making {count} such checks.")
+        said[-1] += _gaps(findings, unchecked)
     return said
