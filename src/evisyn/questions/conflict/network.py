@@ -6,6 +6,7 @@ the product of their separate probabilities over their joint probability, so abo
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import nan
 
 import numpy as np
@@ -16,7 +17,7 @@ from evisyn.inference.exact.tensors import log_normalised, log_of, log_sum
 from evisyn.model.network.findings import Case, Finding
 
 ROUNDING = 1e-9
-_MAX_TRACED, _MAX_EXPLANATIONS = 5, 5
+_MAX_TRACED, _MAX_EXPLANATIONS, _MAX_CANDIDATES = 5, 5, 50
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ def data_conflict(case: Case) -> DataConflict:
             checks[index] = _traced(case, check, checks)
     log_evidence = float(together.total[0] - alone.total[0])
     measure = _snapped(sum(check.log_alone for check in checks) - log_evidence)
-    explanations = _explanations(alone, together, causes, measure) if measure > 0 else []
+    raised = _raised(alone, together, causes, measure) if measure > 0 else []
+    telling = (rare for rare in raised if _explains(case, rare, checks, measure))
+    explanations = list(islice(telling, _MAX_EXPLANATIONS))
     return DataConflict(measure, log_evidence, checks, explanations)
 
 
@@ -119,7 +122,24 @@ def _traced(
     return FindingConflict(check.finding, check.log_alone, check.log_given_others, check.p, against)
 
 
-def _explanations(
+def _explains(
+    case: Case, rare: RareState, checks: Sequence[FindingConflict], measure: float
+) -> bool:
+    """Whether the state bears on a conflicting finding, and most of the conflict goes given it.
+
+    A finding outside the conflict can raise a state's probability too, which explains nothing.
+    """
+    chosen = 1.0 * (np.arange(case.network.sizes[rare.node]) == rare.state)
+    known = [*case.decisions, Finding(rare.node, "", chosen, rare.state)]
+    given = sweep(case.network, None, known, [check.finding.node for check in checks])
+    changes = np.array([_log_chance(given, check.finding) - check.log_alone for check in checks])
+    conflicting = np.array([check.contribution > 0 for check in checks])
+    bears = (np.abs(changes[conflicting] if conflicting.any() else changes) > ROUNDING).any()
+    before, after = log_of(np.array([rare.prior, rare.posterior]))
+    return bool(bears and measure + changes.sum() - (after - before) < measure / 2)
+
+
+def _raised(
     alone: Sweep, together: Sweep, causes: Sequence[int], measure: float
 ) -> list[RareState]:
     """Adding such a state to the findings would bring the measure below zero."""
@@ -132,4 +152,4 @@ def _explanations(
             RareState(node, state, float(prior[state]), float(posterior[state]))
             for state in np.flatnonzero(raised).tolist()
         ]
-    return sorted(found, key=lambda rare: -rare.posterior)[:_MAX_EXPLANATIONS]
+    return sorted(found, key=lambda rare: -rare.posterior)[:_MAX_CANDIDATES]

@@ -78,7 +78,7 @@ def label(row: Row) -> str:
 
 
 def role_sentences(rows: Sequence[Row], claim: str) -> list[str]:
-    """Which findings support and which oppose the hypothesis, from their rows in order of cost."""
+    """Which findings support and which oppose the hypothesis, from their rows in rank order."""
     sentences = []
     for direction, opening in (("supports", "In favour of"), ("opposes", "Against")):
         named = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evisyn.arrays import Floats
+from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.inference.exact.contradiction import possible_sweep
 from evisyn.inference.exact.gaussian import Mixture
@@ -119,13 +119,21 @@ def subsets(
     )
 
 
+def ranked_findings(omissions: Omissions, state: int | None) -> Ints:
+    """By how far each moves the probability of a named state, or else by the cost of omission."""
+    if state is None:
+        return np.argsort(-omissions.costs, kind="stable")
+    moves = np.abs(np.exp(omissions.log_without[:, state]) - np.exp(omissions.log_posterior[state]))
+    return np.argsort(-moves, kind="stable")
+
+
 def default_subsets(
-    case: Case, target: int, omissions: Omissions, versus: Hypothesis | None
+    case: Case, hypothesis: Hypothesis, omissions: Omissions, versus: Hypothesis | None
 ) -> Subsets:
-    """Of all the findings or, if they are too many, of those that cost most to omit."""
+    """Of all the findings or, if they are too many, of those that matter most."""
+    target, ranked = hypothesis.node, ranked_findings(omissions, hypothesis.state)
     fitting = (DEFAULT_SUBSET_ROWS // case.network.sizes[target]).bit_length() - 1
     count = max(min(DEFAULT_SUBSET_FINDINGS, fitting, len(case.findings)), 0)
-    ranked = np.argsort(-omissions.costs, kind="stable")
     nodes = [target] if versus is None else [target, versus.node]
     for size in range(count, -1, -1):
         chosen = [case.findings[index] for index in sorted(ranked[:size])]

@@ -12,7 +12,7 @@ from evisyn.phrases import listed
 from evisyn.questions.exact import NetworkAnswer
 from evisyn.questions.explain import hypothesis_words as shared
 from evisyn.questions.explain.measures import SPAN_IN_SDS, Subsets, entropy
-from evisyn.questions.explain.network import Sensitivity
+from evisyn.questions.explain.network import Sensitivity, ranked_findings
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.words import chance, number
 
@@ -77,7 +77,7 @@ class Explained:
 
     def _finding_rows(self, states: Mapping[int, str]) -> Iterator[Row]:
         omissions = self.sensitivity.omissions
-        for index in np.argsort(-omissions.costs, kind="stable").tolist():
+        for index in ranked_findings(omissions, self.hypothesis.state).tolist():
             for column, state in states.items():
                 yield {
                     "finding": omissions.findings[index],
@@ -148,7 +148,8 @@ class Explained:
             "findings": (
                 f"P({claim}) with each finding left out",
                 self._finding_rows(one),
-                f"The cost of omission is in nats. {shared.threshold_note(subsets.thresholds)}",
+                f"The cost of omission is in nats, over all the states of {self.target}. "
+                + shared.threshold_note(subsets.thresholds),
             ),
             "what_if": (
                 f"P({claim}) had a finding been different",
@@ -245,9 +246,10 @@ class Explained:
         prior, ranges = exp(self.sensitivity.log_prior[focus]), views["min_max"].rows
         order = {row["finding"]: rank for rank, row in enumerate(views["findings"].rows)}
         what_ifs = sorted(self.sensitivity.what_ifs, key=lambda w: order.get(w.finding, -1))
+        first = "the costliest" if self.hypothesis.state is None else "the one that moves it most"
         charts = {
             "findings": (
-                f"P({claim}) with each finding left out, the costliest first. Each arrow shows "
+                f"P({claim}) with each finding left out, {first} first. Each arrow shows "
                 "what the finding adds to all the others.",
                 lambda: hypothesis_figures.findings_plot(views["findings"].rows, claim, prior, now),
             ),

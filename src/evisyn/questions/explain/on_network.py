@@ -39,11 +39,11 @@ def answer(
                 case, target, members, omissions.log_posterior, thresholds, rival
             )
         else:
-            impact = analyses.default_subsets(case, target, omissions, rival)
+            impact = analyses.default_subsets(case, hypothesis, omissions, rival)
             if len(impact.findings) < len(observed):
                 warnings.append(
                     f"Subsets cover only the {len(impact.findings)} of the {len(observed):,} "
-                    f"findings that cost most to omit. Choose others with {option('subsets')}."
+                    f"findings that matter most. Choose others with {option('subsets')}."
                 )
         if target in observed:
             warnings.append(f"The hypothesis {network.names[target]} is itself a finding.")
