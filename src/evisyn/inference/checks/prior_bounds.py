@@ -53,9 +53,8 @@ def contested_bounds(model: Model, draws: Draws, weights: Floats | None) -> list
     """The bounds that the user chose for a prior, and that the data press against."""
     written = np.zeros(model.size, dtype=bool)
     for relation in model.stochastic_rows(model.parameters):
-        # A number is the family's own end, such as a gamma's 0. An expression is the user's.
-        ends = relation.family.bounds(*relation.args)
-        if relation.truncated or not all(isinstance(end, float | int | None) for end in ends):
+        # Otherwise any end is the family's own, such as a gamma's 0.
+        if relation.truncated or relation.family.ends:
             written[relation.target[model.constant[relation.parents].all(axis=1)]] = True
     for record in model.censoring:
         written[record.nodes] = False
