@@ -193,6 +193,9 @@ def test_names_by_loop_and_index_are_accepted_wherever_a_source_is_named():
     assert names(text, data, sources={"Early": ["A", "a[2]+b[2]"]}) == ["Early", "C"]
     checked = evisyn.conflict(text, data, method="source", nodes="a[1]+b[1]", without="a[3]+b[3]")
     assert list(checked.conflicts["name"]) == ["A"]
+    data["study"] = ["Hull, 1999", "Ely, 2001", "C"]
+    checked = evisyn.conflict(text, data, method="source", nodes="Hull, 1999", without="Ely, 2001")
+    assert list(checked.conflicts["name"]) == ["Hull, 1999"]
     arms = evisyn.load(BY_ARM, WIDE).model
     assert arms.data[arms.source("r[,2]").nodes].tolist() == [trial[1] for trial in EVENTS]
     assert len(arms.source("r[3]").nodes) == 2
@@ -206,14 +209,14 @@ def test_one_member_of_a_source_can_be_checked_by_its_index():
 
 def test_sources_by_on_the_command_line_and_in_an_analysis_file(tmp_path):
     (model := tmp_path / "model.bug").write_text(POOLED)
-    (data := tmp_path / "data.csv").write_text("y,lab,site\n0,East,1\n1,West,\n0,East,2\n")
+    (data := tmp_path / "data.csv").write_text("y,lab,site\n0,East,1\n1,West,\n0,EAST,2\n")
     (analysis := tmp_path / "a.toml").write_text(
         'model = "model.bug"\ndata = ["data.csv"]\nsources_by = "lab"'
     )
     assert names(analysis) == ["East", "West"]
     found = cli_json("conflict", model, data, "--sources-by", "lab", "--method", "source")
     assert {row["name"] for row in found["conflicts"]} == {"East", "West"}
-    for column, message in (("labs", "Did you mean lab?"), ("site", "row 2 of site is empty")):
+    for column, message in (("labs", "Did you mean lab?"), ("site", "row 2 of site has no label")):
         result = run_cli("fit", analysis, "--sources-by", column)
         assert result.exit_code == 2 and message in " ".join(result.stderr.split())
     with pytest.raises(evisyn.InputError, match="has 2 values"):

@@ -1,6 +1,7 @@
 """The column of a model's data that names its sources, or that the user divides them by."""
 
 from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def dividing_columns(model: Model, data: GivenData, name: str) -> tuple[Labels, 
     for column, labels in zip(columns, beside, strict=True):
         for row in np.unique(labels.row).tolist():
             if not labels.cells[row]:
-                problem = f"row {row + 1} of {column.name} is empty, so its source is unknown."
+                problem = f"row {row + 1} of {column.name} has no label, so its source is unknown."
                 raise InputError(problem, column.place)
     found = tuple(labels for labels in beside if len(labels.nodes))
     if not found:
@@ -99,7 +100,12 @@ def _cells(model: Model, column: Column) -> Sequence[str]:
     if isinstance(column.cells, np.ndarray):
         numbers = column.cells.tolist()
         return ["" if np.isnan(x) else f"{column.name} {number_text(x)}" for x in numbers]
-    return [
-        "" if is_missing(cell) else f"{column.name} {cell}" if is_node_name(model, cell) else cell
-        for cell in column.cells
-    ]
+    # `East`, `EAST` and `East.` are one label, spelled as it first was.
+    spelled: dict[str, str] = {}
+    labels = {}
+    for cell in dict.fromkeys(column.cells):
+        text = "".join(filter(str.isprintable, cell))
+        text = spelled.setdefault(normalize("NFKC", text).casefold().rstrip("."), text)
+        prefix = f"{column.name} " * is_node_name(model, text)
+        labels[cell] = "" if is_missing(text) else prefix + text
+    return [labels[cell] for cell in column.cells]

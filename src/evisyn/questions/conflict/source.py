@@ -11,10 +11,11 @@ from evisyn.inference.settings import Settings
 from evisyn.model.evaluator import Draws, evaluate_expression, replicate, simulating
 from evisyn.model.expressions import Density, Ref
 from evisyn.model.functions import call
+from evisyn.model.grouping import MAX_UNITS
 from evisyn.model.model import Model
 from evisyn.model.sources import Source
 from evisyn.numerics.tail_areas import TailArea, mean_chance, rarer_sign
-from evisyn.phrases import listed
+from evisyn.phrases import listed, option
 from evisyn.questions.conflict import blame, vague
 from evisyn.questions.conflict.checks import (
     LEVEL,
@@ -50,7 +51,10 @@ def refuse_unpredictable(without: Model, source: Source) -> None:
     """The refusals that need no fit."""
     refuse_likelihood_tricks(without, source.nodes)
     if not (vague.above(without, source.nodes) & without.parameters).any():
-        raise NotCheckableError("No other source informs it.")
+        hint = f" To check its parts against each other, divide it with {option('sources_by')}."
+        raise NotCheckableError(
+            f"No other source informs it.{hint * (len(source.nodes) > MAX_UNITS)}"
+        )
 
 
 def _checked(
