@@ -60,7 +60,7 @@ class TrialAnswer(Answer):
     def draws(self, node: str = export.TARGET, estimand: str = "itt") -> Floats:
         require_estimand(self.trial, estimand)
         fit = self.appraisal.fits[estimand]
-        known = [n.id for n in fit.diagram.nodes.values() if n.kind != "evidence"]
+        known = [n.id for n in fit.diagram.nodes.values() if n.kind not in ("evidence", "belief")]
         if node not in known:
             raise InputError(f"The model has no node called {node}.{did_you_mean(node, known)}")
         return np.broadcast_to(fit.values[node], fit.free.shape[1])

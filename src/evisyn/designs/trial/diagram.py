@@ -4,15 +4,17 @@ Each formula is held once, as a `Term` that is both BUGS text and a NumPy functi
 """
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from math import log
 from typing import Any
 
 import numpy as np
 
+from evisyn.arrays import Floats
 from evisyn.designs.beliefs import Prior
-from evisyn.designs.trial.mode import BinomialModel
+from evisyn.designs.trial.mode import BinomialModel, Smooth, linearised
 
 LEVELS = ("population", "study", "effective", "patient")
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -20,6 +22,7 @@ _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 # These also take complex numbers, which is how derivatives are found.
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "exp": np.exp,
+    "log": np.log,
     "sqrt": np.sqrt,
     "logit": lambda p: np.log(p / (1 - p)),
     "ilogit": lambda x: 1 / (1 + np.exp(-x)),
@@ -55,7 +58,7 @@ class Term:
 
 
 def constant(value: float) -> Term:
-    return Term(f"{value:.12g}", lambda _: value)
+    return Term(f"({value:.12g})" if value < 0 else f"{value:.12g}", lambda _: value)
 
 
 def _binary(left: Term, sign: str, other: Term | float) -> Term:
@@ -76,9 +79,39 @@ def call(name: str, term: Term) -> Term:
     return Term(f"{name}({term.text})", lambda values: function(term.compute(values)), term.parents)
 
 
+def mixture(share: Term, yes: Term, no: Term) -> Term:
+    return share * yes + (1 - share) * no
+
+
+def weighted(shares: Sequence[Term], risks: Sequence[Term]) -> Term:
+    pairs = zip(shares, risks, strict=True)
+    return reduce(operator.add, (r if share.text == "1" else share * r for share, r in pairs))
+
+
+def shifted(risk: Term, log_odds_ratio: Term) -> Term:
+    return call("ilogit", call("logit", risk) + log_odds_ratio)
+
+
+@dataclass(frozen=True, eq=False)
+class _BelievedModel(BinomialModel):
+    """The prior is the roots' own, times a factor that joins them."""
+
+    log_factor: Smooth
+
+    def log_density(self, points: Floats) -> Floats:
+        factor = self.log_factor(points)[0]
+        return super().log_density(points) + np.where(np.isfinite(factor), factor, -np.inf)
+
+    def score(self, points: Floats) -> tuple[Floats, Floats, float]:
+        gradient, outer, height = super().score(points)
+        factor, slopes = linearised(self.log_factor, points)
+        return gradient + slopes[0], outer, height + float(factor[0, 0])
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
-    """`kind` is root, fixed, derived, evidence, or identical (to its parent, and so eliminated).
+    """`kind` is root, fixed, derived, evidence, identical (to its parent, and so eliminated), or
+    belief (the log of a factor of the prior).
 
     A ratio's node holds its log. An `assumption` is one that a trial's outcomes do not measure.
     """
@@ -134,6 +167,9 @@ class Diagram:
         kind = "identical" if term.text in self.nodes else "derived"
         return self._add(Node(id, label, level, kind, term))
 
+    def believe(self, id: str, label: str, log_factor: Term) -> None:
+        self._add(Node(id, label, "population", "belief", log_factor))
+
     def observe(
         self,
         id: str,
@@ -163,14 +199,14 @@ class Diagram:
     def split(self) -> tuple[dict[str, Prior], Diagram]:
         """The posteriors that have a closed form, by root, and the diagram of the other roots.
 
-        A root has one if no count depends on it, but for those that it is the probability of.
+        A root has one if nothing weighs on it, but for counts that it is the probability of.
         """
         roots: dict[str, set[str]] = {}
         for id, node in self.nodes.items():
             own = {id} if node.kind == "root" else set()
             roots[id] = own.union(*(roots[parent] for parent in node.parents))
         exact = {root.id: root.prior for root in self.of_kind("root") if root.prior}
-        for node in self.of_kind("evidence"):
+        for node in self.of_kind("evidence") + self.of_kind("belief"):
             if node.term and (prior := exact.get(node.term.text)):
                 a, b = node.weight * node.count, node.weight * (node.n - node.count)
                 exact[node.term.text] = Prior("beta", prior.a + a, prior.b + b)
@@ -183,15 +219,18 @@ class Diagram:
         priors = [root.prior for root in self.of_kind("root") if root.prior]
         evidence = self.of_kind("evidence")
 
-        def chances(free: Any) -> Any:
+        def stacked(nodes: list[Node], free: Any) -> Any:
             values = self.values(free)
-            return np.stack(np.broadcast_arrays(*(values[node.id] for node in evidence)))
+            return np.stack(np.broadcast_arrays(*(values[node.id] for node in nodes)))
 
-        return BinomialModel(
-            chances,
+        model = BinomialModel(
+            partial(stacked, evidence),
             successes=np.array([node.weight * node.count for node in evidence]),
             failures=np.array([node.weight * (node.n - node.count) for node in evidence]),
             is_beta=np.array([prior.family == "beta" for prior in priors]),
             a=np.array([prior.a for prior in priors], dtype=float),
             b=np.array([prior.b for prior in priors], dtype=float),
         )
+        if beliefs := self.of_kind("belief"):
+            return _BelievedModel(**vars(model), log_factor=partial(stacked, beliefs))
+        return model

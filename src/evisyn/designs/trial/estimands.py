@@ -5,7 +5,6 @@ from dataclasses import replace
 from evisyn.designs.trial.flow import (
     ARMS,
     BASELINE,
-    DEVIATIONS,
     Cohort,
     arm_cohorts,
     deviations,
@@ -56,8 +55,7 @@ def loss_strata(trial: Trial, group: Cohort, estimand: str) -> list[Cohort]:
     parts = arm_cohorts(trial, group.arm)[1]
     members = [part for part in parts if estimand == "itt" or part.treatment == group.treatment]
     apart = [part for part in members[1:] if part.followed and part.events is not None]
-    any_lost = any(part.lost for part in members if part.adherence in DEVIATIONS)
-    if estimand == "thomas" or group.events is None or not (apart and any_lost):
+    if estimand == "thomas" or group.events is None or not (apart and group.lost):
         return []
     rest = replace(
         group,

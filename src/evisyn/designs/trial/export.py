@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evisyn.formats.project.analysis import Analysis
 
 TARGET = "risk_difference"
+_ABOVE_ANY_BELIEF = 10_000
 
 
 def title_of(trial: Trial) -> str:
@@ -31,13 +32,15 @@ def _statement(node: Node, portable: bool) -> str:
         name, b = ("dbeta", b) if node.prior.family == "beta" else ("dnorm", b**-2)
         return f"{node.id} ~ {name}({a:.12g}, {b:.12g})"
     p = node.term.text
+    # BUGS has neither factors nor weights, but a Poisson zero has likelihood exp(-mean).
+    if node.kind == "belief":
+        return f"zero_{node.id} ~ dpois({_ABOVE_ANY_BELIEF} - ({p}))"
     if node.kind != "evidence":
         return f"{node.id} <- {p}"
     if node.weight == 1:
         return f"{node.id} ~ dbin({p}, n_{node.id})"
     if not portable:
         return f"{node.id} ~ dbin({p}, n_{node.id})  # raised to the power {node.weight:g}"
-    # BUGS has no weights, but a Poisson zero has likelihood exp(-mean).
     likelihood = f"{node.id} * log({p}) + (n_{node.id} - {node.id}) * log(1 - {p})"
     return f"zero_{node.id} ~ dpois(-{node.weight:.12g} * ({likelihood}))"
 
@@ -45,7 +48,7 @@ def _statement(node: Node, portable: bool) -> str:
 def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[str, int]]:
     """The text and its data. Unless `portable`, weights are left for the caller to apply."""
     lines = ["model {"]
-    data: dict[str, int] = {}
+    data = {f"zero_{node.id}": 0 for node in diagram.of_kind("belief")}
     for level, nodes in diagram.by_level().items():
         kept = [node for node in nodes if node.kind != "identical"]
         lines += [f"  ## {level.capitalize()} level"] if kept else []
@@ -59,14 +62,24 @@ def bugs_model(diagram: Diagram, *, portable: bool = True) -> tuple[str, dict[st
     return "\n".join([*lines, "}", ""]), data
 
 
+def _sources(diagram: Diagram, *, portable: bool) -> dict[str, list[str]]:
+    return {
+        node.label: [
+            f"zero_{node.id}"
+            if node.kind == "belief" or (portable and node.weight != 1)
+            else node.id
+        ]
+        for node in diagram.of_kind("evidence") + diagram.of_kind("belief")
+    }
+
+
 def diagram_analysis(diagram: Diagram) -> Analysis:
     from evisyn.formats.project.analysis import read_analysis
 
     text, data = bugs_model(diagram, portable=False)
-    evidence = diagram.of_kind("evidence")
-    analysis = read_analysis(text, [data]).with_sources({n.label: [n.id] for n in evidence})
+    analysis = read_analysis(text, [data]).with_sources(_sources(diagram, portable=False))
     model = analysis.model
-    for node in evidence:
+    for node in diagram.of_kind("evidence"):
         if node.weight != 1:
             model = model.weight(node.label, node.weight)
     return replace(analysis, model=model, targets=(TARGET,))
@@ -102,10 +115,7 @@ def bugs_files(trial: Trial, estimand: str = "itt") -> dict[str, str]:
         "model": names[0],
         "data": [names[1]],
         "targets": [TARGET],
-        "sources": {
-            node.label: [node.id if node.weight == 1 else f"zero_{node.id}"]
-            for node in diagram.of_kind("evidence")
-        },
+        "sources": _sources(diagram, portable=True),
     }
     dump = "".join(f"{name} <- {value}\n" for name, value in data.items())
     return dict(zip(names, (text, dump, tomli_w.dumps(analysis)), strict=True))

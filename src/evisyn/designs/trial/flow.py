@@ -38,6 +38,11 @@ class Cohort:
     def followed(self) -> int | None:
         return None if self.n is None else self.n - self.lost
 
+    @property
+    def slug(self) -> str:
+        """The id, as part of a BUGS name."""
+        return self.id.replace("/", "_")
+
 
 def deviations(arm: Arm) -> dict[str, Deviation]:
     return {kind: part for kind in DEVIATIONS if (part := getattr(arm, kind)) is not None}
