@@ -1,5 +1,6 @@
 """The Trial page in a browser."""
 
+import json
 import re
 
 import pytest
@@ -204,3 +205,19 @@ def test_importing_a_registry_record(page, user):
     expect(page.locator("h1")).not_to_contain_text("Metoprolol")
     answers = {"event": "bad", "experimental": 1, "control": 2}
     assert saved(user) == evisyn.import_trial(path, outcome.number, **answers)
+
+
+def test_a_stored_trial_without_a_cost_opens_whole_and_asks_for_it(page, user):
+    trial = read_trial("example:metoprolol").changed(outcome="death or stroke")
+    stored = {"trial": trial.to_dict(), "cohort": "trial", "past": [], "future": []}
+    page.add_init_script(f"localStorage.setItem('evisyn/trial', {json.dumps(json.dumps(stored))})")
+    page.goto("/trial")
+    expect(page.locator("#headline")).to_contain_text("How many years of life")
+    assert saved(user) == trial
+    user.click("Work it out…")
+    expect(page.locator('[name="years_if_alive"]')).to_have_value("10")
+    user.click("Apply")
+    expect(user.problem("years_lost")).to_contain_text("How many years of life")
+    user.type(years_lost=5)
+    apply(user)
+    expect(user.tile("life")).to_have_text("0.16")

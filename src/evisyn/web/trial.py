@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from evisyn.designs.beliefs import Scale, read_prior
 from evisyn.designs.trial import directives, outputs
+from evisyn.designs.trial.checks import cost_question
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.directives import Option, from_dict
 from evisyn.designs.trial.drafts import OpenChoice, UnansweredError, draft_trial
@@ -19,7 +20,7 @@ from evisyn.designs.trial.outputs import Estimates
 from evisyn.designs.trial.subject import TrialSubject, open_record
 from evisyn.designs.trial.verb import TrialResult
 from evisyn.designs.trial.verb import trial as appraise
-from evisyn.designs.trial.words import sentences
+from evisyn.designs.trial.words import basis, only_prior, sentences
 from evisyn.errors import FieldError, InputError, beside
 from evisyn.formats.project.trial_file import Trial
 from evisyn.inputs import open_input
@@ -99,8 +100,15 @@ def _by_reason(options: Iterable[Option]) -> dict[str | None, list[Option]]:
 
 
 def _headline(trial: Trial, found: Estimates, *, sampled: bool, reliable: bool) -> str:
+    words = {"basis": basis(trial), "only_prior": only_prior(trial), "asked": cost_question(trial)}
     return fragment(
-        "trial_parts", "headline", trial=trial, found=found, sampled=sampled, reliable=reliable
+        "trial_parts",
+        "headline",
+        trial=trial,
+        found=found,
+        sampled=sampled,
+        reliable=reliable,
+        **words,
     )
 
 

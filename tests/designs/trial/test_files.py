@@ -130,12 +130,6 @@ def test_a_validation_study_informs_the_sensitivity():
     assert "false positives alone" in result.warnings[0]
 
 
-def test_thomas_is_shown_as_contradicted_by_vitamin_a():
-    summary = evisyn.trial("example:vitamin-a", draws=1000).summary()
-    assert summary[0].startswith("Intention to treat")
-    assert any("contradicts THOMAS's rule" in line and "1.41%" in line for line in summary)
-
-
 def test_results_do_not_depend_on_the_workers():
     one, two = (evisyn.trial("example:vitamin-a", draws=1000, workers=n).to_dict() for n in (1, 2))
     assert one == two
@@ -158,7 +152,7 @@ def test_a_model_that_cannot_give_the_counts_says_so():
         "control": {"name": "C", "n": 1000, "events": 200},
     }
     (warning,) = evisyn.trial({"outcome": "death", **arms}, draws=1000).warnings
-    assert warning.startswith("THOMAS's rule: the counts contradict")
+    assert warning.startswith("Full adherence: the counts contradict")
 
 
 def test_the_other_questions_work_on_a_trial():
@@ -177,9 +171,6 @@ def test_the_other_questions_work_on_a_trial():
 def test_the_meaning_of_the_outcome_is_not_assumed():
     with pytest.raises(InputError, match="outcome_is_good"):
         parse_trial(text().replace("death", "Clinical cure"))
-    life = "life_expectancy = { follow_up_days = 30, years_if_alive = 5 }"
-    result = evisyn.trial(parse_trial(text(top=life).replace("death", "nausea")), draws=100)
-    assert '"nausea" to mean death' in result.warnings[0]
 
 
 @pytest.mark.parametrize(

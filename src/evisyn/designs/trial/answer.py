@@ -15,7 +15,7 @@ from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
 from evisyn.designs.trial.flow import ARMS, cohorts
 from evisyn.designs.trial.sensitivity import hoped_odds_ratio
 from evisyn.designs.trial.subject import TrialSubject
-from evisyn.designs.trial.words import MEANINGS, caveats, sentences
+from evisyn.designs.trial.words import caveats, meanings, sentences
 from evisyn.errors import InputError, Place
 from evisyn.formats.project.trial_file import Trial
 from evisyn.formats.text import make_folder, read_text, write_text
@@ -94,7 +94,8 @@ class TrialAnswer(Answer):
                 f"Effects of {trial.experimental.name} against {trial.control.name}",
                 ("estimand", "measure", *_SUMMARY, "reliable"),
                 self._marked(found.effects),
-                f"{_INTERVALS} A ratio need not have a mean, so its MCSE is that of its median.",
+                f"{_INTERVALS} A ratio need not have a mean, so its MCSE is that of its median. "
+                + meanings(self.appraisal),
             ),
             "risks": Table(
                 f"Risk of {trial.outcome}",
@@ -240,12 +241,12 @@ class TrialAnswer(Answer):
 
         fits, tables = self.appraisal.fits, self.tables
         caption = "The posterior of the risk difference, with its median and 95% interval."
-        draws = {ESTIMANDS[estimand]: self.draws(estimand=estimand) for estimand in fits}
+        doubt = {"thomas": "\n(contradicted)"} if self.appraisal.contradictions else {}
+        draws = {ESTIMANDS[name] + doubt.get(name, ""): self.draws(estimand=name) for name in fits}
         return Section(
             "Effects",
             [
                 Chart("effects", caption, lambda: figures.effects(self.trial, draws)),
-                *(f"{ESTIMANDS[e]} ({e}) is {MEANINGS[e]}." for e in fits),
                 *(tables[name] for name in ("effects", "probabilities", "risks")),
             ],
         )

@@ -1,6 +1,5 @@
 """The full appraisal of a trial: every estimand, and the sensitivity of the first."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,7 @@ import numpy as np
 from scipy.special import bdtr, digamma, ndtr, zeta
 
 from evisyn.designs.trial import sensitivity
-from evisyn.designs.trial.checks import accuracy
+from evisyn.designs.trial.checks import accuracy, cost_question
 from evisyn.designs.trial.estimands import ESTIMANDS, estimands, groups
 from evisyn.designs.trial.fits import Fit, fit
 from evisyn.designs.trial.flow import ARMS, Cohort, arm_cohorts, deviations
@@ -19,13 +18,12 @@ from evisyn.formats.project.trial_file import Trial
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
 
-CONTRADICTED, _MISFIT = 0.05, 0.005
-_FATAL = {"death": "death|dead|died|mortality|fatal", "survival": "surviv|alive"}
+_CONTRADICTED, _MISFIT = 0.05, 0.005
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two cohorts that THOMAS's rule gives one risk, and the two-sided p of their difference."""
+    """Two cohorts that full adherence gives one risk, and the two-sided p of their difference."""
 
     deviators: Cohort
     others: Cohort
@@ -41,7 +39,7 @@ class Appraisal:
     priors: list[Row]
     extremes: list[Row]
     tipping: sensitivity.TippingMap | None
-    contrasts: list[Contrast]
+    contradictions: list[Contrast]
     warnings: list[str]
 
 
@@ -69,10 +67,10 @@ def appraise(trial: Trial, settings: Settings) -> Appraisal:
             warnings += (f"{label}: {problem}" for problem in result.diagnostics.problems)
             if name in ESTIMANDS:
                 fits[name] = result
-    tested = contrasts(trial)
+    contradictions = [contrast for contrast in contrasts(trial) if contrast.p < _CONTRADICTED]
     for name, fitted in fits.items():
-        # A contradicted contrast already says why THOMAS's rule fits badly.
-        if name != "thomas" or all(contrast.p >= CONTRADICTED for contrast in tested):
+        # A contradicted contrast already says why full adherence fits badly.
+        if name != "thomas" or not contradictions:
             warnings += _misfit(name, fitted)
     rows = {
         column: [
@@ -91,7 +89,7 @@ def appraise(trial: Trial, settings: Settings) -> Appraisal:
     if tipping and not tipping.reliable:
         tipping, warnings = None, [*warnings, "The tipping-point map could not be made reliable."]
     found = estimates(trial, {name: fitted.sampled for name, fitted in fits.items()})
-    parts = steps + adjusted, rows["prior"], rows["case"], tipping, tested
+    parts = steps + adjusted, rows["prior"], rows["case"], tipping, contradictions
     return Appraisal(trial, fits, found, *parts, warnings)
 
 
@@ -146,11 +144,10 @@ def _misfit(estimand: str, fitted: Fit) -> list[str]:
 
 def _implausible(trial: Trial) -> list[str]:
     found = []
-    meaning = "survival" if trial.outcome_is_good else "death"
-    if trial.life_expectancy and not re.search(_FATAL[meaning], trial.outcome, re.I):
+    if question := cost_question(trial):
         found.append(
-            f'Life expectancy takes "{trial.outcome}" to mean {meaning}. If it does not, ignore '
-            "the life expectancy and the recommendation."
+            f"{question} Life expectancy is not given until its years_lost says so: a number, or "
+            '"all" if the patient dies.'
         )
     for key in ARMS:
         errors = trial.arm(key).misclassification or trial.misclassification

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from evisyn.designs.beliefs import UNIFORM, Prior, Scale, read_number, read_prior
 from evisyn.designs.trial.flow import ARMS, cohorts, deviations
-from evisyn.designs.trial.harms import is_plainly_bad
+from evisyn.designs.trial.harms import is_plainly_bad, is_plainly_vital
 from evisyn.errors import InputError, Place
 from evisyn.examples import locate
 from evisyn.formats.project.trial_file import MAX_BYTES, Misclassification, Trial, parse_trial_file
@@ -121,7 +122,27 @@ def checked(trial: Trial) -> Trial:
         if errors := arm.misclassification or trial.misclassification:
             _check_accuracy(errors)
     _check_effect_priors(trial)
+    life, lost = trial.life_expectancy, years_lost(trial)
+    if life and isinstance(lost, float) and lost > life.years_if_alive:
+        raise InputError(f"The outcome cannot cost {lost:g} years out of {life.years_if_alive:g}.")
     return trial
+
+
+def years_lost(trial: Trial) -> float | Literal["all"] | None:
+    """What the outcome costs; None if that is still to be asked, or no life expectancy is."""
+    life = trial.life_expectancy
+    if life and life.years_lost is None:
+        return "all" if is_plainly_vital(trial.outcome, is_good=trial.outcome_is_good) else None
+    return life.years_lost if life else None
+
+
+def cost_question(trial: Trial) -> str | None:
+    if trial.life_expectancy is None or years_lost(trial) is not None:
+        return None
+    return (
+        f"How many years of life does a patient lose, on average, "
+        f'{"without" if trial.outcome_is_good else "by"} "{trial.outcome}"?'
+    )
 
 
 def check_direction(trial: Trial) -> None:

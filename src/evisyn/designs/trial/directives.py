@@ -7,7 +7,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from evisyn.designs.trial import flow
-from evisyn.designs.trial.checks import ONE_NUMBER, SCALES, check_belief, check_direction, checked
+from evisyn.designs.trial.checks import (
+    ONE_NUMBER,
+    SCALES,
+    check_belief,
+    check_direction,
+    checked,
+    cost_question,
+)
 from evisyn.designs.trial.flow import DEVIATIONS, TRIAL, Cohort
 from evisyn.designs.trial.states import REFUSALS, refusal, state
 from evisyn.errors import FieldError, InputError
@@ -73,9 +80,9 @@ _FORMS: dict[str, tuple[tuple[str, str, str], ...]] = {
         ("weight", "Or the weight to give the trial's outcomes", "50%"),
     ),
     "priors": (
-        ("control_risk", "Risk on the control", "about 10%, surely under 25%"),
-        ("odds_ratio", "Odds ratio of the treatment", "about 1, surely over 0.5"),
-        ("experimental_risk", "Or the risk on the treatment", ""),
+        ("control_risk", "Risk if assigned the control", "about 10%, surely under 25%"),
+        ("odds_ratio", "Odds ratio, by intention to treat", "about 1, surely over 0.5"),
+        ("experimental_risk", "Or the risk if assigned the treatment", ""),
         ("baseline_care_risk", "Risk on neither, if the control is active", ""),
         ("hoped_odds_ratio", "Odds ratio that an optimist expects", "0.7"),
     ),
@@ -85,7 +92,8 @@ _FORMS: dict[str, tuple[tuple[str, str, str], ...]] = {
     ),
     "life_expectancy": (
         ("follow_up_days*", "Length of follow-up, in days", "90"),
-        ("years_if_alive*", "Further years of life for a survivor", "10"),
+        ("years_if_alive*", "Further years of life for a patient who does well", "10"),
+        ("years_lost", 'Years lost by one who does badly, or "all" for death', "2"),
         ("burden_years", "Burden of treatment, in years of life", "0"),
         ("threshold_years", "Smallest gain worth treating for, in years", "0"),
     ),
@@ -165,8 +173,11 @@ def apply(trial: Trial, cohort: str, directive: str, /, **values: object) -> Tri
             _within(table, field.table).pop(field.name, None)
         else:
             _within(table, field.table)[field.name] = value
-    if "outcome_is_good" not in values and table["outcome"] != trial.outcome:
-        del table["outcome_is_good"]  # It was said of another outcome.
+    if table["outcome"] != trial.outcome:
+        # These were said of another outcome.
+        table.get("life_expectancy", {}).pop("years_lost", None)
+        if "outcome_is_good" not in values:
+            del table["outcome_is_good"]
     try:
         changed = Trial.model_validate(_without_empty(table, keep=DEVIATIONS))
     except ValidationError as error:
@@ -175,6 +186,8 @@ def apply(trial: Trial, cohort: str, directive: str, /, **values: object) -> Tri
         check_direction(changed)
     except InputError as error:
         raise FieldError(str(error), "outcome_is_good") from None
+    if directive == "life_expectancy" and (question := cost_question(changed)):
+        raise FieldError(question, "years_lost")
     for field in fields.values():
         belief = _within(table, field.table).get(field.name)
         if field.name in SCALES and belief is not None:

@@ -13,7 +13,8 @@ from evisyn.designs.trial.flow import (
 from evisyn.errors import InputError
 from evisyn.formats.project.trial_file import Trial
 
-ESTIMANDS = {"itt": "Intention to treat", "complier": "Complier effect", "thomas": "THOMAS's rule"}
+# The last is by THOMAS's rule, from which it has its key.
+ESTIMANDS = {"itt": "Intention to treat", "complier": "Complier effect", "thomas": "Full adherence"}
 
 
 def groups(trial: Trial, key: str, estimand: str) -> list[Cohort]:
@@ -49,7 +50,7 @@ def loss_strata(trial: Trial, group: Cohort, estimand: str) -> list[Cohort]:
     """The parts of a group whose losses must be kept apart, with the remainder first; or none.
 
     Those who change treatment are often both sicker and more often lost. Pooled with the rest,
-    their lost would be given the risk of the healthier patients. THOMAS's rule denies any such
+    their lost would be given the risk of the healthier patients. Full adherence denies any such
     difference.
     """
     parts = arm_cohorts(trial, group.arm)[1]
@@ -89,6 +90,12 @@ def unavailable(trial: Trial, estimand: str) -> str | None:
     return None
 
 
+def nothing_to_compare(trial: Trial) -> bool:
+    """Whether nobody had the outcome, or everybody did."""
+    arms = [arm_cohorts(trial, key)[0] for key in ARMS]
+    return all(arm.events == 0 for arm in arms) or all(arm.events == arm.followed for arm in arms)
+
+
 def estimands(trial: Trial) -> list[str]:
     """The estimands that the trial can give, intention to treat first."""
     return [estimand for estimand in ESTIMANDS if unavailable(trial, estimand) is None]
@@ -98,4 +105,4 @@ def require_estimand(trial: Trial, estimand: str) -> None:
     if estimand not in ESTIMANDS:
         raise InputError(f"The estimand is {estimand}, but must be one of {', '.join(ESTIMANDS)}.")
     if why := unavailable(trial, estimand):
-        raise InputError(f"This trial has no {estimand} estimand, because {why}.")
+        raise InputError(f"{ESTIMANDS[estimand]} cannot be given for this trial, because {why}.")

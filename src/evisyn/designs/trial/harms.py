@@ -1,4 +1,4 @@
-"""Outcomes whose names leave no doubt that patients do not want them."""
+"""Outcomes whose names leave no doubt that patients do not want them, or that they are death."""
 
 import re
 
@@ -30,10 +30,31 @@ _QUALIFIER = re.compile(
     re.X,
 )
 _CAUSE_OF_DEATH = re.compile(r"(?<=death|ality)s? (from|due to)( [a-z]+){1,3}$")
+# No conjunction is among these, since "death or stroke" is not death.
+_OF_DEATH = re.compile(
+    rf"""\b((?-x:{_TIME})|(all|any)\ cause|follow\ up|(hospital|icu)(\ discharge)?|discharge
+    |the|at|by|in|to|within|during|total|overall|rate|sudden|maternal|neonatal|infant|child
+    |cardiovascular|cv|cardiac|coronary|vascular|cancer|related
+    )\b""",
+    re.X,
+)
+
+
+def _words(outcome: str) -> str:
+    return " ".join(re.sub(r"[-\u2010-\u2015_()]|\.$", " ", outcome.casefold()).split())
+
+
+def is_plainly_vital(outcome: str, *, is_good: bool) -> bool:
+    """Whether a bad outcome is death and nothing else, or a good one is being alive."""
+    words = re.sub(r",(?= ?(all|any) cause)", " ", _words(outcome))
+    if not re.search(r"\b(or|and|plus)\b", words):
+        words = _CAUSE_OF_DEATH.sub("", words)
+    vital = ("survival", "survived", "alive") if is_good else ("death", "died", "mortality")
+    return _OF_DEATH.sub("", words).strip().removesuffix("s") in vital
 
 
 def is_plainly_bad(outcome: str) -> bool:
     """Every word must be known, since any other could reverse it, as in "stroke avoided"."""
-    words = " ".join(re.sub(r"[-\u2010-\u2015_,;/()]|\.$", " ", outcome.casefold()).split())
+    words = _words(re.sub("[,;/]", " ", outcome))
     rest, harms = _HARM.subn("", _CAUSE_OF_DEATH.sub("", words))
     return harms > 0 and not _QUALIFIER.sub("", rest).strip()

@@ -8,9 +8,10 @@ from scipy.special import expit, ndtr, ndtri
 
 from evisyn.arrays import Floats
 from evisyn.designs.beliefs import read_number
+from evisyn.designs.trial.checks import cost_question, years_lost
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.diagram import Diagram
-from evisyn.designs.trial.estimands import estimands
+from evisyn.designs.trial.estimands import estimands, nothing_to_compare
 from evisyn.designs.trial.flow import ARMS
 from evisyn.designs.trial.mode import find_mode
 from evisyn.formats.project.trial_file import LifeExpectancy, Patient, Trial
@@ -39,10 +40,12 @@ class Estimates:
 
 
 def years_of_life(risk: Any, trial: Trial, horizon: LifeExpectancy) -> Any:
-    """With a constant hazard during follow-up, and a fixed further span for its survivors."""
-    death = (1 - risk if trial.outcome_is_good else risk) * (1 - 2e-12) + 1e-12
-    during = horizon.follow_up_days / _DAYS_A_YEAR * death / -np.log(1 - death)
-    return during + (1 - death) * horizon.years_if_alive
+    """Death has a constant hazard during follow-up. Any other outcome has a fixed cost."""
+    bad = (1 - risk if trial.outcome_is_good else risk) * (1 - 2e-12) + 1e-12
+    during, lost = horizon.follow_up_days / _DAYS_A_YEAR, years_lost(trial)
+    if lost == "all":
+        return during * bad / -np.log(1 - bad) + (1 - bad) * horizon.years_if_alive
+    return during + horizon.years_if_alive - bad * lost
 
 
 def _quantities(trial: Trial, values: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +53,7 @@ def _quantities(trial: Trial, values: dict[str, Any]) -> dict[str, Any]:
     found = {name: values[name] for name in (*MEASURES, *risks)}
     treated, control = (values[name] for name in risks[2:])
     found["patient_risk_difference"] = treated - control
-    if horizon := trial.life_expectancy:
+    if (horizon := trial.life_expectancy) and not cost_question(trial):
         years = [years_of_life(risk, trial, horizon) for risk in (treated, control)]
         found["gain"] = years[0] - horizon.burden_years - years[1]
     return dict(zip(found, np.broadcast_arrays(*found.values()), strict=True))
@@ -164,7 +167,7 @@ def estimates(trial: Trial, fits: dict[str, Sampled] | dict[str, AtMode]) -> Est
                 | fit.summary(own)
                 | {name: chances[name] for name in ("important_benefit", "important_mcse")}
             )
-        if horizon := trial.life_expectancy:
+        if (horizon := trial.life_expectancy) and not cost_question(trial):
             found.life_expectancy.append(key | _life_expectancy(trial, horizon, fit))
     return found
 
@@ -177,6 +180,7 @@ def _life_expectancy(trial: Trial, horizon: LifeExpectancy, fit: Sampled | AtMod
         years[arm] = float(np.average(years_of_life(risks, trial, horizon), weights=weights))
     gain = years["experimental"] - horizon.burden_years - years["control"]
     summary, (chance, error) = fit.summary("gain"), fit.chance("gain", horizon.threshold_years, 1)
+    choice = trial.arm(ARMS[gain <= horizon.threshold_years]).name
     return {
         **years,
         "gain": gain,
@@ -184,7 +188,7 @@ def _life_expectancy(trial: Trial, horizon: LifeExpectancy, fit: Sampled | AtMod
         "threshold": horizon.threshold_years,
         "above_threshold": chance,
         "above_threshold_mcse": error,
-        "recommended": trial.arm(ARMS[gain <= horizon.threshold_years]).name,
+        "recommended": None if nothing_to_compare(trial) else choice,
     }
 
 

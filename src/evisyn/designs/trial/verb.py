@@ -84,8 +84,9 @@ def trial(source: Input, **options: Unpack[RunOptions]) -> TrialResult:
     """Appraise a two-arm randomised trial from its patient flow (Lehmann and Shachter 1993).
 
     `source` is a trial file, ``"example:NAME"``, a `Trial`, or a mapping with the file's keys.
-    Intention to treat comes first. If some patients changed treatment, THOMAS's rule follows it,
-    and so does the complier effect when their outcomes are known. Each model keeps 20,000 draws.
+    Intention to treat comes first. If some patients changed treatment, the effect under full
+    adherence follows it, and so does the complier effect when their outcomes are known. Each model
+    keeps 20,000 draws.
 
     Examples
     --------

@@ -40,6 +40,13 @@ def _belief(value: object) -> object:
     return value
 
 
+def _years_or_all(value: object) -> object:
+    words = str(value).strip().lower()
+    if words != "all" and not re.fullmatch(r"\d{1,2}(\.\d*)?|\.\d+", words):
+        raise ValueError('give a number of years under 100, such as 2.5, or "all" for death.')
+    return words
+
+
 def _stripped(value: object) -> object:
     if isinstance(value, str) and not value.strip():
         raise ValueError("this cannot be empty.")
@@ -156,8 +163,11 @@ class Patient(_Part):
 
 
 class LifeExpectancy(_Part):
+    """`years_lost` is the cost of the bad outcome, or of missing the good one: "all" for death."""
+
     follow_up_days: Annotated[float, Field(gt=0, le=50_000)]
     years_if_alive: Years
+    years_lost: Annotated[float | Literal["all"], BeforeValidator(_years_or_all)] | None = None
     burden_years: Years = 0
     threshold_years: Years = 0
 
