@@ -5,9 +5,7 @@
 3. How far the preview is from the sampled result.
 """
 
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from random import Random
 
@@ -15,7 +13,6 @@ import numpy as np
 
 from evisyn.designs.trial.checks import read_trial
 from evisyn.designs.trial.estimands import estimands
-from evisyn.designs.trial.export import bugs_files
 from evisyn.designs.trial.fits import fit
 from evisyn.designs.trial.outputs import preview
 from evisyn.formats.project.trial_file import Misclassification
@@ -25,20 +22,8 @@ from evisyn.numerics.convergence import mcse_of_mean
 sys.path[:0] = [
     str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/designs/trial")
 ]
+from test_agreement import in_jags  # noqa: E402
 from test_directives import random_trial  # noqa: E402
-
-
-def jags(trial, estimand):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, text in bugs_files(trial, estimand).items():
-            (folder / file).write_text(text, encoding="utf-8")
-        (folder / "script").write_text(
-            f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\n'
-            "initialize\nupdate 1000\nmonitor risk_difference\nupdate 5000\ncoda *\nexit\n"
-        )
-        subprocess.run(["jags", "script"], cwd=folder, check=True, capture_output=True)
-        return np.concatenate([np.loadtxt(folder / f"CODAchain{i}.txt")[:, 1] for i in range(1, 5)])
 
 
 def against_jags():
@@ -48,7 +33,7 @@ def against_jags():
         quick = {row["estimand"]: row["mean"] for row in preview(trial).effects[::3]}
         for estimand in estimands(trial):
             fitted = fit(trial, estimand, Settings(seed=seed, workers=1))
-            both = fitted.values["risk_difference"], jags(trial, estimand)
+            both = fitted.values["risk_difference"], in_jags(trial, estimand, 5000)
             error = np.hypot(*(mcse_of_mean(draws[None], 4)[0] for draws in both))
             scores.append((both[0].mean() - both[1].mean()) / error)
             gaps.append(abs(quick[estimand] - both[0].mean()) / both[0].std())

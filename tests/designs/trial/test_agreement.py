@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -154,15 +156,21 @@ def test_the_other_questions_get_the_model_that_was_fitted(tmp_path):
         assert_close(row["mean"], draws.mean(), row["mcse"], mcse_of_mean(draws[None], 4)[0])
 
 
+def in_jags(trial, estimand, steps):
+    """The exported model's risk difference, in four chains."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file, text in bugs_files(trial, estimand).items():
+            (folder / file).write_text(text, encoding="utf-8")
+        (folder / "script").write_text(
+            f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\n'
+            f"initialize\nupdate 1000\nmonitor risk_difference\nupdate {steps}\ncoda *\nexit\n"
+        )
+        subprocess.run(["jags", "script"], cwd=folder, check=True, capture_output=True)
+        return np.concatenate([np.loadtxt(folder / f"CODAchain{i}.txt")[:, 1] for i in range(1, 5)])
+
+
 @pytest.mark.skipif(not shutil.which("jags"), reason="JAGS is not installed")
 @pytest.mark.parametrize("estimand", ["complier", "thomas"])
-def test_the_exported_model_gives_the_same_in_jags(estimand, tmp_path):
-    for name, text in bugs_files(BELIEVED, estimand).items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    (tmp_path / "script").write_text(
-        f'model in "{estimand}.bug"\ndata in "{estimand}-data.R"\ncompile, nchains(4)\n'
-        "initialize\nupdate 500\nmonitor risk_difference\nupdate 2000\ncoda *\nexit\n"
-    )
-    subprocess.run(["jags", "script"], cwd=tmp_path, check=True, capture_output=True)
-    chains = [np.loadtxt(tmp_path / f"CODAchain{i}.txt")[:, 1] for i in range(1, 5)]
-    assert_same(difference(BELIEVED, estimand), np.concatenate(chains))
+def test_the_exported_model_gives_the_same_in_jags(estimand):
+    assert_same(difference(BELIEVED, estimand), in_jags(BELIEVED, estimand, 2000))

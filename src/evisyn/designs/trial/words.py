@@ -156,8 +156,8 @@ def meanings(appraisal: Appraisal) -> str:
             for c in (contrast.deviators, contrast.others)
         )
         lines.append(
-            f"The trial contradicts that, so do not rely on the full-adherence rows: the outcome "
-            f"occurred in {first}, but in {second} (p = {number(contrast.p, 1)})."
+            f"The trial contradicts that, so do not rely on the full-adherence rows: the "
+            f"outcome occurred in {first}, but in {second} (p = {number(contrast.p, 1)})."
         )
     return " ".join(lines)
 
