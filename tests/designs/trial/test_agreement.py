@@ -39,6 +39,7 @@ TWO_SIDED = (
     {"n": 300, "events": 90, "withdrew": {"n": 60, "events": 30}},
     {"n": 300, "events": 130, "crossed_over": {"n": 50, "events": 10}},
 )
+FEW_LEFT = ({"n": 400, "events": 30, "withdrew": {"n": 2, "events": 2}}, {"n": 405, "events": 50})
 VITAMIN_A = (
     {"n": 12094, "events": 46, "withdrew": {"n": 2419, "events": 34}},
     {"n": 11588, "events": 74},
@@ -71,8 +72,8 @@ def wald(arms, risks, rng):
     for arm, risk in zip(arms, risks, strict=True):
         if left := arm.get("withdrew") or arm.get("crossed_over"):
             n, y = left["n"], left["events"]
-            events += risk * rng.beta(y + 1, arm["events"] - y + 1, SIZE)
-            others += (1 - risk) * rng.beta(n - y + 1, arm["n"] - arm["events"] - n + y + 1, SIZE)
+            events += risk * rng.beta(y + 0.5, arm["events"] - y + 1, SIZE)
+            others += (1 - risk) * rng.beta(n - y + 0.5, arm["n"] - arm["events"] - n + y + 1, SIZE)
     possible = (events < np.minimum(*risks)) & (others < 1 - np.maximum(*risks))
     return ((risks[0] - risks[1]) / (1 - events - others))[possible]
 
@@ -89,7 +90,13 @@ def difference(trial, estimand):
 
 @pytest.mark.parametrize(
     ("arms", "priors"),
-    [(ONE_SIDED, FORM), (ONE_SIDED, RISKS), (VITAMIN_A, SCEPTICAL), (TWO_SIDED, SCEPTICAL)],
+    [
+        (ONE_SIDED, FORM),
+        (ONE_SIDED, RISKS),
+        (VITAMIN_A, SCEPTICAL),
+        (TWO_SIDED, SCEPTICAL),
+        (FEW_LEFT, FORM),
+    ],
 )
 def test_the_complier_effect_is_intention_to_treat_over_compliance(arms, priors):
     rng, given = np.random.default_rng(1), trial(*arms, priors=priors)

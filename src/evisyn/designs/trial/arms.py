@@ -13,7 +13,7 @@ from evisyn.formats.project.trial_file import Credibility, Trial
 
 _RATES = {"withdrew": "withdrawal rate", "crossed_over": "crossover rate"}
 # Two cohorts with this prior add as many imagined events as one arm with a uniform prior.
-_PART_OF_ARM = Prior("beta", 0.5, 0.5)
+PART_OF_ARM = Prior("beta", 0.5, 0.5)
 _ANY_PROGNOSIS = Prior("lognormal", 0, 2.5)
 
 
@@ -136,9 +136,9 @@ class ArmSteps:
             self._record(arm, diagram.define(*self._study(arm), risk))
             return risk
         rest, *apart = loss_strata(self.trial, arm, "itt") or [arm]
-        risk = self._with_lost(rest, _PART_OF_ARM if apart else UNIFORM)
+        risk = self._with_lost(rest, PART_OF_ARM if apart else UNIFORM)
         for part, rate in reversed(list(zip(apart, self._rates(arm, apart), strict=True))):
-            risk = mixture(rate, self._with_lost(part, _PART_OF_ARM), risk)
+            risk = mixture(rate, self._with_lost(part, PART_OF_ARM), risk)
         if apart:
             risk = diagram.define(*self._study(arm), risk)
         return diagram.define(*names, self._in_arm(risk, arm.arm, reverse=True))

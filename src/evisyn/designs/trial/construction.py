@@ -11,7 +11,7 @@ from functools import reduce
 from operator import add
 
 from evisyn.designs.beliefs import UNIFORM, Prior, read_prior
-from evisyn.designs.trial.arms import ArmSteps, proportion
+from evisyn.designs.trial.arms import PART_OF_ARM, ArmSteps, proportion
 from evisyn.designs.trial.diagram import Diagram, Term, call, constant, mixture, shifted, weighted
 from evisyn.designs.trial.flow import ARMS, BASELINE, deviations
 from evisyn.formats.project.trial_file import Credibility, Patient, Priors, Selection, Trial
@@ -45,6 +45,7 @@ class _Builder(ArmSteps):
         )  # fmt: skip
         # How far the log odds in each arm are from the target population's.
         self.shifts = {"experimental": self.prognosis + self.distortion, "control": self.prognosis}
+        self.carries_beliefs = bool(self.stated or self.shifts["experimental"] or trial.imbalance)
 
     def build(self) -> Diagram:
         self._effects(*(self._assigned() if self.estimand == "itt" else self._adhering()))
@@ -115,7 +116,7 @@ class _Builder(ArmSteps):
                 own = self._by_stratum(key, risks, strata)
             else:
                 own, shares = self._by_treatment(key, risks), self._split(key)
-            if self.stated or self.shifts["experimental"] or self.trial.imbalance:
+            if self.carries_beliefs:
                 risk = diagram.define(*self._names(key, in_trial=False), weighted(shares, own))
                 in_trial = risk
                 if shifts := self.shifts[key]:
@@ -125,12 +126,12 @@ class _Builder(ArmSteps):
                     own = self._moved(key, own, shares, self._in_arm(in_trial, key))
                 assigned[key] = risk, in_trial
             self._outcomes(key, own, shares)
-        if assigned:
+        if self.carries_beliefs:
             self._believe(assigned, strata)
         return [risks[key] for key in ARMS]
 
     def _believe(self, assigned: dict[str, tuple[Term, Term]], strata: dict[str, Term]) -> None:
-        """A factor that turns the roots' uniform priors into the intention-to-treat prior."""
+        """A factor that turns the roots' vague priors into the intention-to-treat prior."""
         terms, effect = [], self.priors.odds_ratio
         for key, (_, in_trial) in assigned.items():
             if key == "control" or effect is None:
@@ -145,13 +146,12 @@ class _Builder(ArmSteps):
             )
             terms.append(-0.5 / prior.b**2 * (ratio - prior.a) * (ratio - prior.a))
         # The Jacobian from the roots to each arm's log odds, and to the shares of its events and
-        # non-events that fall to deviators. Those are uniform, and so say nothing of its risk.
+        # non-events that fall to deviators. Those are Beta(1/2, 1), whatever the arm's risk is.
         for key, (risk, _) in assigned.items():
-            terms.append(-(1 + (key in strata)) * call("log", risk * (1 - risk)))
-        if shares := list(strata.values()):
-            terms.append(2 * call("log", 1 - reduce(add, shares)))
-            terms += (call("log", share) for share in shares)
-        label = "the intention-to-treat prior, in place of the uniform ones"
+            terms.append((-1.5 if key in strata else -1) * call("log", risk * (1 - risk)))
+        if strata:
+            terms.append(2 * call("log", 1 - reduce(add, strata.values())))
+        label = "the intention-to-treat prior, in place of the vague ones"
         self.diagram.believe("prior_beliefs", label, reduce(add, terms))
 
     def _effects(self, treated: Term, control: Term) -> None:
@@ -245,7 +245,8 @@ class _Builder(ArmSteps):
         for revealing, share in shares.items():
             id, words = self._stratum(revealing)
             label = f"population {self.risk} for {words}"
-            own = self.diagram.parameter(f"risk_{id}", label, "population", UNIFORM)
+            prior = PART_OF_ARM if self.carries_beliefs else UNIFORM
+            own = self.diagram.parameter(f"risk_{id}", label, "population", prior)
             if revealing == key:
                 found.append(own)
             else:

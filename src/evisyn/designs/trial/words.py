@@ -168,8 +168,8 @@ def caveats(appraisal: Appraisal) -> list[str]:
     steps = {row["concern"]: before for before, row in pairwise(appraisal.concerns)}
     if "median" in (bare := steps.get("+ prior beliefs", {})) and not nothing_to_compare(trial):
         lines.append(
-            f"Without your prior, the difference is {_points(bare)}, and the probability of benefit "
-            f"{percent_chance(bare['benefit'])}."
+            f"Without your prior, the difference is {_points(bare)}, and the probability of "
+            f"benefit {percent_chance(bare['benefit'])}."
         )
     if "thomas" in appraisal.fits and (why := unavailable(trial, "complier")):
         lines.append(f"No complier effect is given, because {why}.")
