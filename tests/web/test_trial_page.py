@@ -221,3 +221,13 @@ def test_a_stored_trial_without_a_cost_opens_whole_and_asks_for_it(page, user):
     user.type(years_lost=5)
     apply(user)
     expect(user.tile("life")).to_have_text("0.16")
+
+
+def test_with_no_events_the_headline_gives_no_probability(client):
+    arms = {
+        key: {"name": key, "n": n, "events": 0}
+        for key, n in (("experimental", 10), ("control", 900))
+    }
+    reply = client.post("/trial/preview", json={"trial": {"outcome": "death", **arms}})
+    headline = reply.json()["html"]["headline"]
+    assert headline.count("Not known") == 2 and "Of harm" not in headline

@@ -12,7 +12,7 @@ from evisyn.designs.trial.checks import cost_question
 from evisyn.designs.trial.construction import influence_diagram
 from evisyn.designs.trial.directives import Option, from_dict
 from evisyn.designs.trial.drafts import OpenChoice, UnansweredError, draft_trial
-from evisyn.designs.trial.estimands import ESTIMANDS, estimands
+from evisyn.designs.trial.estimands import ESTIMANDS, estimands, nothing_to_compare
 from evisyn.designs.trial.export import title_of
 from evisyn.designs.trial.flow import ARMS, TRIAL, cohorts
 from evisyn.designs.trial.outcomes import outcomes_of
@@ -100,7 +100,6 @@ def _by_reason(options: Iterable[Option]) -> dict[str | None, list[Option]]:
 
 
 def _headline(trial: Trial, found: Estimates, *, sampled: bool, reliable: bool) -> str:
-    words = {"basis": basis(trial), "only_prior": only_prior(trial), "asked": cost_question(trial)}
     return fragment(
         "trial_parts",
         "headline",
@@ -108,7 +107,10 @@ def _headline(trial: Trial, found: Estimates, *, sampled: bool, reliable: bool) 
         found=found,
         sampled=sampled,
         reliable=reliable,
-        **words,
+        basis=basis(trial),
+        only_prior=only_prior(trial),
+        asked=cost_question(trial),
+        no_comparison=nothing_to_compare(trial),
     )
 
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from evisyn.designs.beliefs import read_number, read_prior
 from evisyn.designs.trial.appraisal import Appraisal
-from evisyn.designs.trial.checks import SCALES, years_lost
+from evisyn.designs.trial.checks import SCALES
 from evisyn.designs.trial.estimands import ESTIMANDS, loss_strata, nothing_to_compare, unavailable
 from evisyn.designs.trial.fits import ASSUMPTION
 from evisyn.designs.trial.flow import ARMS, arm_cohorts
 from evisyn.designs.trial.outputs import Estimates, benefit_sign
-from evisyn.formats.project.trial_file import Priors, Trial
+from evisyn.formats.project.trial_file import LifeExpectancy, Priors, Trial
 from evisyn.phrases import listed
 from evisyn.report.parts import Row
 from evisyn.report.words import number
@@ -128,22 +128,25 @@ def sentences(trial: Trial, found: Estimates) -> list[str]:
             f"{_rate(row['risk_experimental'])} with {treated} and {_rate(row['risk_control'])} "
             f"with {control}, a difference of {_points(row)}."
         )
-    lines += (_life_expectancy(trial, row) for row in found.life_expectancy[:1])
+    if trial.life_expectancy and found.life_expectancy:
+        lines.append(_life_expectancy(trial, trial.life_expectancy, found.life_expectancy[0]))
     if beliefs := _beliefs(trial):
         lines.append(f"Your prior, by intention to treat, is that {listed(beliefs)}.")
     return lines
 
 
-def _life_expectancy(trial: Trial, row: Row) -> str:
-    burden, lost = trial.life_expectancy and trial.life_expectancy.burden_years, years_lost(trial)
-    cost = "is death" if lost == "all" else f"costs {lost:g} year{'s' * (lost != 1)}"
+def _life_expectancy(trial: Trial, life: LifeExpectancy, row: Row) -> str:
+    cost, lost = "", life.years_lost
+    if lost is not None:
+        cost = "is death" if lost == "all" else f"costs {lost:g} year{'s' * (lost != 1)}"
+        cost = f" and if {'missing ' * trial.outcome_is_good}the outcome {cost}"
     years = (f"{row[key]:.2f} years with {trial.arm(key).name}" for key in ARMS)
+    lower, upper = (number(row[end], 2) for end in ("lower", "upper"))
     choice = f" Against your threshold of {row['threshold']:g} years, this favours "
     return (
-        f"If {'missing ' * trial.outcome_is_good}the outcome {cost}, life expectancy by intention "
-        f"to treat is {' and '.join(years)}. The gain"
-        f"{', less the burden of treatment,' if burden else ''} is {number(row['gain'], 2)} "
-        f"years ({number(row['lower'], 2)} to {number(row['upper'], 2)})."
+        f"Life expectancy, by intention to treat{cost}, is {' and '.join(years)}. The gain"
+        f"{', less the burden of treatment,' * bool(life.burden_years)} is "
+        f"{number(row['gain'], 2)} years ({lower} to {upper})."
     ) + (f"{choice}{row['recommended']}." if row["recommended"] else "")
 
 
