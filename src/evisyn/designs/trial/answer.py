@@ -185,7 +185,8 @@ class TrialAnswer(Answer):
                     for row in fit.parameters
                 ],
                 "SD ratio is the posterior SD over the prior SD, of the logit or log; near 1, "
-                "nothing was learned.",
+                "nothing was learned. Your priors and biases are about intention to treat, and are "
+                "carried from there to the risks of the other estimands.",
                 ("estimand", "name", "prior", "median", "lower", "upper", "sd_ratio", "status"),
             ),
             "models": Table(

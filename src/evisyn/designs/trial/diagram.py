@@ -99,8 +99,8 @@ class _BelievedModel(BinomialModel):
     log_factor: Smooth
 
     def log_density(self, points: Floats) -> Floats:
-        factor = self.log_factor(points)[0]
-        return super().log_density(points) + np.where(np.isfinite(factor), factor, -np.inf)
+        factor: Floats = self.log_factor(points)[0]
+        return np.where(np.isfinite(factor), super().log_density(points) + factor, -np.inf)
 
     def score(self, points: Floats) -> tuple[Floats, Floats, float]:
         gradient, outer, height = super().score(points)
