@@ -98,7 +98,7 @@ def test_every_subject_with_every_verb(name, verb, tmp_path):
     given = make(tmp_path)[: None if verb in QUESTIONS else 1]
     options = {"targets": target} if verb in QUESTIONS else {}
     if verb not in answering:
-        with pytest.raises(InputError, match=r"is needed|An input is|column|is missing"):
+        with pytest.raises(InputError, match=r"is needed|An input is|column|layout|is missing"):
             getattr(evisyn, verb)(*given, **options)
         return
     inherits, exact = name.startswith("result"), "network" in name
@@ -220,3 +220,26 @@ def test_one_parser_serves_python_and_the_command_line(tmp_path):
         same = evisyn.diagnose(table, positive=typed, draws=200).to_dict()
         assert numbers_of(same) == numbers_of(expected)
     assert "--positive is" in run_cli("diagnose", file, "--positive", "scan=").stderr
+
+
+def test_a_result_passes_its_choices_to_its_own_verb():
+    (fixed,) = earlier("nma")
+    assert evisyn.nma(fixed).to_dict() == fixed.to_dict()
+    assert "influence=False" in evisyn.nma(fixed, better="lower").provenance.call
+    first = evisyn.diagnose(TESTS, prevalence=0.1, draws=200)
+    assert evisyn.diagnose(first, threshold=0.2).post_test.equals(first.post_test)
+
+
+@pytest.mark.parametrize("findings", [{}, {"xray": [0.8, 0.2]}, {"xray": np.str_("yes")}])
+def test_no_command_is_recorded_that_would_give_other_numbers(findings):
+    result = evisyn.explain("example:chest-clinic", findings=findings)
+    run, tables = result.provenance, result.to_dict()
+    assert eval(run.call).to_dict() == tables
+    assert run.command is None or cli_json(*shlex.split(run.command)[1:]) == tables
+
+
+def test_recorded_switches_and_amounts_can_be_typed():
+    diagnosed = evisyn.diagnose("example:biliary", pool=False, draws=200)
+    valued = evisyn.voi("example:antiviral", population=2.125, draws=400)
+    for result in (diagnosed, valued):
+        assert run_cli(*shlex.split(result.provenance.command)[1:]).exit_code == 0

@@ -33,7 +33,8 @@ def ask[R: Result[Answer]](
         ):
             raise FieldError(f"{option(key)} {why}.", key)
     seed = {} if subject.seed is None else {"seed": subject.seed}
-    options = question.with_defaults(overlaid({**seed, **subject.options}, given))
+    earlier = subject.options if subject.asked in ("", question.name) else {}
+    options = question.with_defaults(overlaid({**earlier, **seed}, given))
     answer = question.work(subject.kind).answer(subject, options, Settings.of(options))
     call = Call(question.name, declared(question.options), given)
     result = build(question.results[subject.kind], answer, subject, call)

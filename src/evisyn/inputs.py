@@ -15,7 +15,7 @@ from evisyn.examples import PREFIX, example, locate
 from evisyn.formats.kinds import FileKind, is_model_text, kind_of_file, kind_of_keys
 from evisyn.options.declaration import parsed
 from evisyn.options.shared import Data, ModelOptions
-from evisyn.phrases import listed
+from evisyn.phrases import listed, option
 from evisyn.provenance import KINDS, Kind
 from evisyn.report.answer import Answer
 from evisyn.report.result import Result, subject_of
@@ -70,6 +70,8 @@ def open_input(
     It is of a `wanted` kind, or a design whose model is. `options` are the verb's, parsed.
     """
     items = [subject_of(one) if isinstance(one, Result) else _located(one) for one in given]
+    if len(items) > 1 and any(isinstance(item, Subject) for item in items):
+        raise InputError("An earlier result is a whole input, so nothing can be given beside it.")
     kind, (lead, *rest) = _lead_first(items, wanted)
     options = options or {}
     if kind == "table":
@@ -81,8 +83,8 @@ def open_input(
         if isinstance(named, Path):
             raise InputError(f"this {problem}", Place(str(named)))
         raise InputError(f"This {problem}")
-    if rest and (isinstance(lead, Subject) or kind not in ("model", "network", "draws")):
-        raise InputError(f"Only one input can be used with {(_NOUNS | KINDS)[kind]} of this form.")
+    if rest and kind not in ("model", "network", "draws"):
+        raise InputError(f"Only one input can be used with {(_NOUNS | KINDS)[kind]}.")
     if isinstance(lead, Subject):
         return lead
     subject = _opened(kind, lead, rest, options)
@@ -137,7 +139,7 @@ def _lead_first(items: list[object], wanted: Sequence[Kind]) -> tuple[FileKind, 
     """A model or a network leads wherever it stands, and the rest are its data or its cases."""
     for position, item in enumerate(items):
         kind = _kind_of(item, wanted)
-        if kind in _LEADING or isinstance(item, Subject):
+        if kind in _LEADING:
             return kind, [item, *items[:position], *items[position + 1 :]]
     return _kind_of(items[0], wanted), items
 
@@ -159,7 +161,16 @@ def _kind_of_table(
     table = read_table(given, sheet=sheet)
     if holds_trials(table, columns):
         return "trials", table
-    return "tests" if holds_tests(table) else "draws", table
+    if holds_tests(table):
+        return "tests", table
+    if "draws" not in wanted:
+        raise InputError(
+            f"its columns ({listed(table.columns, 12)}) fit no layout. If these are trials, name "
+            f"the columns' roles, as in {option('columns', 'study=COLUMN')}. If they are a "
+            "model's data, give the model too. For draws, use voi.",
+            Place(table.file),
+        )
+    return "draws", table
 
 
 def _opened(kind: FileKind, lead: Any, rest: Sequence[Any], options: Mapping[str, Any]) -> Subject:

@@ -1,5 +1,6 @@
 """What an option declares. A verb's options are a `TypedDict` whose types are annotated so."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
@@ -68,25 +69,28 @@ class Option:
         """The words that give a parsed value on the command line; None if none can."""
         flag = self.spelled(key)
         if isinstance(value, bool):
-            return [flag if value else flag.replace("--", "--no-")]
-        entries = list(value.items()) if isinstance(value, Mapping) else None
-        several = self.many and isinstance(value, tuple | list)
-        entries = entries or [("", one) for one in (value if several else [value])]  # type: ignore[attr-defined]
-        typed = [(name, _typed(one)) for name, one in entries]
-        if not self.on_command_line or any(text is None for _, text in typed):
+            return [] if value == self.default else [flag if value else f"--no-{flag[2:]}"]
+        if isinstance(value, Mapping):
+            # Only a parser of lists by name reads `a,b` as a list. Findings have no such parser.
+            lists = not isinstance(self.parse(["a=b"]), tuple)
+            typed = [(name, _typed(one, lists=lists)) for name, one in value.items()]
+        else:
+            several = value if self.many and isinstance(value, tuple | list) else [value]
+            typed = [("", _typed(one)) for one in several]
+        if not (self.on_command_line and typed) or any(text is None for _, text in typed):
             return None
         texts = (f"{name}={text}" if name else str(text) for name, text in typed)
         return [part for text in texts for part in (flag, text)]
 
 
-def _typed(value: object) -> str | None:
-    if isinstance(value, Path):
-        return value.name
-    if isinstance(value, tuple | list):
+def _typed(value: object, *, lists: bool = True) -> str | None:
+    value = value.name if isinstance(value, Path) else parsers.plain(value)
+    if isinstance(value, tuple | list) and lists:
         parts = list(map(_typed, value))
         return None if None in parts else ",".join(map(str, parts))
     if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
+        # 2.125 could be an amount with a point for thousands.
+        return re.sub(r"^[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", repr(value).removesuffix(".0"))
     return str(value) if isinstance(value, str | int) else None
 
 

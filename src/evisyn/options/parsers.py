@@ -105,13 +105,18 @@ def numbers(value: object) -> tuple[object, ...]:
     """A list, `1,0.5`, or a matrix by rows."""
     try:
         parts = value.split(",") if isinstance(value, str) else items(value)
-        return tuple(number(one) if items(one) == [one] else numbers(one) for one in _plain(parts))
+        return tuple(number(x) if isinstance(x, str | Real) else _row(x) for x in parts)
     except ValueError:
         raise ValueError("like 1,0.5") from None
 
 
-def _plain(parts: Iterable[object]) -> list[object]:
-    return [part.tolist() if hasattr(part, "tolist") else part for part in parts]
+def _row(value: object) -> tuple[float, ...]:
+    return tuple(map(number, items(value)))
+
+
+def plain(value: object) -> object:
+    """One of NumPy's numbers as Python's."""
+    return value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
 
 
 def steps(value: object) -> tuple[object, ...]:

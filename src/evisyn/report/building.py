@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evisyn.options.declaration import Option, is_empty
+from evisyn.options.declaration import Option, is_empty, overlaid
+from evisyn.options.parsers import plain
 from evisyn.provenance import Provenance
 from evisyn.report.answer import Answer
 from evisyn.report.document import Document
@@ -23,22 +24,21 @@ class Call:
     given: Mapping[str, Any]
 
     @property
-    def _stated(self) -> dict[str, object]:
-        return {
-            key: self.given[key]
-            for key, option in self.options.items()
-            if key in self.given and option.changes_numbers and not is_empty(self.given[key])
-        }
+    def stated(self) -> dict[str, object]:
+        """An empty mapping stays, since no findings at all are not a file's own findings."""
+        options = ((key, one) for key, one in self.options.items() if one.changes_numbers)
+        given = {key: self.given[key] for key, _ in options if key in self.given}
+        return {key: x for key, x in given.items() if isinstance(x, dict) or not is_empty(x)}
 
     def command(self, subject: Subject) -> str | None:
-        words = [self.options[key].arguments(key, value) for key, value in self._stated.items()]
+        words = [self.options[key].arguments(key, value) for key, value in self.stated.items()]
         if subject.arguments is None or None in words:
             return None
         flags = (word for some in words for word in some or ())
         return shlex.join(["evisyn", self.verb, *subject.arguments, *flags])
 
     def python(self, subject: Subject) -> str:
-        keywords = (f"{key}={_literal(value, key)}" for key, value in self._stated.items())
+        keywords = (f"{key}={_literal(value, key)}" for key, value in self.stated.items())
         return f"evisyn.{self.verb}({', '.join([subject.expression, *keywords])})"
 
 
@@ -48,7 +48,7 @@ def _literal(value: object, name: str) -> str:
         return f"[{', '.join(_literal(item, name) for item in value)}]"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_literal(one, key)}' for key, one in value.items())}}}"
-    value = value.name if isinstance(value, Path) else value
+    value = value.name if isinstance(value, Path) else plain(value)
     return repr(value) if type(value) in (str, int, float, bool) else f"<{name}>"
 
 
@@ -71,7 +71,13 @@ def build[R: Result[Answer]](kind: type[R], answer: Answer, subject: Subject, ca
         all_warnings=list(dict.fromkeys(warnings)),
         answer=answer,
     )
-    kept = answer.subject_after(subject)
-    return kind(
-        document, replace(kept, arguments=None, expression=provenance.call, seed=basis.seed)
+    earlier = subject.options if subject.asked in ("", call.verb) else {}
+    kept = replace(
+        answer.subject_after(subject),
+        arguments=None,
+        expression=provenance.call,
+        options=overlaid(earlier, call.stated),
+        asked=call.verb,
+        seed=basis.seed,
     )
+    return kind(document, kept)

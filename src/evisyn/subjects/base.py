@@ -12,7 +12,8 @@ class Subject:
     """`inputs` say what was read, and `notes` what the user should know about it.
 
     `arguments` name it on the command line, if anything can, and `expression` in Python.
-    `options` are those that its file sets, and `seed` is that of the result that it came from.
+    `options` are those that its file sets, or that the verb `asked` of it before was given, and
+    `seed` is that of the result that it came from.
     """
 
     kind: ClassVar[Kind]
@@ -23,6 +24,7 @@ class Subject:
     arguments: tuple[str, ...] | None = None
     expression: str = "<subject>"
     options: Mapping[str, object] = field(default_factory=dict)
+    asked: str = ""
     seed: int | None = None
 
     def as_model(self) -> Subject | None:

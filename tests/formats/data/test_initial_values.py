@@ -65,3 +65,20 @@ def test_a_model_with_every_parameter_fixed_ends_without_a_traceback():
     data |= {"population": 2e5, "prevalence": 0.02, "diagnosed": 0.5, "later": 1}
     with pytest.raises(evisyn.InputError, match="nothing to estimate"):
         evisyn.audit(MODEL, data)
+
+
+@pytest.mark.parametrize("name", ["start.txt", "start.csv", "a mapping"])
+@pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dnorm(mu, 1)"])
+def test_an_array_whose_values_would_idle_the_observations(prior, name, tmp_path):
+    text = (
+        f"model {{ mu ~ dnorm(0, 1); for (i in 1:2) {{ t[i] ~ {prior}; y[i] ~ dnorm(t[i], 4) }} }}"
+    )
+    (start := tmp_path / name).write_text("t\n0\n0" if "csv" in name else "list(t=c(0, 0))")
+    with pytest.raises(evisyn.InputError, match="looks like initial values"):
+        evisyn.load(text, {"y": [1, 2]}, start if "." in name else {"t": [0, 0]})
+
+
+def test_what_a_data_block_reads_is_not_called_unused():
+    text = "data { y <- log(o) } model { m ~ dnorm(0, 1); y ~ dnorm(m, 1); z ~ dnorm(m, 1) }"
+    (_, read) = evisyn.load(text, {"o": 2, "z": None, "stray": 1}).model.inputs
+    assert read.detail == "constants o and z; not used: stray"

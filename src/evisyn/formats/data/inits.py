@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from evisyn.arrays import Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.data.reading import read_inits
 from evisyn.model.functions import describe
@@ -33,35 +32,33 @@ def with_inits(model: Model, inputs: Iterable[Data]) -> Model:
     return replace(model, inits=tuple(given.values for given in sets))
 
 
-def refuse_initial_values(model: Model, names: Sequence[str], file: Path) -> None:
-    """Ask about a file of data that does nothing but fix parameters.
+def refuse_initial_values(model: Model, names: Sequence[str], given: object) -> None:
+    """Ask about an input of data that does nothing but fix parameters.
 
-    A node whose prior depends on nothing unknown is not evidence when it is given a value. It
-    just stops being a parameter. A covariate is told from it by serving one observation each.
+    Covariates with a distribution also give values to nodes that others depend on. But they leave
+    every observation something to inform, and are no founders that many observations share.
     """
-    variables = [model.variables.get(name) for name in names if not name.startswith(".")]
-    nodes = [variable.nodes.ravel() for variable in variables if variable is not None]
+    nodes = [model.variables[name].nodes.ravel() for name in names]
     if not nodes or not all(model.stochastic[some].any() for some in nodes):
         return
-    given = model.mask(np.concatenate(nodes)) & model.stochastic
-    freed = replace(model, data=np.where(given, np.nan, model.data))
-    founders = given & ~freed.descendants(freed.unknown)
-
-    def children(some: Ints) -> int:
-        below = freed.descendants(freed.mask(some), stop=freed.stochastic)
-        return int((below & freed.stochastic).sum())
-
+    valued = model.mask(np.concatenate(nodes)) & model.stochastic
+    freed = replace(model, data=np.where(valued, np.nan, model.data))
+    founders = valued & ~freed.descendants(freed.unknown)
+    idle = freed.observed & ~model.descendants(model.unknown)
+    below = [freed.descendants(freed.mask(some), stop=freed.stochastic) for some in nodes]
+    children = [int((found & freed.stochastic).sum()) for found in below]
     fixed = [
-        model.variable_of(some[0]).name
-        for some in nodes
-        if founders[some].any() and children(some) > (len(some) if len(some) > 1 else 0)
+        name
+        for name, some, found, count in zip(names, nodes, below, children, strict=True)
+        if (found & idle).any() or (founders[some].any() and count > len(some) * (len(some) > 1))
     ]
     # With no observations elsewhere, whatever has no children here is the model's evidence.
-    if fixed and (freed.observed.any() or all(map(children, nodes))):
+    if fixed and (freed.observed.any() or all(children)):
+        file = given.name if isinstance(given, Path) else None
         raise InputError(
-            f"this file only gives values to parameters ({listed(fixed)}), so it looks like "
-            "initial values, and as data it would fix them. Leave it out, or give it with "
-            f"{option('inits', file.name)}. If the values are known, put them in the file with "
-            "the other data, or list this file under data in an analysis file.",
-            Place(str(file)),
+            f"this only gives values to parameters ({listed(fixed)}), so it looks like initial "
+            "values, and as data it would fix them. Leave it out, or give it with "
+            f"{option('inits', file)}. If the values are known, put them together with the other "
+            "data, or list their file under data in an analysis file.",
+            Place(str(given) if file else f"the {type(given).__name__}"),
         )

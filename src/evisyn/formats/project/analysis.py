@@ -1,10 +1,12 @@
 """From a model's text, its data or an analysis file to the model and the questions about it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from evisyn.errors import InputError, Place
 from evisyn.formats.bugs.compiler import compile_model
@@ -91,9 +93,11 @@ def _compiled(
         winbugs_data=given.winbugs,
         headings=given.headings,
     )
+    spelled = _spellings(model, given.values)
     for one, names in zip(others, given.names[len(stated) :], strict=True):
-        if isinstance(one, Path):
-            refuse_initial_values(model, [n for n in names if n not in given.headings], one)
+        # In Python, a sole mapping can only be meant as the data.
+        if isinstance(one, Path) or len(data) > 1:
+            refuse_initial_values(model, [spelled[name] for name in names if name in spelled], one)
     sizes = (
         f"{counted(int(model.parameters.sum()), 'parameter')} and "
         f"{counted(int(model.observed.sum()), 'observation')}"
@@ -111,22 +115,30 @@ def _compiled(
     if isinstance(source, Path):
         own = input_read(source, own.read_as, sizes)
     read = (
-        input_read(one, "data", _roles(model, names))
+        input_read(one, "data", _roles(model, names, spelled, wanted))
         for one, names in zip(data, given.names, strict=True)
     )
     return replace(model, inputs=(own, *read))
 
 
-def _roles(model: Model, names: Sequence[str]) -> str:
-    """A table's heading may differ from its variable in capitals, or be one of its columns."""
-    spelled = {name.casefold(): name for name in model.variables} | {n: n for n in model.variables}
+def _spellings(model: Model, names: Iterable[str]) -> dict[str, str]:
+    """Each name's variable. A table's heading may differ from it in capitals."""
+    known = {name.casefold(): name for name in model.variables} | {n: n for n in model.variables}
+    return {name: own for name in names if (own := known.get(name) or known.get(name.casefold()))}
+
+
+def _roles(
+    model: Model, names: Sequence[str], spelled: Mapping[str, str], in_text: Collection[str]
+) -> str:
     kinds = ("observations of", "constants", "sources named by", "not used:")
     roles: dict[str, list[str]] = {kind: [] for kind in kinds}
     labels = {one.column for one in model.labels}
     for name in names:
-        known = spelled.get(name) or spelled.get(name.casefold())
-        observed = known and model.stochastic[model.variables[known].nodes].any()
-        roles[kinds[0 if observed else 1 if known else 2 if name in labels else 3]].append(name)
+        own = model.variables[spelled[name]].nodes if name in spelled else np.empty(0, dtype=int)
+        # A name that only the data block reads is no variable of the model.
+        used = name in spelled or name in in_text
+        observed = (model.stochastic & model.constant)[own].any()
+        roles[kinds[0 if observed else 1 if used else 2 if name in labels else 3]].append(name)
     return "; ".join(f"{role} {listed(some, 8)}" for role, some in roles.items() if some)
 
 

@@ -15,7 +15,7 @@ from evisyn.phrases import option
 from evisyn.questions.explain.answer import ExplainAnswer
 from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.omission import Omission, influence_on
-from evisyn.questions.explain.options import ExplainOptions
+from evisyn.questions.explain.options import VALUES_EACH_SIDE, ExplainOptions
 from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
 from evisyn.questions.explain.subsets_answer import SourceSubsets
 from evisyn.questions.explain.what_if import observation_of, reobserve
@@ -36,6 +36,8 @@ def answer(subject: ModelSubject, options: ExplainOptions, settings: Settings) -
             f"{option('versus')} compares two events, as in {option('targets', 'd < 0')} with "
             f"{option('versus', 'd > 1')}."
         )
+    if options["values"] != VALUES_EACH_SIDE and not options["what_if"]:
+        raise InputError(f"{option('values')} applies only with {option('what_if')}.")
     thresholds = Thresholds(options["importance"], options["sufficiency"])
     model, rival = with_events(subject.model, [versus] if versus else [])
     sources = observed_sources(model)
