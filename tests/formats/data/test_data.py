@@ -62,6 +62,12 @@ def test_capital_letters_in_headings_matter_only_if_a_parameter_could_be_meant()
         evisyn.load(text, table.assign(P=0.5))
 
 
+def test_a_name_whose_length_is_read_may_be_headed_in_capitals():
+    text = "model { for (i in 1:length(r)) { r[i] ~ dbin(p, n[i]) } p ~ dbeta(1, length(r)) }"
+    model = evisyn.load(text, pd.DataFrame({"R": [1, 2], "N": [5, 6]})).model
+    assert model.data[model.all_nodes(["r", "n"])].tolist() == [1, 2, 5, 6]
+
+
 def test_excel(tmp_path):
     FRAME.to_excel(tmp_path / "d.xlsx", index=False)
     check(tmp_path / "d.xlsx")

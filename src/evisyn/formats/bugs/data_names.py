@@ -7,7 +7,7 @@ import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError, Place
-from evisyn.formats.bugs.syntax import Leaf, Program, Sampling, leaves, names_in
+from evisyn.formats.bugs.syntax import Apply, Leaf, Name, Program, Sampling, Term, leaves, names_in
 from evisyn.model.model import Model
 from evisyn.phrases import listed
 
@@ -19,6 +19,14 @@ def _statements(program: Program) -> list[Leaf]:
 def _used(program: Program) -> set[str]:
     terms = [*program.declared, *(term for leaf in _statements(program) for term in leaf.terms)]
     return {name.name for term in terms for name in names_in(term)}
+
+
+def _values_in(term: Term) -> set[str]:
+    """The names whose values it reads, and not only their sizes."""
+    if isinstance(term, Apply) and term.function in ("length", "dim"):
+        return set()
+    own = {term.name} if isinstance(term, Name) else set()
+    return own.union(*map(_values_in, term.parts))
 
 
 def recased(program: Program, given: Collection[str], headings: Collection[str]) -> dict[str, str]:
@@ -35,7 +43,7 @@ def recased(program: Program, given: Collection[str], headings: Collection[str])
     taken = {*given, *(loop.counter for leaf in statements for loop in leaf.loops)}
     for leaf in statements:
         target = leaf.statement.target.name
-        names = {name.name for term in leaf.terms[1:] for name in names_in(term)}
+        names = {name for term in leaf.terms[1:] for name in _values_in(term)}
         reads[target] |= names
         if isinstance(leaf.statement, Sampling):
             above |= names
