@@ -18,8 +18,8 @@ PATIENTS = PATTERNS.loc[PATTERNS.index.repeat(COUNTS)].reset_index(drop=True)
 SERIAL = np.arange(150)
 
 
-def study(frame, tests=TESTS, **columns):
-    return open_tests(read_table(frame), {"tests": tests, "columns": columns}).study
+def study(frame, tests=TESTS, pool=False, **columns):
+    return open_tests(read_table(frame), {"tests": tests, "columns": columns, "pool": pool}).study
 
 
 def counts(frame, tests=TESTS, **columns):
@@ -62,9 +62,28 @@ def test_unexplained_numbers_beside_patterns_are_refused(name, tests):
 def test_counts_by_site_are_added():
     sites = pd.concat([TABLE.assign(site=site) for site in "abcd"], ignore_index=True)
     for name in ("n", "Total"):
-        assert counts(sites.rename(columns={"count": name})) == [4 * n for n in COUNTS]
+        assert counts(sites.rename(columns={"count": name}), pool=True) == [4 * n for n in COUNTS]
     with pytest.raises(InputError, match="count=Anzahl"):
         study(sites.rename(columns={"count": "Anzahl"}))
+
+
+@pytest.mark.parametrize("labels", [("Lee, 2019", "Kim, 2020"), (1, 2)])
+@pytest.mark.parametrize("name", ["study_no", "First author", "centre"])
+def test_counts_that_repeat_across_a_column_are_added_only_when_asked(name, labels):
+    both = pd.concat([TABLE.assign(**{name: label}) for label in labels], ignore_index=True)
+    both["percent"] = np.arange(16) / 7
+    for tests in (TESTS, ["T1"]):
+        with pytest.raises(InputError, match=f"'{name}' names 2 studies.*pool=True"):
+            study(both, tests)
+    assert counts(both, pool=True) == counts(both, study="none") == [2 * n for n in COUNTS]
+    [note] = study(both, pool=True).notes
+    assert f"'{name}' are added up" in note
+
+
+def test_adding_up_over_a_test_that_was_not_chosen_is_no_question():
+    found = study(TABLE.assign(percent=np.arange(8) / 7, centre="A"), ["T1"])
+    assert found.counts.tolist() == [[40, 10, 0], [10, 90, 0]]
+    assert not found.notes
 
 
 def test_two_columns_that_could_be_the_counts():
@@ -120,6 +139,6 @@ def test_a_list_of_patients_and_its_tabulation_by_strata_are_told_apart(seed):
     rows = PATIENTS.assign(site=rng.integers(1, 4, 150), sex=rng.choice(["m", "f"], 150))
     assert counts(rows.assign(age=rng.integers(20, 90, 150), bmi=rng.normal(25, 3, 150))) == COUNTS
     tabulated = rows.value_counts().reset_index(name="n")
-    assert counts(tabulated) == COUNTS
+    assert counts(tabulated, pool=True) == COUNTS
     with pytest.raises(InputError, match="count=Anzahl"):
         study(tabulated.rename(columns={"n": "Anzahl"}))

@@ -54,12 +54,4 @@ def roles_of(table: UserTable, options: Mapping[str, Any], *, in_file: bool = Fa
             f"{option('gold_standard', False)}.",
             place,
         )
-    study = roles.get("study")
-    if study and not options.get("pool") and (count := len(set(table.text(study)))) > 1:
-        raise InputError(
-            f"column {study!r} names {count:,} studies, and adding them up would ignore how they "
-            f"differ. Keep one study's rows or, to add them up all the same, say "
-            f"{option('pool', True)}.",
-            place,
-        )
     return roles

@@ -1,6 +1,6 @@
 """Every patient is counted once, or the user is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -61,6 +61,18 @@ def _repeated_patterns(table: UserTable, described: Sequence[str], spare: Sequen
     for column in sorted(spare, key=distinct):
         strata += [column] * (2 * distinct(*strata, column) <= len(table))
     return len(table) - distinct(*described, *strata)
+
+
+def splitting(
+    table: UserTable, rows: Ints, patterns: Ints, known: list[str], spare: list[str]
+) -> Iterator[str]:
+    """The `spare` columns that tell apart counts of one pattern and the same `known` columns."""
+    cells = {column: np.array(table.text(column))[rows].tolist() for column in (*known, *spare)}
+    keys = [patterns.tolist(), *(cells[column] for column in known)]
+    for column in sorted(spare, key=lambda column: len(set(cells[column]))):
+        if len(set(zip(*keys, cells[column], strict=True))) > len(set(zip(*keys, strict=True))):
+            keys.append(cells[column])
+            yield column
 
 
 def refuse_repeats(roles: Roles, role: str, advice: str) -> None:

@@ -10,7 +10,12 @@ import numpy as np
 
 from evisyn.arrays import Floats, Ints
 from evisyn.designs.diagnostic.columns import LONG, OWN_TABLES, TESTS
-from evisyn.designs.diagnostic.counting import patients_in_rows, refuse_repeats, refuse_subtotals
+from evisyn.designs.diagnostic.counting import (
+    patients_in_rows,
+    refuse_repeats,
+    refuse_subtotals,
+    splitting,
+)
 from evisyn.designs.diagnostic.labels import Results, plain, read_results
 from evisyn.designs.diagnostic.study import BINARY, MAX_PATTERNS, MAX_TESTS, STRATA, PatternCounts
 from evisyn.errors import InputError, Place
@@ -53,7 +58,7 @@ def read_study(roles: Roles, options: Mapping[str, Any]) -> tuple[PatternCounts,
         columns = reader.test_columns()
         is_crossed = len(columns) > 1 and all(re.fullmatch(r"[+?-]+", name) for name in columns)
         entries = (reader.pattern_by_pattern if is_crossed else reader.side_by_side)(columns)
-    study = reader.tallied(entries)
+    study = reader.tallied(entries, columns)
     # Separate tables of each test may describe the same patients.
     unit = "patient" if study.has_joint_results or len(study.tests) == 1 else "result"
     said = f"{listed(study.tests, 12)} on {counted(int(study.counts.sum()), unit)}"
@@ -118,7 +123,8 @@ class _Reader:
         self.check_size([BINARY] * len(set(chosen) or names))
         rows = np.flatnonzero(np.isin(test, chosen or test))
         if roles.layout is OWN_TABLES:
-            refuse_repeats(roles, "test", "Give each test one, with its name in a test column.")
+            test_in, study_in = (option("columns", f"{role}=COLUMN") for role in ("test", "study"))
+            refuse_repeats(roles, "test", f"Say what tells them apart: {test_in} or {study_in}.")
             patients = np.concatenate([table.counts(roles[c])[rows] for c in OWN_TABLES.needs])
             strata, signs = np.indices((2, 2)).reshape(2, 4).repeat(len(rows), axis=1)
             rows = np.tile(rows, 4)
@@ -153,7 +159,33 @@ class _Reader:
             )
         return STRATA, group % 2
 
-    def tallied(self, entries: _Entries) -> PatternCounts:
+    def holds_results(self, column: str) -> bool:
+        try:
+            return bool(self.results(column))
+        except InputError:
+            return False
+
+    def added_up(self, entries: _Entries, patterns: Ints, tests: list[str]) -> list[str]:
+        """The columns whose groups are added up. Counts that repeat show one under any heading."""
+        roles, table = self.roles, self.roles.table
+        study, population = roles.get("study"), roles.get("population")
+        groups = [study] if study else []
+        if entries.patients.max() > 1 and roles.chosen.get("study") != NO_COLUMN:
+            unused = [column for column in roles.others if column not in tests]
+            # Adding up over a test that was not chosen mixes no groups.
+            known = [*filter(self.holds_results, unused), *filter(None, (study, population))]
+            spare = [column for column in unused if column not in known]
+            groups += splitting(table, entries.rows, patterns, known, spare)
+        for column in groups:
+            if not self.options.get("pool") and (count := len(set(table.text(column)))) > 1:
+                raise self.refuse(
+                    f"column {column!r} names {count:,} studies or groups, and adding them up "
+                    "would ignore how they differ. Keep the rows of one or, to add them up all the "
+                    f"same, say {option('pool', True)}."
+                )
+        return [*groups, population] if population and roles.layout.needs else groups
+
+    def tallied(self, entries: _Entries, columns: list[str]) -> PatternCounts:
         roles, table, patients = self.roles, self.roles.table, entries.patients
         levels, codes = zip(*entries.results.values(), strict=True)
         self.check_size(levels)
@@ -168,11 +200,10 @@ class _Reader:
         )
         verified = bool(roles.layout.needs)
         states = set(map(plain, set(table.text(roles["disease"])))) if roles.get("disease") else ()
-        pooled = filter(None, map(roles.get, ("study", "population") if verified else ("study",)))
         notes = tuple(
             f"The groups in column {column!r} are added up. If the tests work differently in "
             "them, the intervals are too narrow."
-            for column in pooled
+            for column in self.added_up(entries, cell, columns)
             if len(set(table.text(column))) > 1
         )
         has_controls = not {"control", "controls"}.isdisjoint(states)
