@@ -21,7 +21,7 @@ class OtherDraws(Evidence):
         basis = Basis(problems=table.problems, seed=seed, draws=table.count)
         super().__init__(basis, table.count, table.chains)
         self.table = table
-        self.repeats: list[str] = []
+        self.derived: list[str] = []
 
     def sources(self) -> list[str]:
         return self.table.find("log_lik")
@@ -74,18 +74,8 @@ class OtherDraws(Evidence):
         return np.array([self.table.columns[name]() for name in names])
 
     def candidates(self, outputs: Sequence[str]) -> list[str]:
-        left_out = {*outputs, *self.repeats}
+        left_out = {*outputs, *self.derived}
         return [name for name in self.table.parameters if name not in left_out]
-
-    def set_aside(self, outputs: Iterable[Floats]) -> None:
-        """A column that is one of these outputs, but for its sign or rounding, is no parameter."""
-        some = slice(None, None, max(self.count // MIN_DRAWS, 1))
-        sizes = np.array([np.abs(values[some]) for values in outputs])
-        for name in self.table.parameters:
-            with suppress(InputError):
-                gaps = np.abs(sizes - np.abs(self.table.columns[name]()[some])).mean(axis=1)
-                if (gaps < sizes.std(axis=1) / 100).any():
-                    self.repeats.append(name)
 
 
 def _readable(columns: Iterable[Column]) -> Iterator[Floats]:

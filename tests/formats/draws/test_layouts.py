@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdata
+import xarray
 from helpers import cli_json, public_file
 
 import evisyn
@@ -26,6 +27,10 @@ def check(*inputs, names=("Usual", "New"), **options):
     assert sorted(result.evppi["parameters"]) == [["d_p"], ["price"]]
     assert result.options["option"].tolist() == list(names)
     return result
+
+
+def ranked(result):
+    return {name for [name] in result.evppi["parameters"]}
 
 
 def details(result):
@@ -67,6 +72,45 @@ def test_long_form_under_other_headings_is_a_question(names):
     check(table, columns=columns, options=["Usual", "New"])
     with pytest.raises(InputError, match="which column numbers the draws"):
         evisyn.voi(long("psa_id"), threshold=20_000)
+
+
+@pytest.mark.parametrize("names", [("Usual", "New"), (1, 2)])
+@pytest.mark.parametrize(
+    "asked", [{"costs": "Cost", "effects": "qaly", "threshold": 20_000}, {"net_benefit": "qaly"}]
+)
+def test_a_lone_outcome_beside_repeated_labels_is_a_question(names, asked):
+    table = long(option="policy", names=names)
+    for stacked in (table[["policy", "cost", "qaly"]], table[:-1], table.assign(chain=1)):
+        with pytest.raises(InputError, match=r"option=policy.*option=none"):
+            evisyn.voi(stacked, **asked)
+    with pytest.raises(InputError, match=r"option=policy.*draw=sim"):
+        evisyn.voi(table[:-1], targets="cost")
+
+
+def test_increments_beside_a_discrete_parameter_or_a_label():
+    table = INPUTS.assign(dc=COSTS["New"] - 5000, de=INPUTS["d_p"], rare=np.arange(K) % 9 // 8)
+    asked = {"costs": "dc", "effects": "de", "threshold": 20_000}
+    assert evisyn.voi(table, **asked).evpi["value"][0] == pytest.approx(EVPI)
+    labelled = table.assign(batch=["a", "b"] * (K // 2))
+    found = evisyn.voi(labelled, columns={"option": "none"}, **asked)
+    assert found.evpi["value"][0] == pytest.approx(EVPI)
+
+
+def test_a_role_that_needs_another():
+    with pytest.raises(InputError, match="`columns=`, it needs draw, option\\. "):
+        check(long(), columns={"draw": "sim", "option": "none"})
+
+
+@pytest.mark.parametrize("idle", [{"sheet": "zz"}, {"columns": {"option": "nope"}}])
+def test_options_for_tables_are_refused_for_other_draws(tmp_path, idle):
+    arrays = {name: INPUTS[name].to_numpy() for name in INPUTS}
+    tree = xarray.Dataset({name: ("draw", values) for name, values in arrays.items()})
+    tree.to_netcdf(tmp_path / "d.nc", engine="h5netcdf")
+    (tmp_path / "CODAindex.txt").write_text("price 1 2\n")
+    (tmp_path / "CODAchain1.txt").write_text("1 0.5\n2 0.7\n")
+    for draws in (arrays, tree, tmp_path / "d.nc", tmp_path / "CODAindex.txt"):
+        with pytest.raises(InputError, match=f"leave out `{next(iter(idle))}="):
+            evisyn.voi(draws, targets="price", **idle)
 
 
 def test_a_parameter_called_effect_is_not_taken_for_the_effects():
@@ -117,6 +161,43 @@ def test_a_column_for_each_options_cost_and_effect(cost, effect):
     check(wide(cost, effect))
 
 
+def test_capitals_in_headings_drop_no_option():
+    third = {"cost (Third)": COSTS["Usual"], "effectiveness (third)": EFFECTS["New"]}
+    result = evisyn.voi(wide().assign(**third), threshold=20_000)
+    assert result.options["option"].tolist() == ["Usual", "New", "Third"]
+    assert result.evpi["value"][0] == 0
+    check(wide("cost_{}", "qaly_{}").rename(columns={"qaly_New": "QALY_New"}))
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["cost C", "qaly C"], "more than one way.*qaly C"),
+        (["cost_drug", "effect_drug"], "more than one way.*effect_drug"),
+        (["cost_drug"], "cost_drug, but it has no effect"),
+        (["qaly_loss"], "qaly_loss, but it has no cost"),
+    ],
+)
+def test_columns_that_could_be_another_option_are_a_question(tmp_path, more, cause):
+    table = wide("cost_{}", "qaly_{}").assign(**dict.fromkeys(more, INPUTS["price"] ** 2))
+    table.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "t.toml").write_text('draws = "t.csv"\n[decision]\nthreshold = 1')
+    for given in (table, tmp_path / "t.toml"):
+        with pytest.raises(InputError, match=cause):
+            evisyn.voi(given, threshold=20_000)
+    named = {"costs": "cost_Usual,cost_New", "effects": "qaly_Usual,qaly_New"}
+    result = evisyn.voi(table, threshold=20_000, **named)
+    assert result.evpi["value"][0] == pytest.approx(EVPI)
+    assert ranked(result) == {"d_p", "price", *more}
+
+
+@pytest.mark.parametrize("name", ["cost_drug", "cost_New"])
+def test_a_parameter_headed_unlike_the_options_costs(name):
+    result = evisyn.voi(wide().rename(columns={"price": name}), threshold=20_000)
+    assert result.evpi["value"][0] == pytest.approx(EVPI)
+    assert ranked(result) == {"d_p", name}
+
+
 def test_two_kinds_of_effect_are_a_question():
     table = wide().join(EFFECTS.pow(2).add_prefix("QALYs "))
     with pytest.raises(InputError, match="Name them"):
@@ -127,15 +208,35 @@ def test_two_kinds_of_effect_are_a_question():
 
 def test_outputs_and_log_densities_are_not_ranked():
     lead, square = BENEFITS["New"] - BENEFITS["Usual"], INPUTS["d_p"] ** 2
-    named = ["NMB (New)", "INB_30k", "ICER", "Incr. Cost", "delta_e", "qaly_diff"]
-    named += ["lp__", "log_lik[1]", "log_lik.2", "lprior", "deviance"]
-    table = wide().assign(**dict.fromkeys(named, square), regret=-lead.round(2))
+    cost, effect = COSTS["New"] - 5000, INPUTS["d_p"]
+    named = {"NMB (New)": BENEFITS["New"], "INB_30k": 30_000 * effect - cost, "ICER": cost / effect}
+    named |= {"Incr. Cost": cost.round(), "delta_e": effect.round(3), "qaly_diff": -effect}
+    named |= dict.fromkeys(["lp__", "log_lik[1]", "log_lik.2", "lprior", "deviance"], square)
+    table = wide().assign(**named, regret=-lead.round(2))
     result = check(table)
-    assert "not used unless named: Iteration, NMB (New), INB_30k" in details(result)[0]
+    assert "named like results: NMB (New), INB_30k" in details(result)[0]
+    assert "not ranked: INB_30k, ICER, Incr. Cost, delta_e and qaly_diff." in str(result.warnings)
     assert "regret repeats a net benefit, so it is no parameter." in result.warnings
     assert len(evisyn.voi(table, threshold=20_000, parameters="ICER").evppi) == 1
     arrays = {"y": lead, "d_p": INPUTS["d_p"], "log_lik": np.c_[square, lead], "lprior": square}
     assert evisyn.voi(arrays, targets="y").evppi["parameters"].tolist() == [["d_p"]]
+
+
+def test_a_ranked_column_that_equals_a_gap_is_pointed_out():
+    result = evisyn.voi(wide().assign(dC=5000 - COSTS["New"]), threshold=20_000)
+    assert ranked(result) == {"d_p", "price", "dC"}
+    assert "gap in the options' costs or effects: d_p and dC." in str(result.warnings)
+
+
+def test_a_results_name_is_checked_against_its_numbers_where_it_can_be():
+    table = wide().assign(delta_effect=np.exp(INPUTS["d_p"]))
+    result = evisyn.voi(table, threshold=20_000)
+    assert ranked(result) == {"d_p", "price", "delta_effect"}
+    assert "delta_effect is named like a result, but does not follow" in str(result.warnings)
+    table = INPUTS.assign(inb=BENEFITS["New"] - BENEFITS["Usual"], inc_qaly=INPUTS["d_p"])
+    result = evisyn.voi(table, net_benefit="inb")
+    assert ranked(result) == {"d_p", "price"}
+    assert "by their names alone, and not ranked: inc_qaly." in str(result.warnings)
 
 
 def test_numbered_options(tmp_path):

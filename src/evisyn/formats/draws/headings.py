@@ -1,10 +1,12 @@
 """What the names of columns, sheets and files say about costs and effects."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
-from itertools import product
 
 from evisyn.formats.project.voi_entries import COSTS, EFFECTS
+from evisyn.formats.tables.user_table import name_key
+from evisyn.phrases import listed, option
 
 PARAMETERS = "parameter"
 WORDS = {
@@ -29,9 +31,13 @@ def _spaced(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+s?", name)).lower()
 
 
+def is_log_density(column: str) -> bool:
+    return bool(_LOG_DENSITY.fullmatch(column))
+
+
 def is_result(column: str) -> bool:
-    """Whether it is a log density, or is named for a sum made from costs and effects."""
-    return bool(_LOG_DENSITY.fullmatch(column) or _DERIVED.search(_spaced(column.split("[")[0])))
+    """Whether it is named for a sum made from costs and effects."""
+    return bool(_DERIVED.search(_spaced(column.split("[")[0])))
 
 
 def _role_of(name: str) -> str | None:
@@ -48,18 +54,33 @@ def split_heading(column: str) -> tuple[str, str]:
     return column[:start] + column[end:], column[start:end]
 
 
-def outcome_columns(columns: Iterable[str]) -> list[dict[str, list[str]]]:
-    """Every way to read these as a cost and an effect for each of the same options."""
-    series: dict[str, dict[str, str]] = {}
-    for column in columns:
-        stem, option = split_heading(column)
-        series.setdefault(stem, {})[option] = column
-    costs, effects = ([series[s] for s in series if _role_of(s) == r] for r in (COSTS, EFFECTS))
-    return [
-        {COSTS: [*cost.values()], EFFECTS: [*effect.values()]}
-        for cost, effect in product(costs, effects)
-        if len(cost) > 1 and cost.keys() == effect.keys()
-    ]
+def outcome_columns(columns: Iterable[str]) -> tuple[dict[str, list[str]], str]:
+    """The costs and the effects of the names that have both, and any reason to doubt them."""
+    stems = {column: split_heading(column)[0] for column in columns}
+    named: dict[str, dict[str, list[str]]] = {COSTS: {}, EFFECTS: {}}
+    for column, stem in stems.items():
+        if (role := _role_of(stem)) in named:
+            named[role].setdefault(name_key(split_heading(column)[1]), []).append(column)
+    options = [name for name in named[COSTS] if name in named[EFFECTS]]
+    if len(options) < 2:
+        return {}, ""
+    found, doubt = {}, ""
+    for role, own in named.items():
+        # Beside Cost (Old) and Cost (New), cost_New is a parameter.
+        uses = Counter(stems[column] for name in options for column in own[name])
+        most = {name: max(uses[stems[column]] for column in own[name]) for name in options}
+        found[role] = best = [c for x in options for c in own[x] if uses[stems[c]] == most[x]]
+        styles = {stems[column] for column in best}
+        unpaired = [c for x in own if x not in most for c in own[x] if stems[c] in styles]
+        if len(best) > len(options) or len({*map(str.casefold, styles)}) > 1:
+            doubt = f"The options' {role}s are headed in more than one way: {listed(best, 12)}."
+        elif unpaired:
+            doubt = (
+                f"{listed(best, 6)} look like options' {role}s. So does {unpaired[0]}, but it "
+                f"has no {EFFECTS if role == COSTS else COSTS} and may be a parameter."
+            )
+    how = f" Name them, a column for every option, with {option('costs')} and {option('effects')}."
+    return found, doubt and doubt + how
 
 
 def parts_of_decision(names: Collection[str]) -> dict[str, str]:

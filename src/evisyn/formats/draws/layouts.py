@@ -1,9 +1,9 @@
 """Draws from a table: wide, with a row for each draw, or long, with one for each option too."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache, partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
 from evisyn.formats.draws import samplers
-from evisyn.formats.draws.headings import WORDS
+from evisyn.formats.draws.headings import WORDS, is_log_density
 from evisyn.formats.draws.table import Column, DrawsTable, counts_steadily
 from evisyn.formats.project.voi_entries import COSTS, EFFECTS, ROLES
 from evisyn.formats.tables.schema import NO_COLUMN, Chosen, Layout, Roles, Schema
@@ -44,8 +44,11 @@ def from_table(table: UserTable, chosen: Chosen, outputs: Chosen) -> DrawsTable:
     named = next((name for name in few if name_key(name) in _OPTION), NO_COLUMN)
     if (options := chosen.get("option", named)) == NO_COLUMN:
         chain = _SCHEMA.read(table, {**chosen, **WIDE}).get("chain")
-        if chain is None and "option" not in chosen:
-            _ask_about_a_grid(table, levels)
+        if "option" not in chosen:
+            is_lone = bool({*map(name_key, outputs.values())} & {*map(name_key, levels)})
+            for name in sorted(few, key=levels.__getitem__):
+                if name != chain and not is_log_density(name):
+                    _ask_if_options(table, name, levels, is_lone)
         return _wide(table, chain, incidental)
     said = {role: name for role, name in {**_HEEMOD, **outputs}.items() if name in levels}
     said |= chosen
@@ -62,19 +65,27 @@ def _cells(table: UserTable, name: str) -> NDArray[Any]:
         return np.array(table.text(name))
 
 
-def _ask_about_a_grid(table: UserTable, levels: Mapping[str, int]) -> None:
-    """Read as wide, a long table's costs would pass for increments."""
-    rows = len(table)
-    repeating = [name for name, n in levels.items() if 1 < n < rows and not rows % n]
-    for few, many in combinations(sorted(repeating, key=levels.__getitem__), 2):
-        pairs = map(table.text, (few, many))
-        if levels[few] * levels[many] == rows == len(set(zip(*pairs, strict=True))):
-            raise InputError(
-                f"there is a row for each {many!r} and {few!r}. If these are the draws and the "
-                f"options, give {option('columns', f'draw={many}')} and "
-                f"{option('columns', f'option={few}')}. {_IF_WIDE}",
-                Place(table.file),
-            )
+def _ask_if_options(table: UserTable, name: str, levels: Mapping[str, int], is_lone: bool) -> None:
+    """Read as wide, a long table's lone cost, effect or net benefit would pass for an increment."""
+    labels = table.text(name)
+    sizes = Counter(labels).values()
+    # Options have about as many rows each, which a discrete parameter's values seldom do.
+    if _cells(table, name).dtype.kind == "f" and 2 * min(sizes) < max(sizes):
+        return
+    draws = [
+        other
+        for other in levels
+        if levels[other] == max(sizes)
+        and len(set(zip(labels, table.text(other), strict=True))) == len(table)
+    ]
+    if is_lone or draws:
+        draw = next((c for c in draws if counts_steadily(np.unique(_cells(table, c)))), "COLUMN")
+        raise InputError(
+            f"the rows repeat {len(sizes)} values of {name!r}. If these are the options, give "
+            f"{option('columns', f'option={name}')} and the column that numbers the draws, as in "
+            f"{option('columns', f'draw={draw}')}. {_IF_WIDE}",
+            Place(table.file),
+        )
 
 
 def _profile(table: UserTable) -> tuple[dict[str, int], dict[str, str]]:

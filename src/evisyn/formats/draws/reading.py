@@ -1,5 +1,6 @@
 """Draws from any tool: the tables in each file or object, and a statement of what was read."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from evisyn.errors import InputError, Place
 from evisyn.formats.draws import samplers
-from evisyn.formats.draws.headings import outcome_columns, parts_of_decision
+from evisyn.formats.draws.headings import outcome_columns, parts_of_decision, split_heading
 from evisyn.formats.draws.joining import joined
 from evisyn.formats.draws.layouts import WIDE, from_table
 from evisyn.formats.draws.table import DrawsTable, from_arrays
@@ -50,14 +51,23 @@ def read_draws(
     if not tables and not any(part.role for part in parts):
         roles = map(parts_of_decision(files).get, files)
         parts = [replace(part, role=role) for part, role in zip(parts, roles, strict=True)]
+    headed = [part for part in parts if isinstance(part.content, UserTable)]
+    if sheet is not None and not any(isinstance(part.source, Path) for part in headed):
+        raise InputError(f"These draws are in no workbook, so leave out {option('sheet')}.")
+    if columns and all(part.role in ROLES.values() for part in headed):
+        raise InputError(f"These draws have no roles to give, so leave out {option('columns')}.")
     read = [(part, _draws(part, columns, outputs)) for part in (*parts, *tables)]
     whole = joined([table for _, table in read])
-    fits = [] if whole.roles else outcome_columns(whole.columns)
-    if len(fits) == 1:
-        whole = replace(whole, roles=fits[0])
-    else:
-        rivals = {name: "output" for fit in fits for names in fit.values() for name in names}
-        whole = replace(whole, incidental={**whole.incidental, **rivals})
+    found, doubt = ({}, "") if whole.roles else outcome_columns(whole.columns)
+    if doubt:
+        # Once the user has chosen, whole series of other costs or effects are still no parameters.
+        heads = {name: split_heading(name) for names in found.values() for name in names}
+        uses = Counter(stem for stem, _ in heads.values())
+        odd = {choice for stem, choice in heads.values() if uses[stem] == 1}
+        rivals = {name: "output" for name in heads if heads[name][1] not in odd}
+        whole = replace(whole, incidental={**whole.incidental, **rivals}, doubt=doubt)
+    elif found:
+        whole = replace(whole, roles=found)
     inputs = [input_read(p.source, "draws", one.described(whole) + p.note) for p, one in read]
     return whole, inputs + [input_read(chain, "a CODA chain") for chain in coda[1:]]
 

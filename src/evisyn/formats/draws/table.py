@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError, Place
-from evisyn.formats.draws.headings import is_result
+from evisyn.formats.draws.headings import is_log_density, is_result
+from evisyn.formats.project.voi_entries import COSTS
 from evisyn.formats.tables.user_table import name_key
 from evisyn.phrases import counted, did_you_mean, listed
 
@@ -25,6 +26,7 @@ class DrawsTable:
 
     `incidental` columns, such as a "label" or a "counter", are used only when named.
     `roles` says which of COSTS, EFFECTS and NET_BENEFITS the layout itself provides.
+    `doubt` is the question to ask if its costs and effects are wanted, but are not clear.
     `numbering` is each row's draw number or name, if the table gives one.
     """
 
@@ -39,18 +41,20 @@ class DrawsTable:
     is_chain: bool = False
     is_per_person: bool = False
     layout: str = ""
+    doubt: str = ""
 
     @property
     def parameters(self) -> list[str]:
         left_out = {*self.incidental, *(name for names in self.roles.values() for name in names)}
-        return [name for name in self.columns if name not in left_out and not is_result(name)]
+        return [name for name in self.columns if name not in left_out and not is_log_density(name)]
 
     def described(self, whole: DrawsTable) -> str:
         """What this table gives to the `whole` of which it is a part."""
         chains = f" in {self.chains} chains" if self.chains > 1 else ""
         facts = [f"{counted(self.count, 'draw')}{chains} {self.layout}".strip()]
         uses = {f"{role} of {counted(len(c), 'option')}": c for role, c in whole.roles.items()}
-        uses["quantities"] = whole.parameters
+        uses["quantities"] = [name for name in whole.parameters if not is_result(name)]
+        uses["named like results"] = [name for name in whole.parameters if is_result(name)]
         used = {name for names in uses.values() for name in names}
         uses["not used unless named"] = [name for name in self.columns if name not in used]
         owned = {use: [c for c in names if c in self.columns] for use, names in uses.items()}
@@ -76,6 +80,8 @@ class DrawsTable:
 
     def names(self, name: str) -> list[str]:
         found = self.find(name)
+        if not found and name == COSTS and self.doubt:
+            raise InputError(self.doubt)
         if not found:
             known = list(dict.fromkeys(column.partition("[")[0] for column in self.columns))
             hint = did_you_mean(name, [*known, *self.columns]) or f" There are {listed(known, 20)}."

@@ -80,8 +80,7 @@ class Schema:
     def fitting(self, table: UserTable, chosen: Chosen | None = None) -> list[Layout]:
         """A layout gives way to one that needs all that it does, and more."""
         chosen = chosen or {}
-        said = {role for role, name in chosen.items() if name != NO_COLUMN}
-        possible = [layout for layout in self.layouts if said <= set(layout.roles)]
+        possible = self._possible(chosen)
         found = self._candidates(table, chosen) if possible else {}
         fits = [layout for layout in possible if all(found[role] for role in layout.needs)]
         return [one for one in fits if not any({*one.needs} < {*other.needs} for other in fits)]
@@ -95,7 +94,7 @@ class Schema:
             raise InputError(f"{option('columns')} names {role!r}, which is no role here.{hint}")
         fits = self.fitting(table, chosen)
         if not fits:
-            raise InputError(self._lacking(table, found), place)
+            raise InputError(self._lacking(table, found, chosen), place)
         if len(fits) > 1:
             spare = next(role for role in fits[1].needs if role not in fits[0].needs)
             how = option(by) if by else option("columns", f"{spare}={NO_COLUMN}")
@@ -122,12 +121,18 @@ class Schema:
             found[role] = [said[role]] if role in said else [c for c in keys if keys[c] in names]
         return found
 
-    def _lacking(self, table: UserTable, found: Mapping[str, list[str]]) -> str:
-        nearest = max(self.layouts, key=lambda one: sum(bool(found[role]) for role in one.needs))
-        lacks = [role for role in nearest.needs if not found[role]]
-        choices = "; or ".join(", ".join(layout.needs) for layout in self.layouts)
-        problem = f"the columns ({listed(table.columns, 12)}) fit no layout. Give {choices}."
-        if not lacks:
+    def _possible(self, chosen: Chosen) -> list[Layout]:
+        said = {role for role, name in chosen.items() if name != NO_COLUMN}
+        return [layout for layout in self.layouts if said <= set(layout.roles)]
+
+    def _lacking(self, table: UserTable, found: Mapping[str, list[str]], chosen: Chosen) -> str:
+        problem = f"the columns ({listed(table.columns, 12)}) fit no layout."
+        if not (possible := self._possible(chosen)):
             return f"{problem} None of them has all the roles given in {option('columns')}."
-        example = option("columns", f"{lacks[0]}=COLUMN")
-        return f"{problem} If a column has another name, say so, as in {example}."
+        nearest = max(possible, key=lambda one: sum(bool(found[role]) for role in one.needs))
+        lacks = next(role for role in nearest.needs if not found[role])
+        choices = "; or ".join(", ".join(layout.needs) for layout in possible)
+        is_narrowed = len(possible) < len(self.layouts)
+        problem += f" With the roles in {option('columns')}, it needs" if is_narrowed else " Give"
+        example = option("columns", f"{lacks}=COLUMN")
+        return f"{problem} {choices}. If a column has another name, say so, as in {example}."

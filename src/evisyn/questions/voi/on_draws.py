@@ -1,10 +1,6 @@
 """`voi` for draws from another tool."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
-
-import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
@@ -14,11 +10,11 @@ from evisyn.inference.settings import Settings
 from evisyn.phrases import option
 from evisyn.questions.voi.alternatives import alternatives
 from evisyn.questions.voi.answer import VoiAnswer
+from evisyn.questions.voi.derived import gaps, set_aside
 from evisyn.questions.voi.options import VoiOptions
 from evisyn.questions.voi.request import answer_from, asked_by
 from evisyn.subjects.draws import DrawsSubject
 
-_MOST_COMPARED = 12
 _LONGEST_LIFE = 120
 
 
@@ -26,27 +22,29 @@ def answer(subject: DrawsSubject, options: VoiOptions, settings: Settings) -> Vo
     (asked, outputs), file, table = asked_by(options), subject.file, subject.table
     decision = asked.decision
     stated = decision.keys() & ROLES.keys() or (file and (file.decision or file.targets))
-    laid_out = COSTS in table.roles and EFFECTS in table.roles
-    if laid_out and not stated and (decision or "targets" not in asked.main):
-        asked = replace(asked, decision={**decision, "costs": COSTS, "effects": EFFECTS})
+    if not stated and (decision or "targets" not in asked.main):
+        if table.doubt:
+            raise InputError(table.doubt)
+        if COSTS in table.roles and EFFECTS in table.roles:
+            asked = replace(asked, decision={**decision, "costs": COSTS, "effects": EFFECTS})
     entries = asked.required(file)
     evidence = OtherDraws(table, settings.seed)
     evidence.compute(outputs)
-    benefits = np.empty(0)
+    benefits: list[Floats] = []
+    asked_about = [name for target in entries.targets for name in table.find(target)]
+    costs, effects = (table.roles.get(role, []) for role in (COSTS, EFFECTS))
     if entries.decision:
         found, cohort = alternatives(entries.decision, evidence, []), entries.decision.cohort
         _check_cohort(cohort, found.effects, table.is_per_person)
-        evidence.set_aside(_with_leads(benefits := found.net_benefits * (cohort or 1)))
-    evidence.order_rows(settings.rng("row order"), _with_leads(benefits))
+        totals = found.net_benefits * (cohort or 1)
+        benefits, half = [*totals, *gaps(totals)], len(found.names) // 2
+        asked_about += found.names
+        if entries.decision.costs:
+            costs, effects = found.names[:half], found.names[half:]
+    notes = set_aside(evidence, asked_about, benefits, costs, effects)
+    evidence.order_rows(settings.rng("row order"), benefits)
     result = answer_from(entries, evidence, settings)
-    notes = [f"{name} repeats a net benefit, so it is no parameter." for name in evidence.repeats]
     return replace(result, warnings=[*result.warnings, *notes * (not entries.parameters)])
-
-
-def _with_leads(benefits: Floats) -> Iterator[Floats]:
-    """Each option's net benefit, and its lead over each of the first few others."""
-    yield from benefits
-    yield from (first - second for first, second in combinations(benefits[:_MOST_COMPARED], 2))
 
 
 def _check_cohort(cohort: float | None, effects: Floats | None, is_per_person: bool) -> None:
