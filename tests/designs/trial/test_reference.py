@@ -324,3 +324,21 @@ def test_the_mode_is_found_when_the_counts_contradict_a_prior():
     mode = find_mode(model)
     best = optimize.minimize(lambda z: -model.log_density(z[:, None])[0], mode.point + 0.5)
     assert mode.converged and mode.point == pytest.approx(best.x, abs=1e-3)
+
+
+def test_interval_ends_have_honest_errors():
+    # A perfect assessment leaves each risk a beta, but sends it to the chains.
+    trial = parse_trial(trial_file(*METOPROLOL, "misclassification.sensitivity = 1"))
+    truth, scores = stats.beta.ppf([0.025, 0.975], 41, 659), []
+    for seed in range(40):
+        row = fit(trial, "itt", Settings(seed=seed, draws=4000)).sampled.summary(
+            "risk_experimental"
+        )
+        scores += [
+            (row[end] - x) / row[f"{end}_mcse"]
+            for end, x in zip(("lower", "upper"), truth, strict=True)
+        ]
+    assert_close(np.sqrt(np.mean(np.square(scores))), 1, (2 * len(scores)) ** -0.5)
+    tables = cli_json("trial", "example:metoprolol", "--workers", 1)
+    for name in ("effects", "risks", "life_expectancy", "concerns", "priors", "parameters"):
+        assert tables[name][0]["lower_mcse"] > 0 and tables[name][0]["upper_mcse"] > 0

@@ -13,6 +13,7 @@ from evisyn.designs.trial import export
 from evisyn.designs.trial.appraisal import Appraisal
 from evisyn.designs.trial.estimands import ESTIMANDS, require_estimand
 from evisyn.designs.trial.flow import ARMS, cohorts
+from evisyn.designs.trial.outputs import END_ERRORS
 from evisyn.designs.trial.sensitivity import hoped_odds_ratio
 from evisyn.designs.trial.subject import TrialSubject
 from evisyn.designs.trial.words import caveats, meanings, sentences
@@ -84,7 +85,13 @@ class TrialAnswer(Answer):
         return [{**row, "reliable": fits[row["estimand"]].diagnostics.reliable} for row in rows]
 
     def _tables(self) -> dict[str, Table]:
-        return self._estimate_tables() | self._sensitivity_tables() | self._model_tables()
+        tables = self._estimate_tables() | self._sensitivity_tables() | self._model_tables()
+        return {
+            name: replace(t, columns=(*t.columns, *END_ERRORS), shown=t.shown or t.columns)
+            if "lower" in t.columns
+            else t
+            for name, t in tables.items()
+        }
 
     def _estimate_tables(self) -> dict[str, Table]:
         found, trial = self.appraisal.estimates, self.trial

@@ -14,7 +14,7 @@ from evisyn.designs.trial.diagram import Diagram
 from evisyn.designs.trial.export import diagram_analysis
 from evisyn.designs.trial.independence import sample_near_mode
 from evisyn.designs.trial.mode import find_mode, linearised
-from evisyn.designs.trial.outputs import Row, Sampled
+from evisyn.designs.trial.outputs import Row, Sampled, quantiles
 from evisyn.formats.project.trial_file import Trial
 from evisyn.inference.checks.verdict import Diagnostics
 from evisyn.inference.settings import Settings
@@ -62,7 +62,6 @@ class Fit:
         ):
             assert node.prior is not None
             draws = np.exp(free) if node.is_log else self.values[node.id]
-            lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975]).tolist()
             status = ASSUMPTION if node.assumption else "learned, given the assumptions"
             rows.append(
                 {
@@ -70,9 +69,7 @@ class Fit:
                     "node": node.id,
                     "level": node.level,
                     "prior": str(node.prior),
-                    "median": median,
-                    "lower": lower,
-                    "upper": upper,
+                    **quantiles(draws),
                     "sd_ratio": float(free.std() / node.prior.free_sd),
                     "status": "learned" if alone else status,
                 }

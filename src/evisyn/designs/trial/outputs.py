@@ -20,6 +20,7 @@ from evisyn.numerics.convergence import mcse_of_mean
 
 type Row = dict[str, Any]
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")
+END_ERRORS = ("lower_mcse", "upper_mcse")
 _LEVELS = {"median": 0.5, "lower": 0.025, "upper": 0.975}
 _HERMITE = np.polynomial.hermite_e.hermegauss(32)
 _DAYS_A_YEAR = 365.25
@@ -59,6 +60,16 @@ def _quantities(trial: Trial, values: dict[str, Any]) -> dict[str, Any]:
     return dict(zip(found, np.broadcast_arrays(*found.values()), strict=True))
 
 
+def quantiles(draws: Floats) -> Row:
+    """The median and interval. Each error is that of the share of draws below, carried across."""
+    levels = np.array(list(_LEVELS.values()))
+    points = np.quantile(draws, levels)
+    errors = mcse_of_mean((draws <= points[:, None]).astype(float), CHAINS)
+    low, high = np.quantile(draws, np.clip([levels - 2 * errors, levels + 2 * errors], 0, 1))
+    names = [*_LEVELS, *(f"{name}_mcse" for name in _LEVELS)]
+    return dict(zip(names, np.append(points, (high - low) / 4).tolist(), strict=True))
+
+
 class Sampled:
     """Summaries of draws. `mcse` is that of the mean or, for a ratio, of the median."""
 
@@ -67,11 +78,9 @@ class Sampled:
 
     def summary(self, name: str) -> Row:
         draws = self.draws[name]
-        row = dict(zip(_LEVELS, np.quantile(draws, list(_LEVELS.values())).tolist(), strict=True))
+        row = quantiles(draws)
         if name.endswith("ratio"):
-            error = self.chance(name, row["median"], 1)[1] or 0
-            low, high = np.quantile(draws, [max(0.5 - error, 0), min(0.5 + error, 1)])
-            return {"mean": None, "sd": None, **row, "mcse": float(high - low) / 2}
+            return {"mean": None, "sd": None, **row, "mcse": row["median_mcse"]}
         error = float(mcse_of_mean(draws[None], CHAINS)[0])
         return {"mean": float(draws.mean()), "sd": float(draws.std(ddof=1)), **row, "mcse": error}
 
@@ -184,7 +193,7 @@ def _life_expectancy(trial: Trial, horizon: LifeExpectancy, fit: Sampled | AtMod
     return {
         **years,
         "gain": gain,
-        **{name: summary[name] for name in ("lower", "upper", "mcse")},
+        **{name: summary.get(name) for name in ("lower", "upper", "mcse", *END_ERRORS)},
         "threshold": horizon.threshold_years,
         "above_threshold": chance,
         "above_threshold_mcse": error,
