@@ -7,7 +7,6 @@ from evisyn.numerics.tails import (
     Grip,
     is_heavy,
     kurtosis,
-    rests_on_few_draws,
     stickiest,
     tail_acceptance,
 )
@@ -21,9 +20,8 @@ def test_kurtosis_agrees_with_scipy_on_any_scale():
     np.testing.assert_allclose(kurtosis(ROWS * 1e200), truth)
 
 
-def test_tails_are_graded():
+def test_a_t_with_few_degrees_of_freedom_is_heavy():
     assert is_heavy(ROWS).tolist() == [False, True, True]
-    assert rests_on_few_draws(ROWS).tolist() == [False, False, True]
 
 
 def test_the_tail_where_moves_are_refused_is_named_unless_exempt():

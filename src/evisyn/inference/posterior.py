@@ -15,6 +15,9 @@ from evisyn.model.model import Model
 from evisyn.numerics.convergence import mcse_of_mean
 from evisyn.provenance import Basis
 
+ONE_SD = (0.158655, 0.841345)
+_QUICK_SECONDS = 1e-4
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -50,6 +53,17 @@ class Posterior:
             dialect=model.dialect,
             alterations=model.alterations,
         )
+
+    @property
+    def iteration_seconds(self) -> float:
+        """The nominal time of one iteration of the sampler. 0 if there was no one program."""
+        steps = self.diagnostics.leapfrogs or 0
+        return steps * self.program.microseconds / 1e6 if self.program else 0.0
+
+    @property
+    def quick(self) -> bool:
+        """Whether most of a fit like this is warm-up, so that more draws cost little."""
+        return self.iteration_seconds < _QUICK_SECONDS
 
     def values(self, nodes: Ints) -> Floats:
         """Draws of any nodes, of shape (nodes, draws).
@@ -91,6 +105,33 @@ class Posterior:
     def mcse(self, values: Floats) -> Floats:
         """The Monte Carlo error of `mean(values)`, allowing for autocorrelation and weights."""
         return mcse_of_mean(self.influence(values), self.chains)
+
+    def sd_mcse(self, values: Floats) -> Floats:
+        """The Monte Carlo error of the square root of `variance(values)`."""
+        with np.errstate(all="ignore"):
+            squares = (values - self.mean(values)[..., None]) ** 2
+            sd = np.sqrt(self.mean(squares))
+            return np.where(sd == 0, 0, sd * self.mcse(squares / sd[..., None] ** 2) / 2)
+
+    def quantile_influence(self, values: Floats, level: float) -> Floats:
+        """As `influence`, for a quantile: that of the share beyond it, over the density there."""
+        step = min(level, 1 - level, 0.15) / 3
+        low, at, high = self.quantiles(values, (level - step, level, level + step))[..., None]
+        with np.errstate(all="ignore"):
+            beyond = (values > at) + (values == at) / 2
+            return np.asarray(self.influence(beyond) * (high - low) / (2 * step))
+
+    def quantile_mcse(self, values: Floats, level: float) -> Floats:
+        return mcse_of_mean(self.quantile_influence(values, level), self.chains)
+
+    def robust_sd(self, values: Floats) -> Floats:
+        """Half the central 68% range: the SD of a normal, but finite for any distribution."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.diff(self.quantiles(values, ONE_SD), axis=0)[0] / 2)
+
+    def robust_sd_influence(self, values: Floats) -> Floats:
+        low, high = (self.quantile_influence(values, level) for level in ONE_SD)
+        return (high - low) / 2
 
     def mcse_of_targets(self, nodes: Ints, values: Floats) -> Floats:
         """As `mcse`, but an event met in every draw or in none is known only to one draw."""

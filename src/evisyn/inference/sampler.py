@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.inference.conjugate import find_conjugate
@@ -19,24 +20,32 @@ BUDGET_SECONDS = 60.0
 
 
 def sample(
-    model: Model, settings: Settings, *, start: Draws | None = None, budget: float = BUDGET_SECONDS
+    model: Model,
+    settings: Settings,
+    *,
+    start: Draws | None = None,
+    budget: float = BUDGET_SECONDS,
+    limit: float = inf,
 ) -> Posterior:
     """Fit a model. Check `diagnostics.reliable` on the result.
 
     `start` holds draws of the parameters, chain after chain, from a similar model. `budget` limits
     retries and extensions, in nominal seconds of work, so that results never depend on a clock.
+    At `limit`, even the first run is given up, with a `SamplingError`.
     """
     refuse_cuts(model)
-    posterior = _fit(model, settings, start, budget=budget)
+    posterior = _fit(model, settings, start, budget=budget, limit=limit)
     return replace(posterior, model=model, fit_seed=settings.seed)
 
 
-def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float) -> Posterior:
+def _fit(
+    model: Model, settings: Settings, start: Draws | None, *, budget: float, limit: float
+) -> Posterior:
     """Each method takes away some parameters, and comes back here for the rest."""
     if not model.parameters.any():
         nothing = Draws.of_nothing(settings.draws or DEFAULT_DRAWS)
         return Posterior(model, nothing, CHAINS, settings.for_task("predictions").seed, "simulated")
-    fit = partial(_fit, budget=budget)
+    fit = partial(_fit, budget=budget, limit=limit)
     conjugate = find_conjugate(model)
     if conjugate is not None:
         rest = fit(conjugate.rest(), settings, start)
@@ -49,4 +58,4 @@ def _fit(model: Model, settings: Settings, start: Draws | None, *, budget: float
     if start is not None:
         start = start.only(model.parameters)
         start = start if len(start.nodes) == model.parameters.sum() else None
-    return sample_continuous(model, settings, start, budget)
+    return sample_continuous(model, settings, start, budget, limit)

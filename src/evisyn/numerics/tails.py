@@ -13,7 +13,7 @@ from evisyn.arrays import Bools, Floats
 
 MIN_FREEDOM = 8
 """The error of the variance of a t with fewer degrees of freedom has no variance itself."""
-_T_KURTOSIS, _FEW_DRAWS = 3 + 6 / (MIN_FREEDOM - 4), 50
+_T_KURTOSIS = 3 + 6 / (MIN_FREEDOM - 4)
 _OUTER_SHARE, _MIN_OUTER, _ROWS_AT_ONCE = 0.005, 20, 256
 # Shares of the usual acceptance rate, below which a tail has each harder `Grip`.
 _ACCEPTED_SHARES = (0.9, 0.7, 0.27)
@@ -31,11 +31,6 @@ def kurtosis(values: Floats, weights: Floats | None = None) -> Floats:
 def is_heavy(values: Floats, weights: Floats | None = None) -> Bools:
     """The rows of which the variance may lie where the draws seldom go."""
     return kurtosis(values, weights) > _T_KURTOSIS
-
-
-def rests_on_few_draws(values: Floats) -> Bools:
-    """The heavy rows of which a few extreme draws carry the variance. It may not exist at all."""
-    return kurtosis(values) > max(values.shape[1], 20 * _FEW_DRAWS) / _FEW_DRAWS
 
 
 class Grip(IntEnum):

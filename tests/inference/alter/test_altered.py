@@ -8,8 +8,8 @@ from scipy.special import ndtr
 import evisyn
 from evisyn.errors import SamplingError
 from evisyn.inference.alter.altered import altered_posterior
-from evisyn.inference.alter.spreads import leaves_a_spread_loose
 from evisyn.inference.settings import Settings
+from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.inference.tasks import run_tasks
 from evisyn.model.evaluator import Draws
 from evisyn.report.result import answer_of

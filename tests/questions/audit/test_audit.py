@@ -77,10 +77,12 @@ def test_the_alternative_assumptions(example, name, median, sd):
     assert_median_and_sd(evisyn.fit(f"example:{example}", targets=name), name, median, sd)
 
 
-def test_a_result_that_rests_on_a_vague_prior_says_so(london):
-    row = london.findings.set_index(["finding", "target"]).loc["ONS", "mu_U"]
-    assert row["rests_on_prior"] == ["log_mu_pop"]
-    assert "rests on the prior" in row["note"]
+def test_only_a_result_that_rests_on_a_prior_says_so(london):
+    findings = london.findings.set_index(["finding", "target"])
+    assert "rests on the prior" in findings.loc["GMSHS", "mu_U"]["note"]
+    # The other sources still keep the log population within 15 to 19. Its prior's SD is 1,000.
+    row = findings.loc["ONS", "mu_U"]
+    assert row["rests_on_prior"] == []
     assert 6000 < row["median_without"] < 10_000
 
 

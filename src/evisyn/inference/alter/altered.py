@@ -16,8 +16,7 @@ from evisyn.inference.tasks import run_tasks
 from evisyn.model.model import Model
 from evisyn.model.sources import Source
 
-# With iterations this quick, most of a refit is warm-up, so more draws cost little.
-_QUICK_MICROSECONDS, _QUICK_DRAWS = 100, 8000
+_QUICK_DRAWS = 8000
 
 
 def altered_posterior(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
@@ -61,8 +60,7 @@ def _refit_part(fitted: Posterior, model: Model, part: Bools, settings: Settings
 
 def _refit(fitted: Posterior, model: Model, settings: Settings) -> Posterior:
     start = fitted.draws if fitted.weights is None else None
-    steps = fitted.diagnostics.leapfrogs or np.inf
-    if fitted.program and steps * fitted.program.microseconds < _QUICK_MICROSECONDS:
+    if fitted.program and fitted.quick:
         settings = replace(settings, draws=settings.draws or _QUICK_DRAWS)
     try:
         refit = sample(model, settings, start=start, budget=BUDGET_SECONDS / 3)

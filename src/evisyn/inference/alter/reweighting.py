@@ -7,7 +7,6 @@ import numpy as np
 
 from evisyn.arrays import Bools, Ints
 from evisyn.inference.alter.marginal_likelihood import log_likelihood
-from evisyn.inference.alter.spreads import leaves_a_spread_loose
 from evisyn.inference.checks import other_modes
 from evisyn.inference.checks.verdict import Diagnostics, OtherMode
 from evisyn.inference.density import log_joint
@@ -17,6 +16,7 @@ from evisyn.inference.discrete.switches import switches
 from evisyn.inference.nuts.chains import MAX_DIVERGENT_SHARE
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
+from evisyn.inference.spreads import leaves_a_spread_loose
 from evisyn.model.expressions import Const
 from evisyn.model.model import Model
 from evisyn.numerics.weights import Weights

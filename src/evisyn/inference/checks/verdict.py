@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evisyn.arrays import Ints
+from evisyn.arrays import Floats, Ints
+from evisyn.numerics.tails import Tail
 
 if TYPE_CHECKING:
     from evisyn.model.evaluator import Draws
@@ -15,9 +16,10 @@ CHAINS = 4
 
 @dataclass(frozen=True, eq=False)
 class OtherMode:
-    """Draws around a mode that a fit missed, and the log of its mass over the mass found."""
+    """Weighted draws around a missed mode or plateau, and the log of its mass over that found."""
 
     draws: Draws
+    weights: Floats
     log_ratio: float
 
     @property
@@ -34,7 +36,7 @@ class Diagnostics:
     """`problems` name what makes the draws unreliable, and `suspects` the parameters affected.
 
     `minor_modes` hold too little mass to matter, but might matter under other evidence.
-    `long_tail` means that some tail was hard to enter, so that SDs may be too small.
+    `hard_tail` is one that the sampler found hard to enter, with a node as its `row`.
     `refit_reason` says why weights on another fit's draws would not do.
     """
 
@@ -49,7 +51,7 @@ class Diagnostics:
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     suspects: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
-    long_tail: bool = False
+    hard_tail: Tail | None = None
     minor_modes: tuple[OtherMode, ...] = ()
 
     @property

@@ -68,8 +68,8 @@ def stratified(
     draws = _mixed(model, nodes, strata, _sequence(shares, count, run, settings.rng("states")))
     worst = min(fits, key=lambda found: found.diagnostics.min_ess or np.inf)
     notes = tuple(dict.fromkeys(note for found in fits for note in found.diagnostics.notes))
-    long_tail = any(found.diagnostics.long_tail for found in fits)
-    diagnostics = replace(worst.diagnostics, notes=notes, long_tail=long_tail, minor_modes=())
+    hard_tail = next(filter(None, (found.diagnostics.hard_tail for found in fits)), None)
+    diagnostics = replace(worst.diagnostics, notes=notes, hard_tail=hard_tail, minor_modes=())
     return replace(worst, model=model, draws=draws, diagnostics=diagnostics, program=None)
 
 

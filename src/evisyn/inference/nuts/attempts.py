@@ -1,7 +1,7 @@
 """NUTS without an expert: it retries or runs longer within a budget, or says why it failed."""
 
 from dataclasses import replace
-from math import ceil
+from math import ceil, inf
 
 from evisyn.errors import SamplingError
 from evisyn.inference.checks.underflow import cut_off
@@ -19,10 +19,10 @@ _MIN_JUDGED = 2000
 
 
 def sample_continuous(
-    model: Model, settings: Settings, start: Draws | None, budget: float
+    model: Model, settings: Settings, start: Draws | None, budget: float, limit: float = inf
 ) -> Posterior:
     """The posterior of a model that has parameters, all of them continuous."""
-    runner, wanted = Runner(model, settings), settings.draws
+    runner, wanted = Runner(model, settings, limit), settings.draws
     recent = runner.burn_in(start)
     # Only now, so that a bad precision matrix is refused as the user wrote it.
     runner.model = with_scalar_normals(runner.model)

@@ -19,7 +19,7 @@ from evisyn.phrases import listed
 MIN_ESS, MAX_RHAT, MAX_DIVERGENT_SHARE = 400, 1.01, 0.001
 ACCEPTANCES = (0.8, 0.93, 0.98, 0.995)
 """What the steps are tuned for in each attempt."""
-_MAX_GROWTH, _NARROW_TAIL_LENGTH = 32, 4000
+_MAX_GROWTH, _NARROW_TAIL_LENGTH, _SPARE_SHARE = 32, 4000, 0.05
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Chains:
         spent = self.runner.spent
         self._extend(self.length, may_give_up and spent < budget / 2)
         self._measure()
-        while self.complete and not self.diverging() and self._too_short():
+        while self.complete and not self.diverging() and self._too_short(budget):
             more = self.iterations
             cost = self.runner.spent - spent
             hopeless = self.ess.min() * _MAX_GROWTH * self.length < MIN_ESS * self.iterations
@@ -69,10 +69,11 @@ class Chains:
             self._extend(self.iterations + more, give_up=False)
             self._measure()
 
-    def _too_short(self) -> bool:
+    def _too_short(self, budget: float) -> bool:
         # Trips into a narrowing tail are rare and long, and a run with none looks precise.
         narrow = self.attempt > 1 and self.tail.grip == Grip.NARROWING
-        return (narrow and self.iterations < _NARROW_TAIL_LENGTH) or bool(self._unmixed().any())
+        cheap = self.iterations < _NARROW_TAIL_LENGTH and self.runner.spent < _SPARE_SHARE * budget
+        return (narrow and cheap) or bool(self._unmixed().any())
 
     def _extend(self, total: int, give_up: bool) -> None:
         """Run in short pieces, so that progress shows and a stop is heard."""
@@ -146,7 +147,9 @@ class Chains:
             if self.boundary is None
             else beside_boundary(model, self.boundary)
         )
-        return stickiest(self.tail_rates, exempt[nodes], ACCEPTANCES[self.attempt - 1])
+        # Once a tail has stuck, it must keep up with the smaller steps to count as cured.
+        aim = ACCEPTANCES[self.attempt - 1 if self.hard_tail else 0]
+        return stickiest(self.tail_rates, exempt[nodes], aim)
 
     def points(self) -> Floats:
         return self.tuning.form.to_free(self.kept[0].reshape(len(self.kept[0]), -1))
@@ -222,19 +225,21 @@ class Chains:
         elif self.divergences:
             notes.append(f"{self.divergences} of {total:,} iterations diverged, too few to matter.")
         stuck = self.tail.grip == Grip.STUCK and not diverging
-        cured = self.attempt == 2 and self.tail.grip == Grip.EASY
         if stuck:
             problems.append(
                 f"The sampler sticks in the {self.tail.side} tail of "
                 f"{model.name(nodes[self.tail.row])}, which probably runs further than the draws "
                 "show. The data say little there, so a weakly informative prior should help."
             )
-        elif (tail := self.tail_to_watch()) and not diverging and not cured:
-            found = replace(found, long_tail=True)
-            notes.append(
-                f"The {tail.side} tail of {model.name(nodes[tail.row])} is long and hard to "
-                "sample. Medians and intervals hold, roughly, but SDs may be too small."
-            )
+        elif (tail := self.tail_to_watch() or self.tail).grip > Grip.EASY:
+            cured = self.attempt == 2 and self.tail.grip < Grip.STICKY
+            grip = Grip.NARROWING if cured else tail.grip
+            found = replace(found, hard_tail=Tail(int(nodes[tail.row]), tail.side, grip))
+            if self.tail.grip == Grip.STICKY and not diverging:
+                notes.append(
+                    f"The {self.tail.side} tail of {model.name(nodes[self.tail.row])} is hard to "
+                    "sample, so that end of its interval is rough."
+                )
         if unmixed.any():
             worst = np.flatnonzero(unmixed)[np.argsort(self.ess[unmixed], kind="stable")]
             names = listed(model.names(nodes[worst]), 4)

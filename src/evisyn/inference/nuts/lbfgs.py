@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
-from evisyn.inference.stan.engine import Engine
+from evisyn.inference.stan.engine import Surface
 from evisyn.inference.stan.runtime import on_stan_thread
 
 _MEMORY, _MAX_ROUNDS, _SMALL_GAIN, _FIRST_REACH = 5, 200, 1e-5, 10
@@ -17,7 +17,7 @@ _MEMORY, _MAX_ROUNDS, _SMALL_GAIN, _FIRST_REACH = 5, 200, 1e-5, 10
 
 @on_stan_thread
 def climb(
-    engine: Engine,
+    engine: Surface,
     starts: Floats,
     covariance: Floats,
     far_enough: Callable[[Floats], Bools] | None = None,
@@ -45,7 +45,7 @@ def climb(
 class _Climbers:
     """Arrays have a row for each climber. A round tries one step, and shortens it if it fails."""
 
-    def __init__(self, engine: Engine, starts: Floats, covariance: Floats) -> None:
+    def __init__(self, engine: Surface, starts: Floats, covariance: Floats) -> None:
         self.engine, self.covariance, self.points = engine, covariance, starts.T.copy()
         self.heights, slopes = engine.log_densities(starts)
         self.slopes = slopes.T

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from evisyn.arrays import Floats
+from evisyn.errors import SamplingError
 from evisyn.inference.checks.verdict import CHAINS
 from evisyn.inference.nuts import metric
 from evisyn.inference.nuts.starts import starting_points
@@ -18,6 +19,7 @@ from evisyn.inference.reparam.coordinates import SamplingForm, sampling_form
 from evisyn.inference.reparam.low_rank import find_stretch, stretched
 from evisyn.inference.reparam.ridge import find_ridge
 from evisyn.inference.reparam.shear import sheared
+from evisyn.inference.reparam.widening import widened
 from evisyn.inference.settings import Settings
 from evisyn.inference.stan.engine import Chains, Engine
 from evisyn.inference.stan.program import lower
@@ -51,10 +53,10 @@ class Tuning:
 
 
 class Runner:
-    """Runs the chains of one fit, and counts the work done in nominal seconds."""
+    """Runs the chains of one fit, and counts the work in nominal seconds, up to a `limit`."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Model, settings: Settings, limit: float = np.inf) -> None:
+        self.model, self.settings, self.limit = model, settings, limit
         self.rng = settings.rng("sampler")
         self.spent = 0.0
         self.may_flatten = True
@@ -65,6 +67,8 @@ class Runner:
     def run(
         self, tuning: Tuning, iterations: int, *, acceptance: float | None = None, depth: int = 11
     ) -> tuple[Tuning, Chains]:
+        if self.spent > self.limit:
+            raise SamplingError("The fit takes too long.")
         chains = tuning.engine.run(
             tuning.positions,
             iterations,
@@ -118,7 +122,7 @@ class Runner:
     def _centred_for(self, recent: Draws) -> SamplingForm:
         centring = choose_centring(self.model, recent)
         unchanged = centring is None and self._centred.original is self.model
-        return self._centred if unchanged else sampling_form(self.model, centring)
+        return widened(self._centred if unchanged else sampling_form(self.model, centring), recent)
 
     def _engine_for(self, form: SamplingForm) -> Engine:
         if self._compiled is None or self._compiled[0] is not form:

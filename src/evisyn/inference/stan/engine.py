@@ -4,6 +4,7 @@ An `Engine` serves one task: a shared `stanli.Model` silently corrupts draws.
 """
 
 import warnings
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import current_thread, main_thread
@@ -28,7 +29,34 @@ class Chains:
     step_sizes: Floats
 
 
-class Engine:
+class Surface(ABC):
+    """A log density on unconstrained points, of shape (size, count)."""
+
+    @abstractmethod
+    def log_densities(self, points: Floats) -> tuple[Floats, Floats]:
+        """With gradients."""
+
+    def log_density(self, point: Floats) -> tuple[float, Floats]:
+        values, slopes = self.log_densities(point[:, None])
+        return float(values[0]), slopes[:, 0]
+
+    def gradients(self, points: Floats) -> Floats:
+        return self.log_densities(points)[1]
+
+    def normal_root_at(self, summit: Floats, scales: Floats) -> Floats | None:
+        """A triangular root of the covariance that the curvature implies, if it is a summit."""
+        steps = 1e-4 * scales
+        slopes = self.gradients(np.column_stack([summit, summit[:, None] + np.diag(steps)]))
+        with np.errstate(all="ignore"):
+            curvature = (slopes[:, :1] - slopes[:, 1:]) / steps
+        try:
+            root = np.linalg.inv(np.linalg.cholesky((curvature + curvature.T) / 2))
+        except np.linalg.LinAlgError:
+            return None
+        return root.T if np.isfinite(root).all() else None
+
+
+class Engine(Surface):
     @on_stan_thread
     def __init__(self, program: StanProgram) -> None:
         self.program, self._columns = program, stanli().SAMPLER_COLUMNS
@@ -50,25 +78,6 @@ class Engine:
         undefined = ~(np.isfinite(values) & np.isfinite(slopes).all(axis=1))
         values[undefined], slopes[undefined] = -np.inf, 0
         return values, slopes.T
-
-    def log_density(self, point: Floats) -> tuple[float, Floats]:
-        values, slopes = self.log_densities(point[:, None])
-        return float(values[0]), slopes[:, 0]
-
-    def gradients(self, points: Floats) -> Floats:
-        return self.log_densities(points)[1]
-
-    def normal_root_at(self, summit: Floats, scales: Floats) -> Floats | None:
-        """A triangular root of the covariance that the curvature implies, if it is a summit."""
-        steps = 1e-4 * scales
-        slopes = self.gradients(np.column_stack([summit, summit[:, None] + np.diag(steps)]))
-        with np.errstate(all="ignore"):
-            curvature = (slopes[:, :1] - slopes[:, 1:]) / steps
-        try:
-            root = np.linalg.inv(np.linalg.cholesky((curvature + curvature.T) / 2))
-        except np.linalg.LinAlgError:
-            return None
-        return root.T if np.isfinite(root).all() else None
 
     def run(
         self,

@@ -51,7 +51,7 @@ def answer(subject: ModelSubject, options: AuditOptions, settings: Settings) -> 
     sources = observed_sources(model) if model.observed.any() or not subject.analysis.file else []
     small = model.parameters.sum() <= _SMALL_MODEL and subject.posterior is None
     main = replace(settings, draws=settings.draws or (_SMALL_MODEL_DRAWS if small else None))
-    fit = tabulated(subject.fitted(main), targets, everything=True)
+    fit = tabulated(subject.fitted(main), targets, settings, everything=True)
     begun = {question.name: work(subject, fit, settings) for question, work in audited("model")}
     asked = {name: part.omitted for name, part in begun.items() if part.omitted}
     found = for_each_omission(fit.sample, sources, asked, settings)

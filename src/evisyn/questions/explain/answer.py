@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from math import isnan, nan
+from math import hypot, isnan, nan
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,42 +13,41 @@ from evisyn.formats.bugs.events import is_event
 from evisyn.phrases import listed
 from evisyn.questions.explain import hypothesis_words as shared
 from evisyn.questions.explain import measures
-from evisyn.questions.explain.omission import Influence, Omission
+from evisyn.questions.explain.omission import (
+    INTERVAL_COLUMNS,
+    MOMENT_COLUMNS,
+    ROBUST_COLUMNS,
+    Influence,
+    Omission,
+)
 from evisyn.questions.explain.subsets_answer import SourceSubsets
 from evisyn.questions.explain.what_if_answer import Reobservations
 from evisyn.questions.fit.answer import FitAnswer
 from evisyn.questions.sampled import SampledAnswer
-from evisyn.report.answer import HEADLINES
 from evisyn.report.parts import Chart, Row, Section, Table
 from evisyn.report.words import chance, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NUMBERS = {
-    "mean_without": "mean",
-    "sd_without": "sd",
-    "mcse": "mcse",
-    "median_without": "median",
-    "lower_without": "lower",
-    "upper_without": "upper",
-    "shift": "shift",
-    "shift_mcse": "shift_mcse",
-    "variance_ratio": "variance_ratio",
-    "variance_ratio_mcse": "variance_ratio_mcse",
-}
+_NUMBERS = (*MOMENT_COLUMNS, *INTERVAL_COLUMNS)
 _COLUMNS = (
     *("finding", "target", *_NUMBERS, "cost_of_omission", "cost_mcse", "method", "pareto_k"),
     *("probability_without", *shared.ROLE_COLUMNS, "distance_mcse"),
-    *("rests_on_prior", "note", "refit_reason", "reliable"),
+    *("rests_on_prior", "note", "refit_reason", "reliable", *ROBUST_COLUMNS),
 )
 _SHOWN = (
     *("finding", "target", "mean_without", "mcse", "sd_without", "variance_ratio"),
+    *("median_shift", "robust_variance_ratio"),
     *("cost_of_omission", "cost_mcse", "direction", "method", "note"),
 )
 _NOTE = (
     "The cost of omission is the Kullback-Leibler divergence, in nats, of the target's posterior "
     "from its posterior without the source. The variance ratio is without, over with."
+)
+_ROBUST_NOTE = (
+    " Where a variance cannot be estimated, the median stands in for the mean, and the robust SD, "
+    "half the central 68% range, for the SD."
 )
 # A shift of a seventh of a standard deviation costs this much.
 _NEGLIGIBLE_COST = 0.01
@@ -74,8 +73,13 @@ class ExplainAnswer(SampledAnswer):
         return self.fit.rows[: self.fit.headline]
 
     @property
+    def _unknowns(self) -> Sequence[Row]:
+        constant = self.sample.model.constant[self.fit.targets]
+        return [row for row, known in zip(self._estimates, constant, strict=True) if not known]
+
+    @property
     def _quantities(self) -> Sequence[Row]:
-        return [row for row in self._estimates if not is_event(row["name"])]
+        return [row for row in self._unknowns if not is_event(row["name"])]
 
     @cached_property
     def rows_by_target(self) -> dict[str, list[Row]]:
@@ -92,16 +96,39 @@ class ExplainAnswer(SampledAnswer):
         return ranked
 
     def _tables(self) -> dict[str, Table]:
-        rows = [row for rows in self.rows_by_target.values() for row in rows]
-        table = Table("Each source left out", _COLUMNS, rows, _NOTE, _SHOWN)
+        # Constants come last.
+        names = dict.fromkeys(full["name"] for full in (*self._unknowns, *self._estimates))
+        rows = [row for name in names for row in self.rows_by_target[name]]
+        note = _NOTE + _ROBUST_NOTE * any("median_shift" in row for row in rows)
+        table = Table("Each source left out", _COLUMNS, rows, note, _SHOWN)
         tables = {"findings": table, "posterior": self.fit.target_table()}
         return tables | {key: t for part in self._further for key, t in part.tables().items()}
 
     def summary(self) -> list[str]:
-        own = [
-            sentence for full in self._estimates[:HEADLINES] for sentence in self.sentences(full)
-        ]
+        own = [said for name, rows in self.fit.subjects for said in self._sentences_on(name, rows)]
         return own + [sentence for part in self._further for sentence in part.sentences()]
+
+    def _sentences_on(self, name: str, elements: Sequence[Row]) -> list[str]:
+        """Of an array: which sources lead, and then the element that one source changes most."""
+        if len(elements) == 1:
+            return self.sentences(elements[0])
+        ranked = [(full, self._weighty(full["name"])) for full in elements]
+        moved = sorted((pair for pair in ranked if pair[1]), key=lambda pair: _by_cost(pair[1][0]))
+        if not moved:
+            complete = all(self._complete(full["name"]) for full in elements)
+            return [f"No single source changes any element of {name} much."] if complete else []
+        opening = (
+            f"Leaving out one source changes {len(moved):,} of the {len(elements):,} elements of "
+            f"{name} appreciably."
+        )
+        return [opening, *self.sentences(moved[0][0])]
+
+    def _weighty(self, name: str) -> list[Row]:
+        return [r for r in self.rows_by_target[name] if r["cost_of_omission"] > _NEGLIGIBLE_COST]
+
+    def _complete(self, name: str) -> bool:
+        rows = self.rows_by_target[name]
+        return bool(rows) and not any(isnan(row["cost_of_omission"]) for row in rows)
 
     def sentences(self, full: Row) -> list[str]:
         """What drives the target whose posterior row is `full`."""
@@ -113,30 +140,9 @@ class ExplainAnswer(SampledAnswer):
         if is_event(name):
             stated = f"{chance(full['mean'])} (MCSE {number(full['mcse'], 2)})"
             return [f"The probability of {name} is {stated}.", *shared.role_sentences(rows, name)]
-        weighty = [row for row in rows if row["cost_of_omission"] > _NEGLIGIBLE_COST]
-        if not weighty:
-            complete = rows and len(rows) == len(self.omissions)
-            return [f"No single source changes {name} much."] if complete else []
-        top = weighty[0]
-        sentences = [
-            f"{name} depends most on {top['finding']}: without it, the median goes from "
-            f"{number(full['median'])} to {number(top['median_without'])}, and the standard "
-            f"deviation from {number(full['sd'])} to {number(top['sd_without'])}."
-        ]
-        if len(weighty) > 1:
-            others = listed([row["finding"] for row in weighty[1:4]])
-            sentences[0] += f" Next {'come' if len(weighty) > 2 else 'comes'} {others}."
-        pinning = [
-            f"{row['finding']} ({listed(row['rests_on_prior'], 3)})"
-            for row in weighty
-            if row["rests_on_prior"]
-        ]
-        if pinning:
-            sentences.append(
-                f"Some parameters are pinned down by one source only: {listed(pinning)}. "
-                f"Without that source, {name} rests on their priors."
-            )
-        return sentences
+        if weighty := self._weighty(name):
+            return [_ranking(full, weighty), *_pinning(name, weighty)]
+        return [f"No single source changes {name} much."] if self._complete(name) else []
 
     def _plot(self) -> Figure:
         from evisyn.questions.explain import figures
@@ -165,19 +171,28 @@ class ExplainAnswer(SampledAnswer):
 
     def audit_sentences(self) -> list[str]:
         said = []
-        for estimate, row in zip(self.fit.summary()[:HEADLINES], self._estimates, strict=False):
-            explained = self.sentences(row) if self.omissions else []
+        for name, rows in self.fit.subjects:
+            explained = self._sentences_on(name, rows) if self.omissions else []
             # An event's explanation opens with its probability.
-            said += explained if explained and is_event(row["name"]) else [estimate, *explained]
+            opened = explained and is_event(name)
+            said += explained if opened else [self.fit.sentence_on(name, rows), *explained]
         return said
 
     def audit_tables(self) -> list[Table]:
-        name = self._estimates[0]["name"]
+        name = (self._unknowns or self._estimates)[0]["name"]
         table = replace(
             self.tables["findings"],
             title=f"{name} with each source left out",
             rows=self.rows_by_target[name],
-            shown=("finding", "mean_without", "mcse", "sd_without", "cost_of_omission", "note"),
+            shown=(
+                "finding",
+                "mean_without",
+                "mcse",
+                "sd_without",
+                "robust_sd_without",
+                "cost_of_omission",
+                "note",
+            ),
         )
         return [table.first()]
 
@@ -194,6 +209,39 @@ class ExplainAnswer(SampledAnswer):
         return [self.influence_section(), *further, estimates, *closing]
 
 
+def _ranking(full: Row, weighty: Sequence[Row]) -> str:
+    top = weighty[0]
+    tied = [top, *(row for row in weighty[1:] if _ties(top, row))]
+    spread = "standard deviation", full["sd"], top["sd_without"]
+    if "robust_sd_without" in top:
+        spread = "robust SD", top["robust_sd_with"], top["robust_sd_without"]
+    lead = f"{top['finding']}: without it"
+    if len(tied) > 1:
+        names = listed([row["finding"] for row in tied], 4)
+        lead = f"{names}, which tie within Monte Carlo error. Without {top['finding']}"
+    said = (
+        f"{full['name']} depends most on {lead}, the median goes from {number(full['median'])} to "
+        f"{number(top['median_without'])}, and the {spread[0]} from {number(spread[1])} to "
+        f"{number(spread[2])}."
+    )
+    others = [row["finding"] for row in weighty[1:] if not _ties(top, row)][:3]
+    return said + f" Next {'come' if len(others) > 1 else 'comes'} {listed(others)}." * bool(others)
+
+
+def _ties(top: Row, other: Row) -> bool:
+    gap = top["cost_of_omission"] - other["cost_of_omission"]
+    return bool(gap <= measures.CLEAR_ERRORS * hypot(top["cost_mcse"], other["cost_mcse"]))
+
+
+def _pinning(name: str, weighty: Sequence[Row]) -> list[str]:
+    said = []
+    for row in weighty:
+        if loose := row["rests_on_prior"]:
+            priors = f"the prior{'s' * (len(loose) > 1)} of {listed(loose, 3)}"
+            said.append(f"{'its prior' if name in loose else priors} without {row['finding']}")
+    return [f"{name} rests on {listed(said)}."] if said else []
+
+
 def _by_cost(row: Row) -> float:
     return 1.0 if isnan(row["cost_of_omission"]) else -float(row["cost_of_omission"])
 
@@ -206,11 +254,15 @@ def _roles(row: Row, full: Row, thresholds: measures.Thresholds) -> dict[str, ob
         distance, error = measures.event_distance(full["mean"], row["mean_without"], shift_error)
         direction = np.sign(-shift) * (abs(shift) > measures.CLEAR_ERRORS * shift_error)
     else:
+        sd, ratio = (full["sd"], "variance_ratio")
+        if "median_shift" in row:
+            sd, ratio = row["robust_sd_with"], "robust_variance_ratio"
+            shift, shift_error = np.array(row["median_shift"]), np.array(row["median_shift_mcse"])
         with np.errstate(all="ignore"):
-            sd_error = full["sd"] * row["variance_ratio_mcse"] / 2 / np.sqrt(row["variance_ratio"])
-        distance, error = measures.moment_distance(
-            full["sd"], shift, shift_error, row["sd_without"], sd_error
-        )
+            growth = np.sqrt(row[ratio])
+            sd_error = sd * row[f"{ratio}_mcse"] / 2 / growth
+        other_sd = row.get("robust_sd_without", row["sd_without"])
+        distance, error = measures.moment_distance(sd, shift, shift_error, other_sd, sd_error)
     judged = shared.roles(thresholds, direction, float(distance), float(error))
     if direction == 0:
         judged["direction"] = "unclear"
@@ -223,18 +275,19 @@ def _numbers(omission: Omission | SamplingError, position: int) -> dict[str, obj
         return {**empty, "method": "refit", "rests_on_prior": [], "note": "the refit failed"}
     influence = omission.influences[position]
     return {
-        **{column: getattr(influence, field) for column, field in _NUMBERS.items()},
+        **dict.fromkeys(_NUMBERS, nan),
+        **influence.numbers,
         "cost_of_omission": influence.cost.value,
         "cost_mcse": influence.cost.mcse,
         "method": omission.method,
         "pareto_k": omission.pareto_k,
         "refit_reason": omission.refit_reason,
         "rests_on_prior": list(influence.rests_on_prior),
-        "note": _caveat(influence, omission),
+        "note": _caveat(influence),
     }
 
 
-def _caveat(influence: Influence, omission: Omission) -> str:
+def _caveat(influence: Influence) -> str:
     caveats = []
     if influence.rests_on_prior:
         caveats.append(f"rests on the prior of {listed(influence.rests_on_prior, 4)}")
@@ -242,6 +295,6 @@ def _caveat(influence: Influence, omission: Omission) -> str:
         caveats.append("the posteriors barely overlap, so the cost is rough")
     if influence.cost.at_least:
         caveats.append("the cost is a lower bound: some values occur in no draw without it")
-    if omission.long_tail:
-        caveats.append("a tail is hard to sample, so the SD may be too small")
+    if influence.fault:
+        caveats.append(f"heavy tail: {influence.fault}")
     return "; ".join(caveats)

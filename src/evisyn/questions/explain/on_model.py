@@ -16,7 +16,12 @@ from evisyn.questions.explain.answer import ExplainAnswer
 from evisyn.questions.explain.measures import Thresholds
 from evisyn.questions.explain.omission import Omission, influence_on
 from evisyn.questions.explain.options import VALUES_EACH_SIDE, ExplainOptions
-from evisyn.questions.explain.subsets import Moments, chosen_sources, moments, subset_moments
+from evisyn.questions.explain.subsets import (
+    Moments,
+    chosen_sources,
+    moments_without,
+    subset_moments,
+)
 from evisyn.questions.explain.subsets_answer import SourceSubsets
 from evisyn.questions.explain.what_if import observation_of, reobserve
 from evisyn.questions.explain.what_if_answer import Reobservations
@@ -52,11 +57,12 @@ def answer(subject: ModelSubject, options: ExplainOptions, settings: Settings) -
 
     posterior = replace(subject.fitted(settings), model=model)
     compared = np.concatenate([chosen, rival])
-    questions: dict[str, Any] = {"explain": influence_on(posterior, chosen)}
+    fit = tabulated(posterior, chosen, settings)
+    questions: dict[str, Any] = {"explain": influence_on(posterior, chosen, fit.tails)}
     if members:
-        questions["moments"] = partial(moments, compared)
+        questions["moments"] = partial(moments_without, compared)
     answers = for_each_omission(posterior, sources, questions, settings)
-    found = _explained(tabulated(posterior, chosen), answers["explain"])
+    found = _explained(fit, answers["explain"])
     found = replace(found, thresholds=thresholds)
     if members:
         fits = subset_moments(posterior, members, compared, answers["moments"], settings)
@@ -76,7 +82,7 @@ def answer(subject: ModelSubject, options: ExplainOptions, settings: Settings) -
 
 
 def audited(subject: ModelSubject, fit: FitAnswer, settings: Settings) -> AuditPart:
-    return AuditPart(partial(_explained, fit), influence_on(fit.sample, fit.targets))
+    return AuditPart(partial(_explained, fit), influence_on(fit.sample, fit.targets, fit.tails))
 
 
 def _warned(found: ExplainAnswer, fits: Sequence[Moments], what: str) -> ExplainAnswer:

@@ -13,6 +13,7 @@ from evisyn.inference.alter.altered import altered_posterior
 from evisyn.inference.posterior import Posterior
 from evisyn.inference.settings import Settings
 from evisyn.inference.tasks import run_tasks
+from evisyn.inference.tilting import with_tails
 from evisyn.model.model import Model
 from evisyn.model.sources import Source
 from evisyn.phrases import option
@@ -39,15 +40,27 @@ class Moments:
         return cls(nothing, nothing, nothing, nothing, nothing, nothing, "failed")
 
 
-def moments(nodes: Ints, posterior: Posterior, *_: object) -> Moments:
-    """With `nodes` bound, also a question for `for_each_omission`."""
-    values = posterior.values(nodes)
-    with np.errstate(all="ignore"):
-        mean, sd = posterior.mean(values), np.sqrt(posterior.variance(values))
-        sd_mcse = np.where(sd == 0, 0, posterior.mcse((values - mean[:, None]) ** 2) / (2 * sd))
-    lower, upper = posterior.quantiles(values, (0.025, 0.975))
-    mcse = posterior.mcse_of_targets(nodes, values)
+def moments(nodes: Ints, posterior: Posterior, settings: Settings) -> Moments:
+    """A mean or SD that cannot be estimated is NaN."""
+    lower, upper = posterior.quantiles(posterior.values(nodes), (0.025, 0.975))
+    tails = with_tails(posterior, nodes, settings)
+    pool = tails.posterior
+    values = pool.values(nodes)
+    mean, mcse, sd, sd_mcse = (
+        np.where(tails.estimable, x, np.nan)
+        for x in (
+            pool.mean(values),
+            pool.mcse_of_targets(nodes, values),
+            np.sqrt(pool.variance(values)),
+            pool.sd_mcse(values),
+        )
+    )
     return Moments(mean, mcse, sd, sd_mcse, lower, upper, posterior.method)
+
+
+def moments_without(nodes: Ints, without: Posterior, _: Source, settings: Settings) -> Moments:
+    """With `nodes` bound, a question for `for_each_omission`."""
+    return moments(nodes, without, settings)
 
 
 def column_of(posteriors: Sequence[Moments], field: str, position: int) -> Floats:
@@ -63,7 +76,7 @@ def cells_of(one: Moments, name: str, position: int) -> dict[str, object]:
 
 
 def altered_moments(fitted: Posterior, model: Model, nodes: Ints, settings: Settings) -> Moments:
-    return moments(nodes, altered_posterior(fitted, model, settings))
+    return moments(nodes, altered_posterior(fitted, model, settings), settings)
 
 
 def chosen_sources(model: Model, observed: Sequence[Source], names: Sequence[str]) -> list[Source]:
@@ -91,7 +104,7 @@ def subset_moments(
     settings: Settings,
 ) -> list[Moments]:
     """Entry r includes source k if bit k of r is set. `omitted` has the fits that lack only one."""
-    known = {(): moments(nodes, fitted)} | {(name,): omitted[name] for name in omitted}
+    known = {(): moments(nodes, fitted, settings)} | {(name,): omitted[name] for name in omitted}
     dropped = [
         tuple(name for bit, name in enumerate(sources) if not row >> bit & 1)
         for row in range(2 ** len(sources))

@@ -130,7 +130,7 @@ class _Search:
     ) -> None:
         self.fitted, self.observation, self.nodes = fitted, observation, nodes
         self.level, self.settings, self.resolution = level, settings, 0.0
-        self.points = {observation.observed: moments(nodes, fitted)}
+        self.points = {observation.observed: moments(nodes, fitted, settings)}
 
     def _rounded(self, value: float) -> float:
         if self.observation.whole:

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,22 +15,41 @@ from evisyn.errors import InputError
 from evisyn.formats.bugs.events import is_event
 from evisyn.formats.text import write_text
 from evisyn.inference.stan.program import StanProgram
+from evisyn.inference.tilting import Tails
 from evisyn.questions.sampled import SampledAnswer
+from evisyn.report.answer import HEADLINES
 from evisyn.report.estimates import estimate
 from evisyn.report.parts import Chart, Row, Section, Table
-from evisyn.report.words import number
+from evisyn.report.words import cell, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SHOWN = (
+    *("name", "mean", "sd", "robust_sd", "median", "lower", "upper"),
+    *("mcse", "ess", "rhat", "note"),
+)
 COLUMNS = (
-    *("name", "mean", "sd", "median", "lower", "upper"),
-    *("mcse", "ess", "rhat", "note", "reliable"),
+    *("name", "mean", "sd", "median", "lower", "upper", "mcse", "ess", "rhat", "note", "reliable"),
+    *("sd_mcse", "lower_mcse", "upper_mcse", "robust_sd"),
 )
 _NOTE = (
     "Lower and upper bound a 95% equal-tailed interval. MCSE is the Monte Carlo error of the mean."
 )
+_ROBUST_NOTE = " The robust SD is half the central 68% range."
 _MAX_STRIPS = 16
+
+
+def _table(title: str, rows: Sequence[Row]) -> Table:
+    note = _NOTE + _ROBUST_NOTE * any(row["robust_sd"] is not None for row in rows)
+    return Table(title, COLUMNS, rows, note, _SHOWN)
+
+
+def _array_sentence(name: str, rows: Sequence[Row]) -> str:
+    ends = (choose(rows, key=lambda row: row["median"]) for choose in (min, max))
+    low, high = (f"{cell('median', row['median'], row)} for {row['name']}" for row in ends)
+    caveat = "" if all(row["reliable"] for row in rows) else " (not all are reliable)"
+    return f"The medians of the {len(rows):,} elements of {name} run from {low} to {high}{caveat}."
 
 
 def _sentence(row: Row) -> str:
@@ -41,11 +62,12 @@ def _sentence(row: Row) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FitAnswer(SampledAnswer):
-    """`rows` describe `nodes`, of which the first `headline` are the targets."""
+    """`rows` describe `nodes`, of which the first `headline` are the targets, as in `tails`."""
 
     nodes: Ints
     rows: Sequence[Row]
     headline: int
+    tails: Tails
 
     @property
     def targets(self) -> Ints:
@@ -72,13 +94,31 @@ class FitAnswer(SampledAnswer):
         return np.flatnonzero(saved)
 
     def _tables(self) -> dict[str, Table]:
-        return {"posterior": Table("Posterior", COLUMNS, self.rows, _NOTE)}
+        return {"posterior": _table("Posterior", self.rows)}
+
+    @cached_property
+    def subjects(self) -> list[tuple[str, list[Row]]]:
+        """What the sentences are about: unknown targets, with a long array's elements together."""
+        model, arrays = self.sample.model, dict[str, list[Row]]()
+        for node, row in zip(self.targets.tolist(), self.rows, strict=False):
+            if not model.constant[node]:
+                arrays.setdefault(model.variable_of(node).name, []).append(row)
+        found: list[tuple[str, list[Row]]] = []
+        for name, rows in arrays.items():
+            found += [(name, rows)] if len(rows) > HEADLINES else [(r["name"], [r]) for r in rows]
+        return found[:HEADLINES]
+
+    def sentence_on(self, name: str, rows: Sequence[Row]) -> str:
+        defined = [row for row in rows if not isnan(row["median"])]
+        return (
+            _array_sentence(name, defined) if len(defined) > 1 else _sentence((defined or rows)[0])
+        )
 
     def summary(self) -> list[str]:
-        return [_sentence(row) for row in self.rows[: min(self.headline, 3)]]
+        return [self.sentence_on(name, rows) for name, rows in self.subjects]
 
     def target_table(self) -> Table:
-        return Table("Posterior of the targets", COLUMNS, self.rows[: self.headline], _NOTE)
+        return _table("Posterior of the targets", self.rows[: self.headline])
 
     def _strips(self) -> Figure:
         from evisyn.questions.fit import figures

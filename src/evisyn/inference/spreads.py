@@ -6,6 +6,9 @@ error is infinite below about eight studies. The draws cannot be relied on to sh
 those that fall short of the tail look the safest. So the model's structure is asked too.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from evisyn.arrays import Bools, Ints
@@ -18,18 +21,36 @@ from evisyn.model.relations import Stochastic
 from evisyn.numerics.tails import MIN_FREEDOM, is_heavy
 
 
+class Spread(NamedTuple):
+    """The parameters that set a relation's spread, and the founders of the means that share it."""
+
+    relation: Stochastic
+    spreads: Bools
+    founders: Bools
+
+
+def loose_spreads(model: Model) -> Iterator[Spread]:
+    """The unknown spreads with few degrees of freedom."""
+    found = _spreads(model, model, model.observed | model.parameters)
+    return (spread for spread, freedom in found if freedom < MIN_FREEDOM)
+
+
 def leaves_a_spread_loose(old: Model, new: Model, changed: Ints, draws: Draws) -> bool:
     """Whether the changed nodes bear on an unknown spread with few degrees of freedom left."""
-    for relation in old.stochastic_rows(old.mask(changed)):
+    # Studies that say next to nothing add to the count, but leave the tails heavy.
+    return any(
+        freedom < MIN_FREEDOM
+        or (_has_location(spread.relation) and is_heavy(draws.only(spread.founders).values).any())
+        for spread, freedom in _spreads(old, new, old.mask(changed))
+    )
+
+
+def _spreads(old: Model, new: Model, chosen: Bools) -> Iterator[tuple[Spread, int]]:
+    for relation in old.stochastic_rows(chosen):
         spreads = _parameters_in(new, relation, _spread_arguments(old, relation))
-        if not spreads.any():
-            continue
-        sharing, founders = _sharing(new, spreads)
-        # Studies that say next to nothing add to the count, but leave the tails heavy.
-        heavy = _has_location(relation) and is_heavy(draws.only(founders).values).any()
-        if heavy or sharing - founders.sum() < MIN_FREEDOM:
-            return True
-    return False
+        if spreads.any():
+            sharing, founders = _sharing(new, spreads)
+            yield Spread(relation, spreads, founders), sharing - int(founders.sum())
 
 
 def _has_location(relation: Stochastic) -> bool:
