@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,25 @@ from evisyn.arrays import Floats, Ints
 from evisyn.errors import InputError
 from evisyn.formats.draws.table import DrawsTable, from_arrays
 from evisyn.inference.settings import Settings
+from evisyn.numerics.tails import has_no_variance
 from evisyn.provenance import Basis
 
 MIN_DRAWS = 50
 # Fourth powers of anything larger would overflow.
 LARGEST = 1e70
 NUMBERS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tailed:
+    """Draws that hold some quantities' variances, apart from those with `faults`.
+
+    `variances` has a value and an error for those that took more than the plain draws to find.
+    """
+
+    evidence: Evidence
+    faults: dict[str, str] = field(default_factory=dict)
+    variances: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 class Evidence(ABC):
@@ -73,6 +87,15 @@ class Evidence(ABC):
 
     def check_learnable(self, names: Iterable[str]) -> None:  # noqa: B027
         """Refuse quantities whose value of information these draws cannot give."""
+
+    def tailed(self, names: Sequence[str], settings: Settings) -> Tailed:
+        """With no model to ask, only a tail that shows in the draws is found."""
+        if not names:
+            return Tailed(self)
+        values = self.values(names)
+        rows = zip(names, values, usable(values), strict=True)
+        lost = [name for name, row, fine in rows if fine and has_no_variance(row)]
+        return Tailed(self, dict.fromkeys(lost, "a few draws hold most of the variance"))
 
     def unmixed(self, outputs: Mapping[str, Floats]) -> list[str]:
         """Warnings of chains that disagree. Our own fits have been diagnosed already."""

@@ -20,7 +20,7 @@ def _split(x: Floats) -> Floats:
     return np.concatenate([x[:, :, :half], x[:, :, -half:]], axis=1)
 
 
-def _normal_scores(x: Floats) -> Floats:
+def normal_scores(x: Floats) -> Floats:
     """Normal quantiles of the pooled ranks, with ties sharing their mean rank."""
     # SciPy is slow to import, and Monte Carlo errors do without it.
     from scipy.special import ndtri
@@ -88,10 +88,10 @@ def convergence(x: Floats) -> tuple[Floats, Floats]:
         for start in range(0, len(x), block):
             rows = slice(start, start + block)
             halves = _split(x[rows])
-            scores = _normal_scores(halves)
+            scores = normal_scores(halves)
             ess[rows] = _ess(scores)
             folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
-            rhat[rows] = np.fmax(_rhat(scores), _rhat(_normal_scores(folded)))
+            rhat[rows] = np.fmax(_rhat(scores), _rhat(normal_scores(folded)))
     return ess, np.where(np.isnan(ess), np.nan, rhat)
 
 

@@ -102,6 +102,11 @@ class VoiAnswer(Answer):
     def _tables(self) -> dict[str, Table]:
         answers = self.answers
         perfect = zip(answers.targets, answers.perfect.value, answers.perfect.se, strict=True)
+        unscored: list[Row] = [
+            {"target": name, "value": value, "se": se, "reliable": self.reliable and bool(known)}
+            for name, known in answers.unscored.items()
+            for value, se in [known or (None, None)]
+        ]
         units = "Share is the share of the EVPI."
         if answers.variances:
             units += (
@@ -114,12 +119,12 @@ class VoiAnswer(Answer):
                 "parameters; name any others."
             )
         meanings = " ".join(f'In "{s.name}", {s.note}.' for s in answers.studies if s.note)
-        target = ("target",) if len(answers.targets) > 1 else ()
+        target = ("target",) if len(answers.targets) > 1 or answers.scored else ()
         tables = {
             "evpi": Table(
                 "Expected value of perfect information (EVPI)",
                 ("target", *_VALUE[:2], *_VALUE[4:], "reliable"),
-                [self._row(*cells) for cells in perfect],
+                [self._row(*cells) for cells in perfect] + unscored,
             ),
             "evppi": Table(
                 "Expected value of learning parameters (EVPPI)",
@@ -219,7 +224,7 @@ class VoiAnswer(Answer):
             return f"None of the parameters considered is clearly worth learning for {about}."
         best, *others = open_to_study
         tied = [r for r in others if best["value"] - r["value"] < 2 * hypot(best["se"], r["se"])]
-        fixing = sorted(same - {target})
+        fixing = sorted(same - {self.answers.scored.get(target, target)})
         verb = f"Apart from {listed(fixing)}, which fixes it, learning" if fixing else "Learning"
         sentence = f"{verb} {_label(best['parameters'])} {self._would(best)}."
         shares = [f"{_label(r['parameters'])} ({percent(r['share'])})" for r in tied or others[:2]]

@@ -51,5 +51,6 @@ def audited(subject: ModelSubject, fit: FitAnswer, settings: Settings) -> AuditP
             )
         changes = {"targets": names[:_MOST_AUDIT_TARGETS], "loss": "variance", "weights": None}
         entries = entries.model_copy(update=changes)
-    found = answer_from(entries, FittedModel(fit.sample), settings, may_be_empty=True)
+    evidence = FittedModel(fit.sample, (fit.targets, fit.tails))
+    found = answer_from(entries, evidence, settings, may_be_empty=True)
     return AuditPart(lambda _: replace(found, warnings=[*found.warnings, *notes]))

@@ -1,16 +1,17 @@
 """From names in a user's questions to losses on draws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from evisyn.arrays import Floats
 from evisyn.errors import InputError
-from evisyn.evidence.base import Evidence, usable
+from evisyn.evidence.base import Evidence, Tailed, usable
 from evisyn.formats.project.voi_entries import Decision, VoiEntries
-from evisyn.phrases import split_names
+from evisyn.numerics.convergence import normal_scores
+from evisyn.phrases import listed, split_names
 from evisyn.questions.voi.alternatives import Alternatives, alternatives
 from evisyn.questions.voi.losses import Choice, Determinant, Loss, Variance, quadratic
 from evisyn.questions.voi.net_benefit import people_affected
@@ -22,7 +23,8 @@ NET_BENEFIT = "net benefit"
 class Estimation:
     """`targets` label the loss's values: the outputs, or one label for a joint loss.
 
-    `is_variance` says that each is one quantity's variance, so that its root is an SD.
+    `is_variance` says that each is one quantity's variance, so that its root is an SD. `scored`
+    maps the label of a quantity's normal scores, which stand in for it, to its name.
     """
 
     loss: Loss
@@ -30,6 +32,7 @@ class Estimation:
     names: list[str]
     outputs: Floats
     is_variance: bool
+    scored: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +79,20 @@ class Problem:
                     name = f"{NET_BENEFIT} ({options[option]} minus {options[best]})"
                     outputs[name] = gains[option]
         if self.estimating:
-            outputs |= dict(zip(self.estimating.names, self.estimating.outputs, strict=True))
+            estimating = self.estimating
+            labels = estimating.targets if estimating.scored else estimating.names
+            outputs |= dict(zip(labels, estimating.outputs, strict=True))
         return outputs
 
 
-def problem_of(questions: VoiEntries, evidence: Evidence, warnings: list[str]) -> Problem:
-    estimating = _estimation(questions, evidence, warnings)
+def problem_of(questions: VoiEntries, tailed: Tailed, warnings: list[str]) -> Problem:
+    evidence, estimating = tailed.evidence, _estimation(questions, tailed, warnings)
     choosing = _choosing(questions.decision, evidence, warnings) if questions.decision else None
     return Problem(choosing, estimating)
 
 
-def _estimation(
-    questions: VoiEntries, evidence: Evidence, warnings: list[str]
-) -> Estimation | None:
+def _estimation(questions: VoiEntries, tailed: Tailed, warnings: list[str]) -> Estimation | None:
+    evidence = tailed.evidence
     names = evidence.names(questions.targets)
     if not names:
         return None
@@ -103,8 +107,14 @@ def _estimation(
                 f"{' and others' * (len(lost) > 5)}: some draws are undefined, infinite or vast."
             )
             names, outputs = [name for name in names if name not in lost], outputs[fine]
-        return Estimation(Variance(outputs, chains), names, names, outputs, True) if names else None
+        return _variances(names, outputs, tailed, warnings) if names else None
     outputs = evidence.finite(names)
+    for name, fault in tailed.faults.items():
+        warnings.append(
+            f"The {kind} loss is left out, because it needs the variance of {name}, and {fault}. "
+            "The loss `variance` has a robust scale for such a target."
+        )
+        return None
     loss: Loss
     if kind.startswith("determinant"):
         loss = Determinant(outputs, chains, power=1 if kind == "determinant" else 1 / len(names))
@@ -112,6 +122,24 @@ def _estimation(
         loss = quadratic(outputs, _matrix(questions, len(names)), chains)
     label = f"{kind}({', '.join(questions.targets)})"
     return Estimation(loss, [label], names, outputs, is_variance=kind == "sum")
+
+
+def _variances(
+    names: list[str], outputs: Floats, tailed: Tailed, warnings: list[str]
+) -> Estimation:
+    faults, labels = {n: x for n, x in tailed.faults.items() if n in names}, list(names)
+    scored = {f"the normal score of {name}": name for name in faults}
+    for label, name in scored.items():
+        row = names.index(name)
+        labels[row], outputs[row] = label, normal_scores(outputs[row][None]).ravel()
+    if faults:
+        warnings.append(
+            f"For {listed(list(faults))}, {next(iter(faults.values()))}. So the value of learning "
+            "parameters, or of a study, is on a robust scale: the normal score, which is each "
+            "draw's rank as a standard normal quantile. No payment can be put on that scale."
+        )
+    loss = Variance(outputs, tailed.evidence.chains)
+    return Estimation(loss, labels, names, outputs, True, scored)
 
 
 def _matrix(questions: VoiEntries, size: int) -> Floats:

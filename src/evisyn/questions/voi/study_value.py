@@ -85,7 +85,7 @@ def study_value(
 
 
 def _paid_target(payment: Payment, evidence: Evidence, estimating: Estimation) -> str | None:
-    """None if the payment is for a target that was not asked about."""
+    """None if the payment is for a target that was not asked about, or has no variance."""
     if payment.per_halving and not estimating.is_variance:
         raise InputError("A payment per halving needs the loss variance or sum.")
     if payment.target is not None:
@@ -95,7 +95,7 @@ def _paid_target(payment: Payment, evidence: Evidence, estimating: Estimation) -
         return names[0] if names[0] in estimating.targets else None
     if len(estimating.targets) > 1:
         raise InputError("There are several targets. Say which one the payment is for.")
-    return estimating.targets[0]
+    return None if estimating.scored else estimating.targets[0]
 
 
 def _design(entry: StudyEntry, evidence: Evidence) -> Design:

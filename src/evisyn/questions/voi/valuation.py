@@ -1,6 +1,6 @@
 """Everything that a user asked about the value of information, as plain values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -15,7 +15,7 @@ from evisyn.inference.settings import Settings
 from evisyn.questions.voi.decision import Decided, decide
 from evisyn.questions.voi.evppi import Group, RegressionCheck, check, partial_values
 from evisyn.questions.voi.groups import Screened, default_groups, named_groups, shrunk
-from evisyn.questions.voi.losses import Values, centre
+from evisyn.questions.voi.losses import Values
 from evisyn.questions.voi.problem import problem_of
 from evisyn.questions.voi.study_value import StudyValue, study_value
 from evisyn.report.answer import HEADLINES
@@ -32,6 +32,8 @@ class Valuation:
     `variances` names the targets whose loss is a variance. `considered` is how many parameters
     were screened to find those in `partial`. `restated` gives, for the first targets, the names
     that are only the target over again, and `past` those that no new study could inform.
+    `scored` names the quantity behind each target that is a normal score, and `unscored` has that
+    quantity's own EVPI and error, if it has any.
     """
 
     draws: int
@@ -42,6 +44,8 @@ class Valuation:
     considered: int = 0
     restated: dict[str, list[str]] = field(default_factory=dict)
     past: frozenset[str] = frozenset()
+    scored: dict[str, str] = field(default_factory=dict)
+    unscored: dict[str, tuple[float, float] | None] = field(default_factory=dict)
     decided: Decided | None = None
     studies: list[StudyValue] = field(default_factory=list)
     checks: list[Callable[[], RegressionCheck]] = field(default_factory=list)
@@ -56,10 +60,12 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
             f"{MIN_DRAWS}, and usually thousands."
         )
     warnings: list[str] = []
-    problem = problem_of(questions, evidence, warnings)
+    count, tailed = evidence.count, evidence.tailed(evidence.names(questions.targets), settings)
+    evidence, problem = tailed.evidence, problem_of(questions, tailed, warnings)
     if not problem.parts:
-        return Valuation(evidence.count, warnings=warnings)
+        return Valuation(count, warnings=warnings)
     choosing, estimating = problem.choosing, problem.estimating
+    scored = estimating.scored if estimating else {}
     targets, outputs = problem.targets, problem.outputs
     named = named_groups(questions.parameters, evidence)
     screened = Screened(named) if named else default_groups(evidence, problem)
@@ -83,28 +89,43 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
         settings.progress("Value of information", len(found) / len(groups))
     found.update(zip(doubtful, shrunk([found[group] for group in doubtful]), strict=True))
     perfect = _joined([loss.perfect() for loss in problem.losses])
+    for at, target in enumerate(targets):
+        if target in tailed.variances:
+            _rescale(at, *tailed.variances[target], perfect, found.values())
+    quantities = [scored.get(target, target) for target in targets]
     for group, learned in found.items():
-        itself = np.isin(targets, group) & (np.arange(len(targets)) >= bool(choosing))
+        itself = np.isin(quantities, group) & (np.arange(len(targets)) >= bool(choosing))
         learned.value[itself], learned.se[itself] = perfect.value[itself], perfect.se[itself]
     unmixed = evidence.unmixed(outputs)
     return Valuation(
-        draws=evidence.count,
+        draws=count,
         targets=targets,
         variances=estimating.targets if estimating and estimating.is_variance else [],
         perfect=perfect,
         partial=found,
         considered=screened.considered,
-        restated={target: evidence.restated(target) for target in targets[:HEADLINES]},
+        restated={t: evidence.restated(scored.get(t, t)) for t in targets[:HEADLINES]},
+        scored=scored,
+        unscored={name: tailed.variances.get(name) for name in scored.values()},
         past=evidence.past(column.names, [n for part in problem.parts for n in part.names]),
         decided=decide(choosing, found, column) if choosing else None,
         studies=studies,
-        checks=_checks(found, perfect, targets, outputs, column),
+        checks=_checks(found, perfect, targets, outputs, column, scored),
         warnings=[
             *warnings,
-            *_doubts(targets, perfect, found, outputs, evidence.count),
+            *_doubts(targets, perfect, found, count),
         ],
         unmixed=tuple(unmixed),
     )
+
+
+def _rescale(
+    at: int, variance: float, error: float, perfect: Values, partial: Iterable[Values]
+) -> None:
+    """Keep a target's shares, but take its variance from the weighted draws, which know it best."""
+    for values in partial:
+        values.value[at] *= variance / perfect.value[at]
+    perfect.value[at], perfect.se[at] = variance, error
 
 
 def _joined(parts: Sequence[Values]) -> Values:
@@ -117,10 +138,11 @@ def _checks(
     targets: list[str],
     outputs: dict[str, Floats],
     column: Columns,
+    scored: dict[str, str],
 ) -> list[Callable[[], RegressionCheck]]:
     """The regressions behind the largest values for the first target that has any."""
     for number, target in enumerate(targets):
-        others = (group for group in found if target not in group)
+        others = (group for group in found if scored.get(target, target) not in group)
         ranked = sorted(others, key=lambda group: -found[group].value[number])[:_MOST_CHECKS]
         name = target if target in outputs else next(iter(outputs))
         if perfect.value[number] > 0:
@@ -135,7 +157,6 @@ def _doubts(
     targets: list[str],
     perfect: Values,
     found: dict[Group, Values],
-    outputs: dict[str, Floats],
     count: int,
 ) -> list[str]:
     doubts = []
@@ -148,15 +169,5 @@ def _doubts(
             f"{count:,} draws are few for the value of information about {targets[shares.argmax()]}"
             f": standard errors reach {shares.max():.0%} of its EVPI. About "
             f"{int(-(-needed // step) * step):,} draws would bring them under {_ENOUGH:.0%}."
-        )
-    wild = []
-    for name, values in outputs.items():
-        squares = centre(values[None])[0] ** 2
-        if count >= 500 and squares.max() > 0.25 * squares.sum():
-            wild.append(name)
-    if wild:
-        doubts.append(
-            f"One draw gives over a quarter of the variance of {', '.join(wild[:5])}, so the "
-            "value of information is unstable. The variance may be infinite: try a log scale."
         )
     return doubts
