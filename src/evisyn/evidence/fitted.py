@@ -54,7 +54,7 @@ class FittedModel(Evidence):
         own = [name for name in names if name not in self.computed.columns]
         faults = super().tailed([name for name in names if name not in own], settings).faults
         nodes = np.array([self.node_of[name] for name in own], dtype=int)
-        if self.known and np.isin(nodes, self.known[0]).all():
+        if own and self.known and np.isin(nodes, self.known[0]).all():
             nodes, tails = self.known
         else:
             tails = with_tails(self.posterior, nodes, settings)

@@ -129,6 +129,10 @@ def _variances(
 ) -> Estimation:
     faults, labels = {n: x for n, x in tailed.faults.items() if n in names}, list(names)
     scored = {f"the normal score of {name}": name for name in faults}
+    for row, name in enumerate(names):
+        # The weighted draws know a variance better than their resample does.
+        if name in tailed.variances:
+            outputs[row] *= np.sqrt(tailed.variances[name][0] / outputs[row].var())
     for label, name in scored.items():
         row = names.index(name)
         labels[row], outputs[row] = label, normal_scores(outputs[row][None]).ravel()

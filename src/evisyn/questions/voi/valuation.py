@@ -1,6 +1,6 @@
 """Everything that a user asked about the value of information, as plain values."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -91,7 +91,7 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
     perfect = _joined([loss.perfect() for loss in problem.losses])
     for at, target in enumerate(targets):
         if target in tailed.variances:
-            _rescale(at, *tailed.variances[target], perfect, found.values())
+            perfect.se[at] = tailed.variances[target][1]
     quantities = [scored.get(target, target) for target in targets]
     for group, learned in found.items():
         itself = np.isin(quantities, group) & (np.arange(len(targets)) >= bool(choosing))
@@ -117,15 +117,6 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
         ],
         unmixed=tuple(unmixed),
     )
-
-
-def _rescale(
-    at: int, variance: float, error: float, perfect: Values, partial: Iterable[Values]
-) -> None:
-    """Keep a target's shares, but take its variance from the weighted draws, which know it best."""
-    for values in partial:
-        values.value[at] *= variance / perfect.value[at]
-    perfect.value[at], perfect.se[at] = variance, error
 
 
 def _joined(parts: Sequence[Values]) -> Values:
