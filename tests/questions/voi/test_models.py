@@ -64,7 +64,8 @@ def test_curves_rise_to_the_evppi(beta):
     result = evisyn.voi(beta, targets="nb", parameters="p", studies=study)
     values, limit = result.evsi["value"].to_numpy(), result.evppi["value"][0]
     assert (np.diff(values) >= 0).all()
-    assert 0.99 * limit < values[-1] <= limit * (1 + 1e-12)
+    # Here p fixes the target, so the EVPPI estimates the EVPI, which no curve may pass.
+    assert 0.99 * limit < values[-1] <= result.evpi["value"][0] * (1 + 1e-12)
     assert (abs(values - 1e6 * variance_gain(sizes)) < 4.5 * result.evsi["se"]).all()
 
 
