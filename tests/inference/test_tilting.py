@@ -9,6 +9,7 @@ import evisyn
 from evisyn.inference.sampler import sample
 from evisyn.inference.settings import Settings
 from evisyn.inference.tilting import with_tails
+from evisyn.report.result import answer_of
 
 PLATEAU = "model { r ~ dbin(0.1 + 0.9 * ilogit(a), 60); a ~ dnorm(0, 0.001) }"
 SLOPE = """model {
@@ -120,3 +121,9 @@ def test_the_errors_of_sds_and_interval_ends_match_normal_theory():
     assert rows["sd_mcse"].mean() == pytest.approx(8000**-0.5, rel=0.05)
     assert rows["lower_mcse"].mean() == pytest.approx(end, rel=0.1)
     assert rows["upper_mcse"].mean() == pytest.approx(end, rel=0.1)
+
+
+def test_an_unlikely_event_is_not_taken_for_a_heavy_tail():
+    posterior = answer_of(evisyn.fit(*meta("uniform", 5), targets="d > -0.05"))
+    assert 0.025 < posterior.rows[0]["mean"] < 0.1
+    assert not posterior.tails.served.any()

@@ -106,8 +106,9 @@ def doubtful(posterior: Posterior, nodes: Ints, values: Floats, *, sparing: bool
             (_GRAVE_KURTOSIS, Grip.STUCK) if sparing else (_DOUBTFUL_KURTOSIS, Grip.NARROWING)
         )
         heavy &= (kurtosis(values, posterior.weights) > limit) | _hard(posterior, values, grip)
-    # A rare event's indicator is all tail, but its mean is what is wanted.
-    return np.asarray((heavy | _far_off(posterior, nodes, values)) & (low < high))
+    # An event's indicator has a great kurtosis, but it has no interval or nothing beyond one.
+    tailed = (low < high) & ((values.min(axis=1) < low) | (values.max(axis=1) > high))
+    return np.asarray((heavy | _far_off(posterior, nodes, values)) & tailed)
 
 
 def _hard(posterior: Posterior, values: Floats, least: Grip) -> Bools:
