@@ -14,7 +14,10 @@ import evisyn
 from evisyn.inference.cluster import cluster_executor
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning"),
+    pytest.mark.usefixtures("plain_seeds"),
+]
 
 
 @pytest.fixture(scope="module")

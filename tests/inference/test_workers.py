@@ -9,6 +9,8 @@ import pytest
 
 import evisyn
 
+pytestmark = pytest.mark.usefixtures("plain_seeds")
+
 # The multivariate normal uses Stan's autodiff tape, which not every thread has.
 MODEL = """model {
   for (i in 1:3) { y[i, 1:2] ~ dmnorm(mu[], precision[,]) }

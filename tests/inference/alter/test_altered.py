@@ -74,7 +74,7 @@ def test_an_omission_that_opens_a_second_mode_is_not_reported_as_harmless():
 
 
 def test_a_source_that_hides_a_mirror_image_is_not_reweighted():
-    text = "model { a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 100); z ~ dnorm(a, 1) }"
+    text = "model { a ~ dnorm(0, 0.01); y ~ dnorm(a * a, 100); z ~ dnorm(a, 9) }"
     signed = answer_of(evisyn.fit(text, {"y": 4, "z": 2})).sample
     with pytest.raises(SamplingError, match="several modes"):
         altered_posterior(signed, signed.model.drop("z"), Settings())

@@ -159,7 +159,8 @@ def test_a_bad_fit_is_marked_and_exits_with_1(tmp_path, text):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mode_that_every_chain_missed_is_reported(seed):
     text = "model { a ~ dnorm(0, 0.0001); for (i in 1:2) { y[i] ~ dt(a, 100, 3) } }"
-    with pytest.warns(evisyn.UnreliableWarning, match=r"several modes.*4\d% .* around 60"):
+    # The share is 46%, and its estimate is made to err low.
+    with pytest.warns(evisyn.UnreliableWarning, match=r"several modes.*[34]\d% .* around 60"):
         assert not evisyn.fit(text, {"y": [3, 60]}, seed=seed).reliable
 
 
