@@ -250,3 +250,9 @@ def test_nothing_is_learned_through_a_cut():
     study = Study(name="More", model="y ~ dnorm(b, n)", sizes=[10])
     with pytest.raises(InputError, match="b lies below a cut"):
         evisyn.voi(fit, targets="a", parameters="a", studies=study)
+
+
+def test_a_state_that_no_draw_meets_leaves_an_error():
+    text = "model { z ~ dbern(0.000001); x ~ dnorm(5 * z, 1) }"
+    row = evisyn.voi(text, targets="x", parameters="z", draws=4000).evppi.iloc[0]
+    assert_close(row["value"], 25e-6, row["se"])

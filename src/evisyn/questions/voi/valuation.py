@@ -94,6 +94,8 @@ def valued(questions: VoiEntries, evidence: Evidence, settings: Settings) -> Val
             perfect.se[at] = tailed.variances[target][1]
     quantities = [scored.get(target, target) for target in targets]
     for group, learned in found.items():
+        # A state that no draw met may still be worth about one draw's share.
+        np.maximum(learned.se, perfect.value / count, out=learned.se)
         itself = np.isin(quantities, group) & (np.arange(len(targets)) >= bool(choosing))
         learned.value[itself], learned.se[itself] = perfect.value[itself], perfect.se[itself]
     unmixed = evidence.unmixed(outputs)
