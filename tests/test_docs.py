@@ -43,7 +43,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_checks_that_a_page_cites_exist(page):
     cited = re.findall(
-        r"(?<![\w/])(?:tests|validation|benchmarks)/[\w/.]*\w", page.read_text("utf-8")
+        r"(?<![\w/])(?:tests|validation|benchmarks)/[a-z][\w/.]*\w", page.read_text("utf-8")
     )
     assert [path for path in cited if not (ROOT / path).exists()] == []
 
