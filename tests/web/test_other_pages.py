@@ -66,11 +66,12 @@ def test_tests_page_asks_what_only_the_user_can_say(page, user):
     user.type(table="study,Cancer,scan,Kinder\na,yes,+,30\nb,yes,-,7\na,no,+,5\nb,no,-,41")
     expect(user.problem("table")).to_contain_text("say “There is no gold standard”")
     page.get_by_role("checkbox", name="There is no gold standard").check()
-    expect(user.problem("table")).to_contain_text("say “Add up the studies”")
+    expect(user.problem("table")).to_contain_text("'41' is not a known result")
     page.get_by_role("checkbox", name="There is no gold standard").uncheck()
     page.get_by_text("More choices").click()
-    page.get_by_label("Add up the studies").check()
     user.type(disease="Cancer", columns="count = Kinder")
+    expect(user.problem("table")).to_contain_text("say “Add up the studies”")
+    page.get_by_label("Add up the studies").check()
     expect(page.locator("#findings")).to_contain_text("scan on 83 patients")
 
 
