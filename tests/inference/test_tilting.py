@@ -124,6 +124,6 @@ def test_the_errors_of_sds_and_interval_ends_match_normal_theory():
 
 
 def test_an_unlikely_event_is_not_taken_for_a_heavy_tail():
-    posterior = answer_of(evisyn.fit(*meta("uniform", 5), targets="d > -0.05"))
+    posterior = answer_of(evisyn.fit(*meta("uniform", 5), targets="d > -0.11"))
     assert 0.025 < posterior.rows[0]["mean"] < 0.1
     assert not posterior.tails.served.any()

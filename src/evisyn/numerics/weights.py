@@ -10,9 +10,10 @@ from evisyn.numerics.psis import smoothed_weights
 from evisyn.numerics.tails import is_heavy
 
 # The limits are stricter than usual, because variances and tail areas are wanted, not only means.
-_MIN_EFFICIENCY, _MAX_PARETO_K, _USUAL_PARETO_K = 0.25, 0.4, 0.7
+_MIN_EFFICIENCY, _MAX_PARETO_K, _USUAL_PARETO_K = 0.6, 0.4, 0.7
 # The tail's shape means nothing when even the largest weight is this small a multiple of the mean.
-_HARMLESS_WEIGHT, _NEARLY_EVEN, _MIN_RELAXED_EFFICIENCY = 10, 0.8, 0.15
+_HARMLESS_WEIGHT, _NEARLY_EVEN = 10, 0.8
+_MIN_MOVED_EFFICIENCY, _MIN_RELAXED_EFFICIENCY = 0.25, 0.15
 _MAX_TAIL_GROWTH, _MAX_WIDENING = 1.3, 1.4
 
 
@@ -41,8 +42,8 @@ class Weights:
         if drawn == "relaxed":
             harmless = self.values.max() * len(self.values) <= _HARMLESS_WEIGHT
             least, most = _MIN_RELAXED_EFFICIENCY, np.inf if harmless else _USUAL_PARETO_K
-        elif drawn == "moved" and self.nearly_even:
-            most = _USUAL_PARETO_K
+        elif drawn == "moved":
+            least, most = _MIN_MOVED_EFFICIENCY, _USUAL_PARETO_K if self.nearly_even else most
         if not self.efficiency >= least:
             return f"the weights keep only {self.efficiency:.0%} of the draws"
         if not self.pareto_k <= most:

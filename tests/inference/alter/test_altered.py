@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import assert_close
+from scipy import stats
 from scipy.special import ndtr
 
 import evisyn
@@ -185,3 +186,19 @@ def test_one_failed_task_does_not_lose_the_others():
         "test", {"a": lambda s: 1, "b": fail, "c": lambda s: 3}, Settings(), stage=""
     )
     assert [results["a"], str(results["b"]), results["c"]] == [1, "no", 3]
+
+
+def test_an_omission_from_a_mixture_for_outliers_has_the_right_variance():
+    text = """model {
+      mu ~ dnorm(0, 0.01)
+      for (i in 1:5) { z[i] ~ dbern(0.1); y[i] ~ dnorm(mu, pow(s[i] * (1 + 4 * z[i]), -2)) }
+    }"""
+    y, s = np.array([-0.14, 0.28, -0.18, -0.13, -0.2]), np.array([0.27, 0.58, 0.16, 0.45, 0.1])
+    mu = np.linspace(-8, 8, 16_001)
+    terms = sum(
+        share * stats.norm.pdf(y[:, None], mu, k * s[:, None]) for share, k in ((0.9, 1), (0.1, 5))
+    )
+    density = np.delete(terms, 2, axis=0).prod(axis=0) * stats.norm.pdf(mu, 0, 10)
+    findings = evisyn.explain(text, {"y": y, "s": s}, targets="mu", workers=1).findings
+    row = findings.set_index("finding").loc["y[3]"]
+    assert_close(row["sd_without"], np.cov(mu, aweights=density, ddof=0) ** 0.5, row["sd_mcse"])

@@ -136,10 +136,11 @@ def test_leaving_out_a_decisive_result_brings_back_the_other_state(marker):
     assert_mean(without(model, "marker"), "D", 0.14 / (0.14 + 0.24))
 
 
-@pytest.mark.parametrize("left_out", [0, 19])
+@pytest.mark.parametrize("left_out", [0, 203])
 def test_a_patient_whose_class_is_certain_still_informs_the_prevalence(left_out):
-    y = np.append(np.linspace(-1, 1, 16), [9, 9.5, 10, 10.5])
-    text = "w ~ dbeta(1, 1); for (i in 1:20) { z[i] ~ dbern(w); y[i] ~ dnorm(10 * z[i], 1) }"
+    # A smaller mixture is refitted.
+    y = np.append(np.linspace(-1, 1, 164), np.linspace(9, 10.5, 40))
+    text = "w ~ dbeta(1, 1); for (i in 1:204) { z[i] ~ dbern(w); y[i] ~ dnorm(10 * z[i], 1) }"
     posterior = without(build(text, y=y), f"y[{left_out + 1}]")
     kept = np.delete(y, left_out)[:, None]
     density = ((1 - GRID) * stats.norm.pdf(kept) + GRID * stats.norm.pdf(kept, 10)).prod(axis=0)

@@ -81,10 +81,10 @@ def _structural_fault(fitted: Posterior, model: Model, changed: Ints) -> str | N
         return "exact draws cost no more than weights"
     if diagnostics.divergences > MAX_DIVERGENT_SHARE * diagnostics.iterations:
         return "the posterior reaches a hard limit, and no weight sees beyond it"
-    if _may_gain_a_mode(model):
-        return "a heavy-tailed distribution may open another mode"
     if _may_decide_a_state(fitted.model, model, changed):
         return "it may decide a discrete unknown"
+    if _may_gain_a_mode(model):
+        return "a heavy-tailed distribution or a mixture may open another mode"
     if leaves_a_spread_loose(fitted.model, model, changed, fitted.draws):
         return "it is one of few sources that inform a spread"
     return None
@@ -122,9 +122,14 @@ def _mode_after(fitted: Posterior, model: Model, nodes: Ints, mode: OtherMode) -
 
 
 def _may_gain_a_mode(model: Model) -> bool:
-    """Heavy tails let other evidence take over at a distance, which only a refit searches for."""
+    """Heavy tails let other evidence take over at a distance, which only a refit searches for.
+
+    A mixture has them too, once its discrete unknowns are summed out.
+    """
     if model.parameters.sum() > other_modes.MAX_SIZE:
         return False
+    if discrete_parameters(model).any():
+        return True
     relations = model.stochastic_rows(model.observed | model.parameters)
     freedoms = (model.fold(power(*r.args)) for r in relations if (power := r.family.tail_power))
     return any(not isinstance(k, Const) or (k.value < _NEARLY_NORMAL).any() for k in freedoms)
