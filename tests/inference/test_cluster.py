@@ -63,7 +63,13 @@ def test_a_missing_scheduler_is_bad_input():
 
 def test_ctrl_c_stops_without_output_files_or_a_traceback(tmp_path):
     command = ["-m", "evisyn", "audit", "example:hiv", "--draws", "400000", "--out", "report.html"]
-    running = subprocess.Popen([sys.executable, *command], cwd=tmp_path, stderr=subprocess.PIPE)
+    running = subprocess.Popen(
+        [sys.executable, *command],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        # A shell's background job ignores the signal, and its children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     time.sleep(5)
     running.send_signal(signal.SIGINT)
     assert b"Traceback" not in running.communicate(timeout=60)[1]
