@@ -60,10 +60,8 @@ class FittedModel(Evidence):
             tails = with_tails(self.posterior, nodes, settings)
         found = zip(self.model.names(nodes), tails.faults, strict=True)
         faults |= {name: fault for name, fault in found if fault and name in own}
-        pool, served = (
-            tails.posterior,
-            [n for n in self.model.names(nodes[tails.served]) if n in own],
-        )
+        pool = tails.posterior
+        served = [name for name in self.model.names(nodes[tails.served]) if name in own]
         if not (served and isinstance(pool, Pooled)):
             return Tailed(self, faults)
         values = pool.values(self.model.all_nodes(served))

@@ -8,6 +8,9 @@ from scipy.special import softmax
 
 from evisyn.arrays import Floats
 
+USUAL_PARETO_K = 0.7
+"""Beyond this shape, a mean takes impractically many draws to settle."""
+
 
 def smoothed_weights(log_ratios: Floats) -> tuple[Floats, float]:
     """Weights that sum to 1, and the shape k of their tail. Their variance is finite if k < 0.5."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evisyn.arrays import Bools, Floats
-from evisyn.numerics.psis import smoothed_weights
+from evisyn.numerics.psis import USUAL_PARETO_K, smoothed_weights
 
 MIN_FREEDOM = 8
 """The error of the variance of a t with fewer degrees of freedom has no variance itself."""
@@ -18,7 +18,6 @@ _T_KURTOSIS = 3 + 6 / (MIN_FREEDOM - 4)
 _OUTER_SHARE, _MIN_OUTER, _ROWS_AT_ONCE = 0.005, 20, 256
 # Shares of the usual acceptance rate, below which a tail has each harder `Grip`.
 _ACCEPTED_SHARES = (0.9, 0.7, 0.27)
-_MAX_PARETO_K = 0.7
 
 
 def kurtosis(values: Floats, weights: Floats | None = None) -> Floats:
@@ -74,4 +73,4 @@ def has_no_variance(values: Floats) -> bool:
     if not (low < high and is_heavy(values[None], None)[0]):
         return False
     with np.errstate(divide="ignore"):
-        return smoothed_weights(2 * np.log(np.abs(values - median)))[1] > _MAX_PARETO_K
+        return smoothed_weights(2 * np.log(np.abs(values - median)))[1] > USUAL_PARETO_K

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from evisyn.arrays import Floats
-from evisyn.numerics.psis import smoothed_weights
+from evisyn.numerics.psis import USUAL_PARETO_K, smoothed_weights
 from evisyn.numerics.tails import is_heavy
 
 # The limits are stricter than usual, because variances and tail areas are wanted, not only means.
-_MIN_EFFICIENCY, _MAX_PARETO_K, _USUAL_PARETO_K = 0.6, 0.4, 0.7
+_MIN_EFFICIENCY, _MAX_PARETO_K = 0.6, 0.4
 # The tail's shape means nothing when even the largest weight is this small a multiple of the mean.
 _HARMLESS_WEIGHT, _NEARLY_EVEN = 10, 0.8
 _MIN_MOVED_EFFICIENCY, _MIN_RELAXED_EFFICIENCY = 0.25, 0.15
@@ -41,9 +41,9 @@ class Weights:
         least, most = _MIN_EFFICIENCY, _MAX_PARETO_K
         if drawn == "relaxed":
             harmless = self.values.max() * len(self.values) <= _HARMLESS_WEIGHT
-            least, most = _MIN_RELAXED_EFFICIENCY, np.inf if harmless else _USUAL_PARETO_K
+            least, most = _MIN_RELAXED_EFFICIENCY, np.inf if harmless else USUAL_PARETO_K
         elif drawn == "moved":
-            least, most = _MIN_MOVED_EFFICIENCY, _USUAL_PARETO_K if self.nearly_even else most
+            least, most = _MIN_MOVED_EFFICIENCY, USUAL_PARETO_K if self.nearly_even else most
         if not self.efficiency >= least:
             return f"the weights keep only {self.efficiency:.0%} of the draws"
         if not self.pareto_k <= most:
